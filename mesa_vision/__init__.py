@@ -1,0 +1,42 @@
+"""Room categories and object counts from a robot's camera."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from mesa_vision.errors import InputError
+
+if TYPE_CHECKING:
+    from mesa_vision.counting.counter import DensityCounter
+    from mesa_vision.counting.mesa import mesa_distance
+    from mesa_vision.places.classifier import PlaceClassifier
+
+# Lets a source tree find the generated message packages of an installed one.
+__path__ = pkgutil.extend_path(__path__, __name__)
+__version__ = '0.1.0'
+__all__ = ['DensityCounter', 'InputError', 'PlaceClassifier', 'load', 'mesa_distance']
+
+# Imported on first use, so that `mesa-vision --help` does not wait for numba or scikit-learn.
+_HOMES = {
+    'DensityCounter': 'counting.counter',
+    'mesa_distance': 'counting.mesa',
+    'PlaceClassifier': 'places.classifier',
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    return getattr(importlib.import_module(f'{__name__}.{_HOMES[name]}'), name)
+
+
+def load(path: str | os.PathLike[str]) -> DensityCounter | PlaceClassifier:
+    """Open a model file of either kind as a fitted estimator."""
+    from mesa_vision.data.model_file import read_manifest
+
+    kind = read_manifest(path)['kind']
+    estimator = __getattr__('DensityCounter' if kind == 'counter' else 'PlaceClassifier')
+    return estimator.load(path)  # type: ignore[no-any-return]

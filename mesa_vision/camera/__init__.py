@@ -1,0 +1,1 @@
+"""Frames, image messages, stereo pairing and depth."""

@@ -1,0 +1,43 @@
+"""One moment seen by one or two cameras, live or recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from mesa_vision.camera.calibration import Calibration
+
+Image = NDArray[Any]
+"""Pixels as OpenCV holds them: (h, w) grey or (h, w, 3) BGR, at their own bit depth."""
+
+View = Callable[[], Image]
+"""Decodes one camera's image on each call, or raises InputError."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Views are decoded on demand, so frames are cheap to list, skip and hand to a worker."""
+
+    left: View | None
+    right: View | None = None
+    name: str = ''
+    stamp_ns: int | None = None
+    left_calibration: Calibration | None = None
+    right_calibration: Calibration | None = None
+
+    @classmethod
+    def of(cls, left: Image | None, right: Image | None = None, **fields: Any) -> Frame:
+        """Wrap images that are already decoded."""
+        views = [None if image is None else partial(np.asarray, image) for image in (left, right)]
+        return cls(views[0], views[1], **fields)
+
+    @property
+    def stamp(self) -> float | None:
+        """The time in seconds."""
+        return None if self.stamp_ns is None else self.stamp_ns / 1e9

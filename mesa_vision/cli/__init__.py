@@ -1,0 +1,1 @@
+"""The mesa-vision command: parses arguments, calls the library, prints."""

@@ -1,0 +1,1 @@
+"""How many objects a frame shows, and where."""

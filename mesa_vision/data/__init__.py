@@ -1,0 +1,1 @@
+"""Images, dots, sequences, bags and model files."""

@@ -1,0 +1,1 @@
+"""Features that both counting and places use."""

@@ -1,0 +1,1 @@
+"""What kind of room a frame shows."""
