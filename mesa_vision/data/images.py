@@ -1,0 +1,195 @@
+"""Image files, as they are displayed and at their own bit depth."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import cv2
+import numpy as np
+
+from mesa_vision.camera.frame import Image
+from mesa_vision.camera.pixels import as_image
+from mesa_vision.data.atomic import atomic_write
+from mesa_vision.data.documents import read_bytes, reading
+from mesa_vision.data.limits import MAX_PIXELS
+from mesa_vision.data.names import (
+    annotated_stem,
+    fold,
+    list_folder,
+    picture_stems,
+    says_annotation,
+)
+from mesa_vision.errors import InputError
+
+IMAGE_SUFFIXES = frozenset(
+    ('.png', '.jpg', '.jpeg', '.jpe', '.jfif', '.tif', '.tiff', '.bmp', '.webp')
+) | {'.pbm', '.pgm', '.ppm', '.pnm'}
+
+# Pillow's readers are used directly, as Image.open has a lower limit of its own on pixels.
+_SIGNATURES = {
+    'Jpeg': (b'\xff\xd8\xff',),
+    'Png': (b'\x89PNG',),
+    'Tiff': (b'II', b'MM'),
+    'Bmp': (b'BM',),
+    'WebP': (b'RIFF',),
+    'Ppm': (b'P',),
+}
+_ORIENTATION, _WIDTH, _HEIGHT = 274, 256, 257
+_MAP_NAME = re.compile(r'((roi|region|mask|perspective|depth|weights?|map)[ _-]?)+')
+_MAP_ENDING = re.compile(r'[ _.-](mask|roi)$')
+
+
+@dataclass(frozen=True)
+class _Header:
+    format: str
+    width: int
+    height: int
+    orientation: int
+    end: int
+
+
+def read_image(path: str | Path) -> Image:
+    """Decode a file to grey or BGR, turned as its EXIF tag says."""
+    pixels = read_channels(path)
+    try:
+        return as_image(pixels)
+    except InputError as error:
+        raise InputError(f'{path}: {error}') from error
+
+
+def read_channels(path: str | Path) -> Image:
+    """Like `read_image`, but with the alpha channel and the type of number that the file has."""
+    path = Path(path)
+    with reading(path, 'image'), open(path, 'rb') as file:
+        header = _read_header(path, file)
+    content = read_bytes(path, 10 * MAX_PIXELS)
+    # libjpeg would paint the rows that are missing grey.
+    if header.format == 'Jpeg' and content.rfind(b'\xff\xd9') < header.end:
+        raise InputError(f'{path}: damaged image: the JPEG data is cut short')
+    try:
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise InputError(f'{path}: damaged image: its pixels cannot be decoded')
+    # OpenCV turns a TIFF itself.
+    return pixels if header.format == 'Tiff' else _turn(pixels, header.orientation)
+
+
+def image_size(path: str | Path) -> tuple[int, int]:
+    """The width and height as displayed, from the header alone."""
+    path = Path(path)
+    with reading(path, 'image'), open(path, 'rb') as file:
+        header = _read_header(path, file)
+    size = header.width, header.height
+    return (size[1], size[0]) if header.orientation >= 5 else size
+
+
+def write_image(path: str | Path, image: Image) -> None:
+    """Save in the format that the suffix names."""
+    suffix = Path(path).suffix.lower()
+    try:
+        done, encoded = cv2.imencode(suffix, image)
+    except cv2.error:
+        done = False
+    if not done:
+        raise InputError(f'{path}: this image cannot be saved as {suffix!r}')
+    with atomic_write(path) as file:
+        file.write(encoded.data)
+
+
+def list_images(folder: str | Path) -> list[Path]:
+    """The pictures in a folder, in natural order, without their dot images, masks and maps."""
+    entries = list_folder(folder)
+    files = [path for path in entries if is_image(path)]
+    with_sidecar = {path.stem for path in entries if path.suffix.lower() == '.csv'}
+    dot_images = set(find_dot_images(files))
+    stems = {fold(path.stem) for path in files}
+
+    def is_map(stem: str) -> bool:
+        owner = _MAP_ENDING.sub('', stem)
+        return bool(_MAP_NAME.fullmatch(stem)) or (owner != stem and owner in stems)
+
+    return [
+        path
+        for path in files
+        if path not in dot_images and (path.stem in with_sidecar or not is_map(fold(path.stem)))
+    ]
+
+
+def find_dot_images(files: list[Path]) -> list[Path]:
+    """The images among these whose names say that they hold another one's dots."""
+    named = [path for path in files if says_annotation(path.stem)]
+    if not named:
+        return []
+    pictures = {stem for path in set(files) - set(named) for stem in picture_stems(path.stem)}
+    paired = [path for path in named if annotated_stem(path.stem) in pictures]
+    # 003dots.png is still a dot image when 003cell.png was not copied along with the other pairs.
+    patterns = {re.sub('[0-9]+', '0', path.stem) for path in paired}
+    return [path for path in named if re.sub('[0-9]+', '0', path.stem) in patterns]
+
+
+def is_image(path: Path) -> bool:
+    """Whether the name is that of an image file."""
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
+
+
+def _read_header(path: Path, file: IO[bytes]) -> _Header:
+    start = file.read(4)
+    name = next((name for name, signs in _SIGNATURES.items() if start.startswith(signs)), None)
+    if name is None:
+        cause = 'not a PNG, JPEG, TIFF, BMP, WebP or PNM image' if start else 'the file is empty'
+        raise InputError(f'{path}: {cause}')
+    file.seek(0)
+    try:
+        image = getattr(importlib.import_module(f'PIL.{name}ImagePlugin'), f'{name}ImageFile')(file)
+    except OSError as error:
+        raise InputError(f'{path}: damaged image: {error}') from error
+    end = file.tell()
+    if name == 'Tiff':
+        width, height = int(image.tag_v2[_WIDTH]), int(image.tag_v2[_HEIGHT])
+        orientation = image.tag_v2.get(_ORIENTATION)
+    else:
+        width, height = image.size
+        orientation = _exif_orientation(image.info.get('exif'))
+    if width * height > MAX_PIXELS:
+        raise InputError(f'{path}: {width}×{height} is over the limit of {MAX_PIXELS:,} pixels')
+    if name == 'Tiff' and _is_stack(image):
+        raise InputError(f'{path}: a stack of several slices: save each as an image of its own')
+    orientation = int(orientation) if orientation in range(1, 9) else 1
+    return _Header(name, width, height, orientation, end)
+
+
+def _exif_orientation(block: bytes | None) -> Any:
+    if not block:
+        return None
+    from PIL.Image import Exif
+
+    exif = Exif()
+    try:
+        exif.load(block)
+        return exif.get(_ORIENTATION)
+    except (OSError, SyntaxError, ValueError, struct.error):
+        return None  # Viewers, too, show such a picture as it is stored.
+
+
+def _is_stack(tiff: Any) -> bool:
+    """A second page of another size is only a thumbnail or a level of a pyramid."""
+    size = tiff.size
+    try:
+        tiff.seek(1)
+    except EOFError:
+        return False
+    return bool(tiff.size == size)
+
+
+def _turn(pixels: Image, orientation: int) -> Image:
+    if orientation >= 5:
+        pixels = cv2.transpose(pixels)
+    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    return pixels if flip is None else cv2.flip(pixels, flip)
