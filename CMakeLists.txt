@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.20)
+project(mesa_vision)
+
+option(EDITABLE "Leave the Python sources, launch and config in the checkout (make setup)" OFF)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(action_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Count.msg msg/Place.msg msg/TrainCounter.action
+  DEPENDENCIES action_msgs std_msgs)
+# `ros2 interface show` looks for an action in a folder of that name.
+install(FILES msg/TrainCounter.action DESTINATION share/${PROJECT_NAME}/action)
+
+# rosidl installs a Python package of our name with an empty __init__.py, which must give way.
+set(prefix "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}")
+set(package "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")
+install(CODE "file(REMOVE \"${prefix}/${package}/__init__.py\")")
+if(EDITABLE)
+  # pip's record of the package stands; rosidl's would hide it.
+  install(CODE "file(GLOB records \"${prefix}/${package}-*.egg-info\")
+    file(REMOVE_RECURSE \${records})")
+  foreach(folder launch config)
+    install(CODE "file(CREATE_LINK \"${PROJECT_SOURCE_DIR}/${folder}\"
+      \"${prefix}/share/${PROJECT_NAME}/${folder}\" SYMBOLIC)")
+  endforeach()
+else()
+  # As CODE, so that it follows the removal under --symlink-install too.
+  install(CODE "file(INSTALL \"${PROJECT_SOURCE_DIR}/${PROJECT_NAME}/__init__.py\"
+    DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${package}\")")
+  install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${package} PATTERN "__pycache__" EXCLUDE)
+  install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
+endif()
+
+# Executables run the Python that ran the build, so they see its virtual environment.
+function(install_executable name module destination)
+  set(script "${PROJECT_BINARY_DIR}/executables/${name}")
+  file(WRITE "${script}"
+    "#!${Python3_EXECUTABLE}\nimport sys\nfrom ${PROJECT_NAME}.${module} import main\nsys.exit(main())\n")
+  file(CHMOD "${script}" PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  install(PROGRAMS "${script}" DESTINATION ${destination})
+endfunction()
+foreach(node density_counter place_classifier replay trainer vision)
+  install_executable(${node} nodes.${node} lib/${PROJECT_NAME})
+endforeach()
+if(NOT EDITABLE)
+  install_executable(mesa-vision cli.main bin)
+endif()
+
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(tests test TIMEOUT 1800 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()
