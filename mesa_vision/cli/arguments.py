@@ -1,0 +1,77 @@
+"""Options and value types that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mesa_vision.jobs import Jobs
+
+    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+
+
+def add_command(
+    commands: Commands,
+    name: str,
+    run: Callable[[argparse.Namespace], int | None],
+    summary: str,
+    details: str = '',
+) -> argparse.ArgumentParser:
+    """Add a command whose handler returns an exit status, or None for success."""
+    description = f'{summary[0].upper()}{summary[1:]}. {details}'
+    parser = commands.add_parser(name, help=summary, description=description)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_topics(parser: argparse.ArgumentParser) -> None:
+    """Add --left and --right."""
+    group = parser.add_argument_group('bags', 'Needed only where the choice is ambiguous.')
+    group.add_argument('--left', metavar='TOPIC', help='the left, or only, image topic')
+    group.add_argument('--right', metavar='TOPIC', help='the right image topic')
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    """Add --jobs and --scheduler, which `jobs_of` reads back."""
+    group = parser.add_argument_group('parallel work').add_mutually_exclusive_group()
+    group.add_argument(
+        '--jobs',
+        type=at_least(1),
+        metavar='N',
+        help='frames to work on at once on this machine (default: one for each core)',
+    )
+    group.add_argument(
+        '--scheduler',
+        metavar='ADDRESS',
+        help='use a running Dask cluster, such as tcp://head:8786; its workers need this '
+        'package, and must see the files under the same paths',
+    )
+
+
+def jobs_of(args: argparse.Namespace) -> Jobs:
+    """Where the user wants the work done."""
+    from mesa_vision.jobs import Jobs
+
+    return Jobs(args.jobs, args.scheduler)
+
+
+def shared_path(args: argparse.Namespace, path: Path) -> Path:
+    """The path as a worker needs it: a cluster's workers have working folders of their own."""
+    return path.absolute() if args.scheduler else path
+
+
+def at_least(lowest: float) -> Callable[[str], Any]:
+    """An argument type for finite numbers from `lowest` up: whole ones if that is an int."""
+
+    def number(text: str) -> float:
+        value = type(lowest)(text)
+        if not lowest <= value < math.inf:
+            raise argparse.ArgumentTypeError(f'must be at least {lowest:g}, not {text}')
+        return value
+
+    number.__name__ = 'whole number' if isinstance(lowest, int) else 'number'
+    return number

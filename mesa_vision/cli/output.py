@@ -1,0 +1,62 @@
+"""Where results go: standard output, or files that appear whole or not at all."""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from mesa_vision.errors import InputError
+
+
+def check_outputs(
+    files: Iterable[Path | None] = (),
+    folders: Iterable[Path | None] = (),
+    inputs: Iterable[Path | None] = (),
+) -> None:
+    """Refuse, before any long work, outputs that cannot be written or would replace an input."""
+    sources = {path.resolve() for path in inputs if path}
+    for file in filter(None, files):
+        if file.is_dir():
+            raise InputError(f'{file}: is a folder; give the name of a file')
+        if file.resolve() in sources:
+            raise InputError(f'{file}: is also an input, and would be overwritten')
+        _check_folder(file.parent, file)
+    for folder in filter(None, folders):
+        if folder.resolve() in sources:
+            raise InputError(f'{folder}: is also an input; give the results a folder of their own')
+        _check_folder(folder, folder)
+
+
+def _check_folder(folder: Path, output: Path) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f'{output}: cannot be written, because {nearest} is not a folder')
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f'{output}: cannot be written: {error.strerror}') from error
+
+
+def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a CSV table as its rows arrive, to the file or else to standard output."""
+    from mesa_vision.data.tables import write_table
+
+    write_table(path or sys.stdout, header, rows)
+
+
+def write_json(path: Path, values: Mapping[str, Any]) -> None:
+    """Write scores for other programs to read."""
+    from mesa_vision.data.atomic import atomic_write
+
+    with atomic_write(path, 'w') as file:
+        print(json.dumps(values, indent=2), file=file)
+
+
+def stamp_text(stamp_ns: int | None) -> str:
+    """A stamp in seconds with every digit kept, which a float would not do."""
+    return '' if stamp_ns is None else f'{Decimal(stamp_ns).scaleb(-9):f}'

@@ -1,0 +1,42 @@
+"""Pictures of a density over its image."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.camera.frame import Image
+from mesa_vision.camera.pixels import to_bgr8
+
+OPACITY = 0.75
+FAINTEST_PEAK = 0.25  # Objects under the peak, were it as wide as a tenth of the picture.
+
+
+def overlay(image: Image, density: NDArray[np.floating], count: float | None = None) -> Image:
+    """Tint the image where the density is high, and write the count in its corner, as bgr8.
+
+    The density covers the whole image, at any resolution.
+    """
+    picture = to_bgr8(image)
+    height, width = picture.shape[:2]
+    # The floor keeps the noise of an empty scene from being stretched to full heat.
+    peak = max(float(density.max()), FAINTEST_PEAK * 100 / density.size)
+    heat = (np.clip(density / peak, 0, 1) * 255).astype(np.uint8)
+    heat = cv2.resize(heat, (width, height), interpolation=cv2.INTER_LINEAR)
+    colours = cv2.applyColorMap(128 + heat // 2, cv2.COLORMAP_INFERNO)
+    weight = np.sqrt(heat * np.float32(OPACITY**2 / 255))
+    picture = cv2.blendLinear(picture, colours, 1 - weight, weight)
+    if count is not None:
+        _caption(picture, f'{count:.1f}')
+    return picture
+
+
+def _caption(picture: Image, text: str) -> None:
+    scale = max(0.4, min(picture.shape[:2]) / 500)
+    font, thickness = cv2.FONT_HERSHEY_SIMPLEX, max(1, round(2 * scale))
+    (width, height), _ = cv2.getTextSize(text, font, scale, thickness)
+    margin = height // 2
+    picture[: height + 2 * margin, : width + 2 * margin] //= 4
+    corner = (margin, margin + height)
+    cv2.putText(picture, text, corner, font, scale, (255, 255, 255), thickness, cv2.LINE_AA)

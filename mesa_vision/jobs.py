@@ -1,0 +1,146 @@
+"""Spread work over this machine's cores or a Dask cluster, in order and in constant memory."""
+
+from __future__ import annotations
+
+import itertools
+import pickle
+import threading
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from mesa_vision.errors import InputError
+
+T = TypeVar('T')
+R = TypeVar('R')
+
+ROUND_SECONDS = 1.0
+CLUSTER_ROUND_SECONDS = 10.0
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """Where work runs: on local threads (None: one a core), or on a Dask scheduler's workers.
+
+    Threads are enough here, because decoding and the models release the GIL.
+    """
+
+    threads: int | None = None
+    scheduler: str | None = None
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Give what the built-in map gives, an InputError at its own turn included.
+
+        Only a few items are held at a time, but seconds' worth of results: keep those small.
+        For a cluster all three must pickle, and the function is sent once.
+        """
+        with closing(_until_error(items)) as rest:
+            if self.scheduler:
+                outcomes = _on_cluster(function, rest, self.scheduler)
+            else:
+                outcomes = _on_threads(function, rest, self.threads)
+            with closing(outcomes):
+                for outcome in outcomes:
+                    if isinstance(outcome, _Failure):
+                        raise outcome.error
+                    yield outcome
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """An error that waits for its turn: joblib would drop the results before it."""
+
+    error: Exception
+
+
+def _until_error(items: Iterable[Any]) -> Generator[Any, None, None]:
+    try:
+        yield from items
+    except Exception as error:
+        yield _Failure(error)
+
+
+def _attempt(function: Callable[[Any], Any], item: Any) -> Any:
+    try:
+        return item if isinstance(item, _Failure) else function(item)
+    except (InputError, OSError) as error:
+        return _Failure(error)
+
+
+def _for_seconds(items: Iterator[T], seconds: float) -> Iterator[T]:
+    deadline = time.monotonic() + seconds
+    for item in items:
+        yield item
+        if time.monotonic() > deadline:
+            return
+
+
+def _in_rounds(parallel: Any, function: Any, items: Iterator[Any], seconds: float) -> Iterator[Any]:
+    """Stop feeding joblib now and then, since it would run ahead of a slow reader for ever."""
+    from joblib import delayed
+
+    with parallel:
+        while outcomes := parallel(
+            delayed(_attempt)(function, item) for item in _for_seconds(items, seconds)
+        ):
+            yield from outcomes
+
+
+def _on_threads(
+    function: Callable[[Any], Any], items: Iterator[Any], threads: int | None
+) -> Generator[Any, None, None]:
+    ahead = list(itertools.islice(items, 2))
+    items = itertools.chain(ahead, items)
+    if threads == 1 or len(ahead) < 2:  # Importing joblib takes longer than one image.
+        yield from (_attempt(function, item) for item in items)
+        return
+
+    from joblib import Parallel
+
+    parallel = Parallel(threads or -1, backend='threading', batch_size=1)
+    others = set(threading.enumerate())
+    try:
+        yield from _in_rounds(parallel, function, items, ROUND_SECONDS)
+    except KeyboardInterrupt:  # joblib abandons its threads, perhaps halfway through a file.
+        deadline = time.monotonic() + ROUND_SECONDS
+        for thread in set(threading.enumerate()) - others:
+            thread.join(max(0, deadline - time.monotonic()))
+        raise
+
+
+def _on_cluster(
+    function: Callable[[Any], Any], items: Iterator[Any], scheduler: str
+) -> Generator[Any, None, None]:
+    from joblib import Parallel, parallel_backend
+
+    with _connect(scheduler) as client, warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'Sending large graph')
+        # Unlike scattered data, a task's result is made again when its worker is lost.
+        shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
+        if error := shared.exception():
+            raise InputError(f'{scheduler}: its workers cannot load the model: {error}')
+        with parallel_backend('dask', client=client):
+            parallel = Parallel(-1)
+        yield from _in_rounds(parallel, shared, items, CLUSTER_ROUND_SECONDS)
+
+
+@contextmanager
+def _connect(scheduler: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: pip install 'mesa_vision[cluster]'") from error
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f'{scheduler}: no Dask scheduler answers there ({error})') from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise InputError(f'{scheduler}: the Dask scheduler has no workers') from error
+        yield client
