@@ -1,0 +1,104 @@
+"""One camera's calibration, as CameraInfo gives it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mesa_vision.errors import InputError
+
+_IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """For images of `width` by `height`. The matrices are flat and row-major, as in ROS."""
+
+    width: int
+    height: int
+    K: tuple[float, ...]
+    D: tuple[float, ...]
+    R: tuple[float, ...]
+    P: tuple[float, ...]
+    model: str = 'plumb_bob'
+
+    def __post_init__(self) -> None:
+        for name, length in ('K', 9), ('D', None), ('R', 9), ('P', 12):
+            values = _flat(getattr(self, name))
+            if length not in (None, len(values)):
+                raise InputError(f'{name} has {len(values)} numbers, not {length}')
+            if not np.isfinite(values).all():
+                raise InputError(f'{name} holds NaN or infinity')
+            object.__setattr__(self, name, values)
+        if min(self.width, self.height, self.K[0], self.K[4], self.P[0], self.P[5]) <= 0:
+            raise InputError('the image size and the focal lengths in K and P must be positive')
+
+    @classmethod
+    def pinhole(cls, width: int, height: int, focal: float, baseline: float = 0.0) -> Calibration:
+        """An ideal camera, `baseline` metres to the right of its pair's left camera."""
+        K = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+        P = np.column_stack([K, [0.0 - focal * baseline, 0, 0]])
+        return cls(width, height, _flat(K), (0.0,) * 5, _IDENTITY, _flat(P))
+
+    @classmethod
+    def from_info(cls, msg: Any, topic: str = '') -> Calibration | None:
+        """The calibration of the images as published, or None if the camera has none.
+
+        `topic` is that of the images. CameraInfo describes the raw image even beside an
+        `image_rect` topic, which must not be rectified again.
+        """
+        K, D, R, P = (_flat(getattr(msg, n if hasattr(msg, n) else n.upper())) for n in 'kdrp')
+        # Drivers without a stereo calibration often leave R and P at zero.
+        R = R if any(R) else _IDENTITY
+        P = P if any(P) else (*K[0:3], 0.0, *K[3:6], 0.0, *K[6:9], 0.0)
+        try:
+            calibration = cls(int(msg.width), int(msg.height), K, D, R, P, msg.distortion_model)
+            if '/image_rect' in f'/{topic}':
+                K = _flat(np.reshape(P, (3, 4))[:, :3])
+                calibration = replace(
+                    calibration, K=K, D=(0.0,) * 5, R=_IDENTITY, model='plumb_bob'
+                )
+            roi = msg.roi
+            x_step, y_step = max(int(msg.binning_x), 1), max(int(msg.binning_y), 1)
+            size = int(roi.width or msg.width) // x_step, int(roi.height or msg.height) // y_step
+            return calibration._sampled(size, (roi.x_offset, roi.y_offset), (x_step, y_step))
+        except InputError:
+            return None
+
+    def fill_info(self, msg: Any) -> Any:
+        """Put this calibration into a ROS 2 CameraInfo, and return the message."""
+        msg.width, msg.height, msg.distortion_model = self.width, self.height, self.model
+        msg.d = np.array(self.D) if isinstance(msg.d, np.ndarray) else list(self.D)
+        msg.k, msg.r, msg.p = np.array(self.K), np.array(self.R), np.array(self.P)
+        return msg
+
+    @property
+    def focal(self) -> float:
+        """The raw image's focal length in pixels."""
+        return self.K[0]
+
+    @property
+    def offset(self) -> float:
+        """Metres to the right of the pair's left camera."""
+        return -self.P[3] / self.P[0]
+
+    def resized(self, size: tuple[int, int]) -> Calibration:
+        """The calibration of the same view, resized to (width, height)."""
+        return self._sampled(size, (0, 0), (self.width / size[0], self.height / size[1]))
+
+    def _sampled(
+        self, size: tuple[int, int], corner: tuple[int, int], step: tuple[float, float]
+    ) -> Calibration:
+        to_new: NDArray[np.float64] = np.eye(3)
+        for axis in 0, 1:
+            to_new[axis, axis] = 1 / step[axis]
+            to_new[axis, 2] = (0.5 - corner[axis]) / step[axis] - 0.5
+        K, P = to_new @ np.reshape(self.K, (3, 3)), to_new @ np.reshape(self.P, (3, 4))
+        return replace(self, width=size[0], height=size[1], K=_flat(K), P=_flat(P))
+
+
+def _flat(values: ArrayLike) -> tuple[float, ...]:
+    return tuple(np.asarray(values, dtype=float).ravel().tolist())

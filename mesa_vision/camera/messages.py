@@ -1,0 +1,169 @@
+"""Pixels out of and into sensor_msgs. The messages may be rclpy's or rosbags'."""
+
+from __future__ import annotations
+
+import io
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from mesa_vision.camera.frame import Image
+from mesa_vision.errors import InputError
+
+MAX_PIXELS = 80_000_000
+"""A few compressed bytes can declare an image that would fill a robot's memory."""
+
+
+class DepthImageError(InputError):
+    """The message holds distances, not a picture."""
+
+
+class _Layout(NamedTuple):
+    dtype: str
+    channels: int
+    to_bgr: int | None = None
+    rows_per_row: float = 1  # Planar encodings keep their colour in further rows.
+
+
+# OpenCV names a Bayer pattern by its second row and column, ROS by its first.
+_BAYER = {
+    'rggb': cv2.COLOR_BayerBG2BGR,
+    'bggr': cv2.COLOR_BayerRG2BGR,
+    'gbrg': cv2.COLOR_BayerGR2BGR,
+    'grbg': cv2.COLOR_BayerGB2BGR,
+}
+_LAYOUTS = {
+    **{
+        name.format(bits): _Layout(f'u{bits // 8}', channels, to_bgr)
+        for bits in (8, 16)
+        for name, channels, to_bgr in [
+            ('mono{}', 1, None),
+            ('bgr{}', 3, None),
+            ('rgb{}', 3, cv2.COLOR_RGB2BGR),
+            ('bgra{}', 4, cv2.COLOR_BGRA2BGR),
+            ('rgba{}', 4, cv2.COLOR_RGBA2BGR),
+            ('{}uc1', 1, None),
+            ('{}uc3', 3, None),
+            ('{}uc4', 4, cv2.COLOR_BGRA2BGR),
+            *[(f'bayer_{order}{{}}', 1, code) for order, code in _BAYER.items()],
+        ]
+    },
+    **dict.fromkeys(['yuv422', 'uyvy'], _Layout('u1', 2, cv2.COLOR_YUV2BGR_UYVY)),
+    **dict.fromkeys(['yuv422_yuy2', 'yuyv'], _Layout('u1', 2, cv2.COLOR_YUV2BGR_YUY2)),
+    'nv12': _Layout('u1', 1, cv2.COLOR_YUV2BGR_NV12, 1.5),
+    'nv21': _Layout('u1', 1, cv2.COLOR_YUV2BGR_NV21, 1.5),
+    '32fc1': _Layout('f4', 1),
+}
+_DEPTH_ENCODINGS = ('16uc1', '32fc1')  # REP 118
+_PUBLISHED = {
+    ('uint8', 2): 'mono8',
+    ('uint16', 2): 'mono16',
+    ('uint8', 3): 'bgr8',
+    ('uint16', 3): 'bgr16',
+    ('float32', 2): '32FC1',
+}
+
+
+def decode(msg: Any) -> Image:
+    """A camera's Image or CompressedImage as grey or BGR, at its own bit depth.
+
+    The result may share the message's memory, and may be read-only.
+    """
+    compressed = hasattr(msg, 'format')
+    encoding = msg.format if compressed else msg.encoding
+    if encoding.split(';')[0].strip().lower() in _DEPTH_ENCODINGS or 'compressedDepth' in encoding:
+        raise DepthImageError(
+            f'{encoding.strip()!r} is a depth image, not a picture '
+            '(a 16-bit grey camera publishes mono16)'
+        )
+    return _decompress(msg) if compressed else unpack(msg)
+
+
+def unpack(msg: Any) -> Image:
+    """The pixels of an uncompressed Image, whatever they mean: a picture, depth or a density."""
+    layout = _LAYOUTS.get(msg.encoding.strip().lower())
+    if layout is None:
+        raise InputError(f'the encoding {msg.encoding!r} is not supported')
+    dtype = np.dtype(('>' if msg.is_bigendian else '<') + layout.dtype)
+    width, step, rows = int(msg.width), int(msg.step), int(msg.height * layout.rows_per_row)
+    row_bytes = width * layout.channels * dtype.itemsize
+    data = np.frombuffer(msg.data, np.uint8)
+    if width == 0 or rows == 0:
+        raise InputError(f'the image is empty: width {msg.width}, height {msg.height}')
+    if step < row_bytes:
+        raise InputError(
+            f'step is {step}, but {width} {msg.encoding} pixels take {row_bytes} bytes'
+        )
+    if len(data) < step * (rows - 1) + row_bytes:
+        raise InputError(f'data has {len(data)} bytes, but height and step declare {step * rows}')
+    strides = (step, layout.channels * dtype.itemsize, dtype.itemsize)
+    pixels: Image = np.ndarray((rows, width, layout.channels), dtype, data, strides=strides)
+    pixels = pixels[..., 0] if layout.channels == 1 else pixels
+    return _convert(np.require(pixels, layout.dtype, 'CA'), layout.to_bgr, msg.encoding)
+
+
+def _decompress(msg: Any) -> Image:
+    data = bytes(msg.data)
+    unreadable = InputError(f'data is no whole JPEG, PNG or TIFF image (format {msg.format!r})')
+    # Some versions of OpenCV make up the missing part of a JPEG that lacks its end marker.
+    if data.startswith(b'\xff\xd8') and data.rfind(b'\xff\xd9') < data.rfind(b'\xff\xda'):
+        raise unreadable
+    try:
+        width, height = PIL.Image.open(io.BytesIO(data)).size
+    except Exception as error:  # Pillow's parsers fail in many ways on damaged headers.
+        raise unreadable from error
+    if width * height > MAX_PIXELS:
+        raise InputError(f'data declares {width}x{height} pixels, over the limit of {MAX_PIXELS:,}')
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error as error:
+        raise unreadable from error
+    if image is None or image.dtype not in (np.uint8, np.uint16):
+        raise unreadable
+
+    # image_transport writes 'ORIGINAL; CODEC compressed STORED', and omits STORED where it
+    # left the pixels as they were. Other publishers name the codec only.
+    original, separator, rest = msg.format.lower().partition(';')
+    stored = rest.partition('compressed')[2].strip() or (original.strip() if separator else '')
+    channels = image.shape[2] if image.ndim == 3 else 1
+    layout = _LAYOUTS.get(stored)
+    if layout is None or layout.channels != channels or layout.rows_per_row != 1:
+        layout = _LAYOUTS[f'8uc{channels}']
+    return _convert(image, layout.to_bgr, stored)
+
+
+def _convert(pixels: Image, to_bgr: int | None, encoding: str) -> Image:
+    if to_bgr is None:
+        return pixels
+    height, width = pixels.shape[:2]
+    impossible = InputError(f'width {width} and height {height} are impossible in {encoding}')
+    if to_bgr in _BAYER.values() and min(height, width) < 3:
+        raise impossible  # OpenCV would return black.
+    try:
+        return cv2.cvtColor(pixels, to_bgr)
+    except cv2.error as error:
+        raise impossible from error
+
+
+def fill_image(msg: Any, image: Image) -> Any:
+    """Put grey, BGR or one float channel into an Image message, and return the message."""
+    encoding = _PUBLISHED.get((image.dtype.name, image.ndim))
+    if encoding is None or image.shape[2:] not in ((), (3,)):
+        raise InputError(f'no ROS encoding holds {image.dtype} pixels of shape {image.shape}')
+    pixels = np.ascontiguousarray(image, image.dtype.newbyteorder('<'))
+    msg.height, msg.width = pixels.shape[:2]
+    msg.encoding, msg.is_bigendian, msg.step = encoding, 0, pixels[0].nbytes
+    data = pixels.reshape(-1).view(np.uint8)
+    if isinstance(msg.data, np.ndarray):
+        msg.data = data
+    else:  # Assigning to rclpy's field would check every byte.
+        del msg.data[:]
+        msg.data.frombytes(data.data)
+    return msg
+
+
+def stamp_ns(header: Any) -> int:
+    """A header's stamp in nanoseconds."""
+    return int(header.stamp.sec) * 1_000_000_000 + int(header.stamp.nanosec)

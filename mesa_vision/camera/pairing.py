@@ -1,0 +1,100 @@
+"""Pairs left and right images by their stamps, for live topics and for bags."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Generic, Literal, TypeVar
+
+T = TypeVar('T')
+Side = Literal['left', 'right']
+
+MAX_WAITING = 32
+_MISSED_BY_THE_DEAD = 3
+
+
+@dataclass(frozen=True)
+class Pair(Generic[T]):
+    """One moment. A side is None if its image never came; `jumped` if time went back."""
+
+    stamp_ns: int
+    left: T | None
+    right: T | None
+    jumped: bool = False
+
+
+@dataclass
+class _Camera(Generic[T]):
+    waiting: list[Pair[T]] = field(default_factory=list)
+    last_ns: int | None = None
+    period_ns: float = math.inf
+    unanswered: int = 0  # Images since the other camera's last.
+
+
+class Pairer(Generic[T]):
+    """Every left image comes out once, in order, with its right image if there is one.
+
+    Stamps match within `tolerance` seconds, and always within less than half a frame period.
+    An image waits `patience` seconds, by its own camera's stamps. If the other camera sent
+    nothing in that time it is `dead`, and images pass without waiting until it is back.
+    A right image comes out alone only while the left camera is dead.
+    """
+
+    def __init__(self, tolerance: float = 0.01, patience: float = 0.5) -> None:
+        self.tolerance = tolerance
+        self.patience = patience
+        self.dead: Side | None = None
+        self.unpaired = {'left': 0, 'right': 0}
+        self._cameras: dict[Side, _Camera[T]] = {'left': _Camera(), 'right': _Camera()}
+
+    def add(self, side: Side, stamp_ns: int, payload: T) -> list[Pair[T]]:
+        """Take one image, and return the moments that it settles, oldest first."""
+        other: Side = 'right' if side == 'left' else 'left'
+        camera = self._cameras[side]
+        elapsed = 0 if camera.last_ns is None else stamp_ns - camera.last_ns
+        settled = self._release(side) if elapsed < 0 else []
+        camera.last_ns = stamp_ns
+        camera.period_ns = elapsed if elapsed > 0 else camera.period_ns
+        camera.unanswered += 1
+        self._cameras[other].unanswered = 0
+        if self.dead == side:
+            self.dead = None
+
+        images = (payload, None) if side == 'left' else (None, payload)
+        camera.waiting.append(Pair(stamp_ns, *images, jumped=elapsed < 0))
+        partner = self._nearest(other, stamp_ns)
+        if partner is not None:
+            settled += self._release(other, partner) + self._release(side, len(camera.waiting) - 1)
+            left, right = (each.waiting.pop(0) for each in self._cameras.values())
+            return [*settled, replace(left, right=right.right)]
+
+        waited = (stamp_ns - camera.waiting[0].stamp_ns) / 1e9
+        # Stamps that stand still say nothing of the wait, so then the count alone decides.
+        if camera.unanswered >= _MISSED_BY_THE_DEAD and not 0 < waited <= self.patience:
+            self.dead = other
+        if self.dead == other:
+            return settled + self._release(other) + self._release(side)
+        while len(camera.waiting) > MAX_WAITING or (
+            stamp_ns - camera.waiting[0].stamp_ns > self.patience * 1e9
+        ):
+            settled += self._release(side, 1)
+        return settled
+
+    def flush(self) -> list[Pair[T]]:
+        """Stop waiting, as at the end of a bag."""
+        return self._release('left') + self._release('right')
+
+    def _nearest(self, side: Side, stamp_ns: int) -> int | None:
+        gaps = [abs(image.stamp_ns - stamp_ns) for image in self._cameras[side].waiting]
+        period_ns = min(camera.period_ns for camera in self._cameras.values())
+        if gaps and min(gaps) <= min(self.tolerance * 1e9, 0.45 * period_ns):
+            return gaps.index(min(gaps))
+        return None
+
+    def _release(self, side: Side, count: int | None = None) -> list[Pair[T]]:
+        """Give up on the oldest `count` images of a side, or on all."""
+        waiting = self._cameras[side].waiting
+        alone = waiting[:count]
+        del waiting[:count]
+        self.unpaired[side] += len(alone)
+        return alone if side == 'left' or self.dead == 'left' else []

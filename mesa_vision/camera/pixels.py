@@ -1,0 +1,65 @@
+"""The forms that an image may take inside the library, and their brightness scales."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mesa_vision.camera.frame import Image
+from mesa_vision.errors import InputError
+
+
+def as_image(array: ArrayLike) -> Image:
+    """Check an array and return it as contiguous grey or BGR, in uint8, uint16 or float32."""
+    try:
+        image = np.asarray(array)
+    except ValueError as error:
+        raise InputError(f'not an image: {error}') from error
+    if image.ndim not in (2, 3) or image.shape[2:] > (4,) or image.size == 0:
+        found = 'None' if array is None else f'shape {image.shape}'
+        raise InputError(f'an image needs the shape (height, width) or (height, width, 3): {found}')
+    if image.ndim == 3:
+        image = image[..., 0] if image.shape[2] <= 2 else image[..., :3]
+    return np.ascontiguousarray(_as_pixel_type(image))
+
+
+def _as_pixel_type(image: Image) -> Image:
+    kind = image.dtype.kind
+    if kind == 'b':
+        return image.astype(np.uint8) * np.uint8(255)
+    if kind == 'u' and image.itemsize <= 2:
+        return image.astype(f'=u{image.itemsize}', copy=False)
+    if kind not in 'iuf':
+        raise InputError(f'an image holds numbers, not {image.dtype}')
+    if kind != 'f' and image.min() >= 0 and (top := image.max()) <= 65535:
+        return image.astype(np.uint8 if top <= 255 and image.itemsize != 2 else np.uint16)
+    with np.errstate(over='ignore'):
+        image = image.astype(np.float32, copy=False)
+    if not np.isfinite(image).all():
+        raise InputError('the image has pixels that are NaN or infinite')
+    return image
+
+
+def white_level(image: Image) -> float:
+    """The value of white. A 16-bit image that stays below 4096 is taken as 12-bit."""
+    if image.dtype == np.uint8:
+        return 255.0
+    top = float(image.max())
+    levels = (4095.0, 65535.0) if image.dtype == np.uint16 else (1.0, 255.0, 4095.0, 65535.0)
+    return next((level for level in levels if top <= level), top)
+
+
+def to_8_bits(image: Image) -> Image:
+    """The same channels with white at 255. An 8-bit image is returned as it is."""
+    if image.dtype == np.uint8:
+        return image
+    # Without the floor, a negative pixel would come out bright.
+    floored = image if image.dtype == np.uint16 else np.maximum(image, 0)
+    return cv2.convertScaleAbs(floored, alpha=255 / white_level(image))
+
+
+def to_bgr8(image: Image) -> Image:
+    """Three 8-bit channels. A bgr8 image is returned as it is, so copy it before drawing."""
+    image = to_8_bits(image)
+    return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image

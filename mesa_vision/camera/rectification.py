@@ -1,0 +1,76 @@
+"""Between a camera's raw pixels, their rays and the rectified image."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.frame import Image
+from mesa_vision.errors import InputError
+
+_FISHEYE_MODELS = ('equidistant', 'fisheye', 'kannala_brandt', 'kannala_brandt4')
+_PINHOLE_MODELS = ('plumb_bob', 'rational_polynomial', 'radtan', 'radial-tangential')
+_WIDEST_ANGLE = np.radians(85)  # A ray must still meet the plane z = 1.
+
+
+def rectify(image: Image, camera: Calibration, view: Calibration) -> Image:
+    """A raw image of `camera`'s size, as the ideal camera in `view.P` would see it."""
+    maps = _rectifying_maps(camera, view)
+    return cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+@lru_cache(maxsize=8)
+def _rectifying_maps(camera: Calibration, view: Calibration) -> tuple[Image, Image]:
+    fisheye, distortion = _distortion(camera)
+    maps: tuple[Image, Image] = (cv2.fisheye if fisheye else cv2).initUndistortRectifyMap(
+        np.reshape(camera.K, (3, 3)),
+        distortion,
+        np.reshape(camera.R, (3, 3)),
+        np.reshape(view.P, (3, 4))[:, :3],
+        (view.width, view.height),
+        cv2.CV_16SC2,
+    )
+    return maps
+
+
+@lru_cache(maxsize=8)
+def rays(camera: Calibration) -> NDArray[np.float32]:
+    """For each raw pixel, the point at depth 1 in the camera's optical frame: (h, w, 3)."""
+    fisheye, distortion = _distortion(camera)
+    K = np.reshape(camera.K, (3, 3))
+    pixels = np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height))).astype(float)
+    if fisheye:
+        # The lens maps the angle from the axis to a radius; invert that by a table.
+        angles = np.linspace(0, _WIDEST_ANGLE, 1024)
+        radii = angles * np.polynomial.polynomial.polyval(angles**2, [1, *distortion])
+        bent = (pixels - K[:2, 2]) / K.diagonal()[:2]
+        radius = np.maximum(np.linalg.norm(bent, axis=2, keepdims=True), 1e-9)
+        points = bent / radius * np.tan(np.interp(radius, np.maximum.accumulate(radii), angles))
+    else:
+        points = cv2.undistortPoints(pixels.reshape(-1, 1, 2), K, distortion).reshape(pixels.shape)
+    result = np.dstack([points, np.ones(pixels.shape[:2])]).astype(np.float32)
+    result.flags.writeable = False
+    return result
+
+
+def back_project(camera: Calibration, depth: Image) -> NDArray[np.float32]:
+    """The (h, w, 3) points, in the optical frame, of a depth map that covers the raw image."""
+    height, width = depth.shape
+    return rays(camera.resized((width, height))) * depth[..., None].astype(np.float32)
+
+
+def _distortion(camera: Calibration) -> tuple[bool, NDArray[np.float64]]:
+    """Whether the lens is a fisheye, and its coefficients as OpenCV takes them."""
+    model = camera.model.lower()
+    fisheye = model in _FISHEYE_MODELS
+    length = 4 if fisheye else 14
+    if any(camera.D[length:]) or (any(camera.D) and not fisheye and model not in _PINHOLE_MODELS):
+        raise InputError(
+            f'the distortion model {camera.model!r} with {len(camera.D)} coefficients is not '
+            'supported: use plumb_bob, rational_polynomial or equidistant'
+        )
+    return fisheye, np.array((camera.D + (0.0,) * length)[:length])

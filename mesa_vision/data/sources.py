@@ -1,0 +1,113 @@
+"""Frames from whatever a user names: an image, a folder, a video or a bag."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import cv2
+
+from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.frame import Frame
+from mesa_vision.data.bags import bag_frames, is_bag
+from mesa_vision.data.images import is_image, list_images, read_image
+from mesa_vision.data.names import fold
+from mesa_vision.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_VIDEO_SUFFIXES = {
+    *('.avi', '.h264', '.m4v', '.mjpeg', '.mjpg', '.mkv', '.mov', '.mp4'),
+    *('.mpeg', '.mpg', '.mts', '.ogv', '.ts', '.webm', '.wmv'),
+}
+
+
+def read_frames(
+    path: str | Path, *, left: str | None = None, right: str | None = None
+) -> Iterator[Frame]:
+    """Frames in order, in constant memory. `left` and `right` choose among a bag's topics."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f'{path}: no such file or folder')
+    if is_bag(path):
+        return bag_frames(path, left=left, right=right)
+    if path.is_dir():
+        return iter(folder_frames(path))
+    if is_image(path):
+        return iter([Frame(partial(read_image, path), name=path.name)])
+    if path.suffix.lower() in _VIDEO_SUFFIXES:
+        return _video_frames(path)
+    raise InputError(f'{path}: not an image, a video or a bag')
+
+
+def folder_frames(folder: str | Path) -> list[Frame]:
+    """The images in a folder, or in its left/ with those of the same name in right/."""
+    folder = Path(folder)
+    stereo = (folder / 'left').is_dir()
+    pictures = folder / 'left' if stereo else folder
+    lefts = list_images(pictures)
+    if not lefts:
+        raise InputError(f'{pictures}: there are no images in this folder')
+    rights = _right_images(lefts, folder / 'right') if stereo else {}
+    calibrations = _calibration(folder / 'left.yaml'), _calibration(folder / 'right.yaml')
+    return [
+        Frame(
+            partial(read_image, path),
+            partial(read_image, rights[path]) if path in rights else None,
+            path.name,
+            None,
+            *calibrations,
+        )
+        for path in lefts
+    ]
+
+
+def _right_images(lefts: list[Path], folder: Path) -> dict[Path, Path]:
+    """left-0001.png also finds right-0001.png, as camera_calibration and image_view name them."""
+    if not folder.is_dir():
+        return {}
+    by_stem = {fold(path.stem): path for path in list_images(folder)}
+    rights = {
+        path: by_stem[stem]
+        for path in lefts
+        for stem in (fold(path.stem).replace('left', 'right'), fold(path.stem))
+        if stem in by_stem
+    }
+    if alone := [path.name for path in lefts if path not in rights]:
+        log.warning('%s lacks the right view of %d images, first %s', folder, len(alone), alone[0])
+    return rights
+
+
+def _calibration(path: Path) -> Calibration | None:
+    if not path.exists():
+        return None
+    from mesa_vision.data.calibration_file import read_calibration
+
+    return read_calibration(path)
+
+
+def _video_frames(path: Path) -> Iterator[Frame]:
+    # An absolute path, so that FFmpeg cannot take the name for a protocol.
+    video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    try:
+        stamp_ns = 0
+        for index in count():
+            found, image = video.read()
+            if not found:
+                break
+            # The last frames of some containers have no time of their own.
+            shown_ns = round(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
+            period_ns = round(1e9 / (video.get(cv2.CAP_PROP_FPS) or 25))
+            stamp_ns = shown_ns if shown_ns > stamp_ns or index == 0 else stamp_ns + period_ns
+            name = f'{path.stem.replace(".", "_")}_{index:06d}'
+            yield Frame.of(image, name=name, stamp_ns=stamp_ns)
+        if index == 0:
+            raise InputError(f'{path}: damaged video, or a codec that this OpenCV lacks')
+        # Some containers only estimate their length.
+        if index < 0.9 * (declared := video.get(cv2.CAP_PROP_FRAME_COUNT)) - 1:
+            log.warning('%s ends after %d of its %d frames', path, index, declared)
+    finally:
+        video.release()
