@@ -50,6 +50,17 @@ class Jobs:
                     yield outcome
 
 
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Fetch each item on a thread while the one before is in use: for work that is serial."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as reader:
+        following = reader.submit(list, itertools.islice(items, 1))
+        while fetched := following.result():
+            following = reader.submit(list, itertools.islice(items, 1))
+            yield from fetched
+
+
 @dataclass(frozen=True)
 class _Failure:
     """An error that waits for its turn: joblib would drop the results before it."""

@@ -75,3 +75,20 @@ def at_least(lowest: float) -> Callable[[str], Any]:
 
     number.__name__ = 'whole number' if isinstance(lowest, int) else 'number'
     return number
+
+
+def add_label(parser: argparse.ArgumentParser) -> None:
+    """Add --label."""
+    parser.add_argument(
+        '--label', metavar='NAME', help='the class to count, where the annotations have several'
+    )
+
+
+def add_regions(parser: argparse._ActionsContainer, use: str) -> None:
+    """Add --regions."""
+    parser.add_argument(
+        '--regions',
+        type=Path,
+        metavar='FILE',
+        help=f'named boxes and polygons (YAML, JSON or LabelMe) {use}',
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +12,27 @@ from pathlib import Path
 from typing import Any
 
 from mesa_vision.errors import InputError
+
+MISTAKE = 2
+
+logger = logging.getLogger(__name__)
+
+
+class Problems:
+    """Bad inputs that a command reports and goes on from."""
+
+    def __init__(self) -> None:
+        self.causes: list[str] = []
+
+    def report(self, cause: str) -> None:
+        """Tell the user now."""
+        logger.error('%s', cause)
+        self.causes.append(cause)
+
+    @property
+    def status(self) -> int:
+        """The command's exit status."""
+        return MISTAKE if self.causes else 0
 
 
 def check_outputs(

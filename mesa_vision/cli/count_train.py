@@ -1,0 +1,142 @@
+"""`mesa-vision count train`: learn a counter from dotted images."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mesa_vision.cli.arguments import add_command, add_label, add_regions, at_least
+from mesa_vision.cli.output import check_outputs
+from mesa_vision.counting.settings import CRITERIA, FEATURES, SOLVERS, Settings
+
+if TYPE_CHECKING:
+    from mesa_vision.cli.arguments import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    """Add `train`."""
+    parser = add_command(
+        commands,
+        'train',
+        _train,
+        'learn a counter from dotted images',
+        'Dots are a.csv (header x,y) beside a.png, or the files of ImageJ, napari, CVAT, LabelMe, '
+        'VIA, Label Studio, COCO and others. The defaults adapt to the data.',
+    )
+    add = parser.add_argument
+    add('data', nargs='+', type=Path, metavar='DATA', help='folders of images and their dots')
+    add('-o', '--output', type=Path, required=True, metavar='MODEL', help='the file to write')
+    add(
+        '--validation',
+        action='append',
+        type=Path,
+        metavar='DATA',
+        help='other dotted images, to choose the regularisation and measure the error on; may be '
+        'repeated (default: some of the training images are held out)',
+    )
+    add_label(parser)
+    _add_scene(parser.add_argument_group('the scene', 'Masks and maps are images, .npy or .mat.'))
+    _add_method(parser.add_argument_group('the method'))
+    parser.set_defaults(**vars(Settings()))
+
+
+def _add_scene(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add('--video', action='store_true', help='the images are consecutive frames of a fixed camera')
+    add('--roi', type=Path, metavar='FILE', help='count only where this mask is not zero')
+    add_regions(group, 'to count in too; the model keeps them')
+    add = group.add_mutually_exclusive_group().add_argument
+    add('--perspective', type=Path, metavar='FILE', help='a map of weights, larger where far')
+    add('--depth-map', type=Path, metavar='FILE', help='a map of depths, squared to give weights')
+    add(
+        '--stereo',
+        action='store_true',
+        help='take the depth from each pair: DATA holds left/, right/, left.yaml and right.yaml',
+    )
+
+
+def _add_method(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add(
+        '--features',
+        choices=FEATURES,
+        help='forest trains in seconds; cnn takes minutes and PyTorch, and errs less; sift is '
+        "the paper's (default: %(default)s)",
+    )
+    add(
+        '--object-size',
+        type=at_least(2.0),
+        metavar='PIXELS',
+        help='the typical width of an object (default: estimated from the images)',
+    )
+    add(
+        '--sigma',
+        type=at_least(0.0),
+        metavar='PIXELS',
+        help='the spread of each dot in the true density (default: from the object size)',
+    )
+    add(
+        '--validate-by',
+        choices=CRITERIA,
+        help='the error that validation makes smallest (default: %(default)s)',
+    )
+    add(
+        '--leak',
+        action='store_true',
+        help='let a dot near the border count less than 1, as in the paper',
+    )
+    add('--solver', choices=SOLVERS, help='for the quadratic program (default: %(default)s)')
+    add(
+        '--seed',
+        type=at_least(0),
+        metavar='N',
+        help='for every random choice (default: %(default)s)',
+    )
+
+
+def _train(args: argparse.Namespace) -> None:
+    maps = [args.roi, args.perspective, args.depth_map, args.regions]
+    check_outputs([args.output], inputs=maps)
+    settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
+
+    from mesa_vision.counting.training import train_counter
+    from mesa_vision.data.dotted import read_dotted
+    from mesa_vision.data.maps import read_map, read_mask
+    from mesa_vision.data.regions import read_regions
+
+    sequences = [read_dotted(folder, label=args.label) for folder in args.data]
+    validation = [read_dotted(folder, label=args.label) for folder in args.validation or ()]
+    with _progress_bar() as on_round:
+        model = train_counter(
+            sequences,
+            validation or None,
+            settings,
+            roi=args.roi and read_mask(args.roi),
+            perspective=args.perspective and read_map(args.perspective),
+            depth_map=args.depth_map and read_map(args.depth_map),
+            regions=args.regions and read_regions(args.regions),
+            on_round=on_round,
+        )
+    model.training['data'] = [folder.resolve().name for folder in args.data]
+    if args.label:
+        model.training['label'] = args.label
+    model.save(args.output)
+    print(f'Saved {args.output}.')
+    print(model.validation)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[Any], None]]:
+    from tqdm import tqdm
+
+    with tqdm(bar_format='{desc} [{elapsed}]', disable=None, leave=False, delay=1) as bar:
+
+        def show(done: Any) -> None:
+            bar.set_description_str(done.stage, refresh=False)
+            bar.update()
+
+        yield show

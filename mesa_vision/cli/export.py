@@ -1,0 +1,61 @@
+"""`mesa-vision export`: take frames to dot out of a recording."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mesa_vision.cli.arguments import add_command, add_topics, at_least
+from mesa_vision.cli.output import check_outputs
+
+if TYPE_CHECKING:
+    from mesa_vision.cli.arguments import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    """Add `export`."""
+    parser = add_command(
+        commands,
+        'export',
+        _export,
+        'write well-spread frames of a bag or a video, for you to dot',
+        'The right views and the calibration come too, where they exist. Prints the images to dot. '
+        'Keep their names: the folder is then DATA for `count train`, or the --dots of the bag.',
+    )
+    add = parser.add_argument
+    add('bag', type=Path, metavar='BAG', help='a ROS 1 or ROS 2 bag, or a video')
+    add(
+        '-o',
+        '--output',
+        '--out',
+        type=Path,
+        metavar='DIR',
+        help='a new or empty folder (default: NAME_frames, here)',
+    )
+    add(
+        '--frames',
+        type=at_least(1),
+        default=20,
+        metavar='N',
+        help='how many frames to dot (default: %(default)s)',
+    )
+    add(
+        '--before',
+        type=at_least(0),
+        default=0,
+        metavar='N',
+        help='also write this many frames before each, which give `count train --video` the motion',
+    )
+    add_topics(parser)
+
+
+def _export(args: argparse.Namespace) -> None:
+    from mesa_vision.data.export import export_frames
+
+    folder = args.output or Path(f'{args.bag.resolve().stem}_frames')
+    check_outputs(folders=[folder], inputs=[args.bag])
+    images = export_frames(
+        args.bag, folder, count=args.frames, before=args.before, left=args.left, right=args.right
+    )
+    print(*images, sep='\n')

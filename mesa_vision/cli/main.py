@@ -1,0 +1,70 @@
+"""The `mesa-vision` command: runs a handler, and turns each way it can end into an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from mesa_vision import __version__
+from mesa_vision.cli import count, demo, export, info, place
+from mesa_vision.cli.output import MISTAKE
+from mesa_vision.errors import InputError
+
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+class _Notes(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        label = f'{record.levelname.lower()}: ' if record.levelno >= logging.WARNING else ''
+        return label + record.getMessage()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Every command and its options."""
+    parser = argparse.ArgumentParser(
+        prog='mesa-vision',
+        description="Object counts and room categories from a robot's camera.",
+        epilog='Results go to standard output, and progress to standard error. The exit status '
+        'is 2 if any input was bad. Each command has its own --help.',
+    )
+    parser.add_argument('--version', action='version', version=f'%(prog)s {__version__}')
+    commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
+    for module in (count, place, export, info, demo):
+        module.add_commands(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    args = build_parser().parse_args(argv)
+    notes = logging.StreamHandler()
+    notes.setFormatter(_Notes())
+    log = logging.getLogger('mesa_vision')
+    log.setLevel(logging.INFO)
+    log.addHandler(notes)
+    # Being terminated unwinds like Ctrl-C, so that no half-written file is left behind.
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = args.run(args) or 0
+        sys.stdout.flush()
+        return int(status)
+    except InputError as error:
+        log.error('%s', error)
+        return MISTAKE
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except OSError as error:
+        log.error('%s', f'{error.filename}: {error.strerror}' if error.filename else error)
+        return MISTAKE
+    except KeyboardInterrupt:
+        log.info('interrupted')
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+        log.removeHandler(notes)
