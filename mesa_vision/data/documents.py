@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import io
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mesa_vision.data.limits import MAX_ANNOTATION_BYTES, MAX_ANNOTATION_VALUES, MAX_NESTING
+from mesa_vision.data.limits import (
+    MAX_ANNOTATION_BYTES,
+    MAX_ANNOTATION_VALUES,
+    MAX_NESTING,
+    MAX_YAML_BYTES,
+)
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,6 +84,33 @@ def read_xml(path: Path) -> Element:
                 raise _too_deep(path)
     root: Element = events.root
     return root
+
+
+def read_yaml(path: Path) -> Any:
+    """Parse a small YAML file. Values stay text, so that `01` and `no` can be names."""
+    import yaml
+
+    class Loader(yaml.BaseLoader):
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            keys = Counter(key.value for key, _ in node.value)
+            if repeated := [key for key, count in keys.items() if count > 1]:
+                raise InputError(f'{path}: the name {repeated[0]!r} is there twice')
+            return super().construct_mapping(node, deep)
+
+    with reading(path, 'YAML'):
+        text = read_bytes(path, MAX_YAML_BYTES).decode('utf-8-sig').expandtabs(2)
+        depth = 0
+        try:
+            for event in yaml.parse(text, Loader):
+                depth += isinstance(event, yaml.CollectionStartEvent)
+                depth -= isinstance(event, yaml.CollectionEndEvent)
+                if depth > MAX_NESTING:
+                    raise _too_deep(path)
+                if isinstance(event, yaml.AliasEvent):  # A few of them can unfold to gigabytes.
+                    raise InputError(f'{path}: write out what *{event.anchor} stands for')
+            return yaml.load(text, Loader)
+        except yaml.YAMLError as error:
+            raise InputError(f'{path}: not valid YAML: {" ".join(str(error).split())}') from error
 
 
 def check_values(path: Path, count: int) -> None:

@@ -18,9 +18,10 @@ from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.documents import read_bytes, reading
 from mesa_vision.data.limits import MAX_PIXELS
 from mesa_vision.data.names import (
-    annotated_stem,
+    annotated_stems,
     fold,
     list_folder,
+    name_pattern,
     picture_stems,
     says_annotation,
 )
@@ -29,6 +30,7 @@ from mesa_vision.errors import InputError
 IMAGE_SUFFIXES = frozenset(
     ('.png', '.jpg', '.jpeg', '.jpe', '.jfif', '.tif', '.tiff', '.bmp', '.webp')
 ) | {'.pbm', '.pgm', '.ppm', '.pnm'}
+PICTURE_FOLDERS = ('left', 'frames', 'images', 'imgs', 'img', 'pictures', 'jpegimages')
 
 # Pillow's readers are used directly, as Image.open has a lower limit of its own on pixels.
 _SIGNATURES = {
@@ -127,11 +129,28 @@ def find_dot_images(files: list[Path]) -> list[Path]:
     named = [path for path in files if says_annotation(path.stem)]
     if not named:
         return []
-    pictures = {stem for path in set(files) - set(named) for stem in picture_stems(path.stem)}
-    paired = [path for path in named if annotated_stem(path.stem) in pictures]
+    pictures = {stem for path in files for stem in picture_stems(path.stem)}
+    paired = [path for path in named if annotated_stems(path.stem) & pictures]
     # 003dots.png is still a dot image when 003cell.png was not copied along with the other pairs.
-    patterns = {re.sub('[0-9]+', '0', path.stem) for path in paired}
-    return [path for path in named if re.sub('[0-9]+', '0', path.stem) in patterns]
+    patterns = {name_pattern(path.stem) for path in paired}
+    return [path for path in named if name_pattern(path.stem) in patterns]
+
+
+def picture_folder(folder: str | Path) -> Path:
+    """Where a data set keeps its pictures: in the folder, or in one such as frames/ or left/."""
+    folder = Path(folder)
+    inner = [path for path in list_folder(folder) if not is_image(path) and path.is_dir()]
+    choices = [path for path in inner if fold(path.name) in PICTURE_FOLDERS]
+    others = [path for path in inner if not says_annotation(path.name)]
+    if not choices and len(others) == 1 < len(inner) and not list_images(folder):
+        choices = others  # cells/ beside dots/
+    return max([folder, *choices], key=lambda path: len(list_images(path))) if choices else folder
+
+
+def is_jpeg(path: Path) -> bool:
+    """Whether a file's pixels have been through JPEG compression, whatever its name."""
+    with reading(path, 'image'), open(path, 'rb') as file:
+        return file.read(3) in _SIGNATURES['Jpeg']
 
 
 def is_image(path: Path) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.data.documents import reading
-from mesa_vision.data.images import read_channels
+from mesa_vision.data.images import is_jpeg, read_channels
 from mesa_vision.data.limits import MAX_PIXELS
 from mesa_vision.data.matlab import read_mat
 from mesa_vision.errors import InputError
@@ -31,7 +31,7 @@ def read_mask(path: str | Path) -> NDArray[np.bool_]:
     values = np.nan_to_num(values)
     # JPEG and soft brushes leave faint values around the region.
     blurred = values.dtype == np.uint8 and np.count_nonzero(np.bincount(values.ravel())) > 8
-    lossy = path.suffix.lower().startswith('.j')
+    lossy = is_jpeg(path)
     mask: NDArray[np.bool_] = values > (values.max() / 2 if blurred or lossy else 0)
     if not mask.any():
         raise InputError(f'{path}: the mask is empty: paint the region to count in white')

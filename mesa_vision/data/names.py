@@ -9,10 +9,12 @@ from pathlib import Path
 
 from mesa_vision.errors import InputError
 
+_WORD = r'(?<![^_])({})(?![^_])'
 _ANNOTATION_WORD = re.compile(
-    r'(?<![a-z])(dots?|dotted|points?|gt|ann|annotations?|labels?|results|cellcounter)(?![a-z])'
+    _WORD.format('dots?|dotted|points?|gt|ground_?truth|ann|annotations?|labels?')
 )
-_PICTURE_WORD = re.compile(r'(?<![a-z])(cells?|img|image|raw|rgb)(?![a-z])')
+_TOOL_WORD = re.compile(_WORD.format('results|cell_?counter'))
+_PICTURE_WORD = re.compile(_WORD.format('cells?|img|image|raw|rgb'))
 
 
 def natural_key(name: str | Path) -> tuple[list[str | int], str]:
@@ -36,20 +38,37 @@ def list_folder(folder: str | Path) -> list[Path]:
     return [folder / name for name in sorted(names, key=natural_key)]
 
 
-def annotated_stem(stem: str) -> str:
-    """What an annotation's stem shares with its picture's: GT_IMG_2 gives img_2."""
-    return _words(_ANNOTATION_WORD.sub('_', fold(stem)))
+def annotated_stems(stem: str) -> set[str]:
+    """What an annotation's stem may share with its picture's: GT_IMG_2 gives img_2."""
+    words = _words(stem)
+    hits = [*_ANNOTATION_WORD.finditer(words), *_TOOL_WORD.finditer(words)]
+    without_one = {_words(words[: hit.start()] + words[hit.end() :]) for hit in hits}
+    without_all = _words(_TOOL_WORD.sub('', _ANNOTATION_WORD.sub('', words)))
+    return without_one | {without_all} if hits else set()
 
 
 def picture_stems(stem: str) -> set[str]:
-    """What `annotated_stem` may give for this picture's annotation: 001cell has 001dots."""
-    return {_words(fold(stem)), _words(_PICTURE_WORD.sub('_', fold(stem)))}
+    """What `annotated_stems` may give for this picture's annotation: 001cell has 001dots."""
+    words = _words(stem)
+    return {words, _words(_PICTURE_WORD.sub('', words))}
 
 
 def says_annotation(stem: str) -> bool:
     """Whether a word such as 'dots' is part of the name."""
-    return bool(_ANNOTATION_WORD.search(fold(stem)))
+    return bool(_ANNOTATION_WORD.search(_words(stem)))
+
+
+def name_pattern(stem: str) -> str:
+    """What the names of a numbered series share."""
+    return re.sub('[0-9]+', '0', fold(stem))
+
+
+def some_names(paths: list[Path]) -> str:
+    """The first few names, for a message."""
+    more = f' and {len(paths) - 3} more' if len(paths) > 3 else ''
+    return ', '.join(path.name for path in paths[:3]) + more
 
 
 def _words(text: str) -> str:
-    return '_'.join(re.findall(r'[0-9]+|[^\s0-9_.-]+', text))
+    spaced = re.sub('(?<=[a-z])(?=[A-Z])', '_', text)
+    return '_'.join(re.findall(r'[0-9]+|[^\s0-9_.-]+', fold(spaced)))

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.data.documents import read_bytes, read_json, reading
-from mesa_vision.data.limits import MAX_NESTING, MAX_REGIONS_BYTES
+from mesa_vision.data.documents import read_json, read_yaml, reading
 from mesa_vision.errors import InputError
 
 _FORMS = 'a box [left, top, right, bottom] or a polygon [[x, y], [x, y], [x, y], ...]'
@@ -38,37 +37,10 @@ def _named_shapes(path: Path) -> Iterator[tuple[str, Any]]:
         if isinstance(document, dict) and 'shapes' in document and 'imagePath' in document:
             yield from _labelme_shapes(document)
             return
-    yield from _yaml_shapes(path)
-
-
-def _yaml_shapes(path: Path) -> Iterator[tuple[str, Any]]:
-    """Read nodes rather than values, so that `01` and `no` stay names and a repeat shows."""
-    import yaml
-
-    # YAML takes JSON too, except for its tabs.
-    text = read_bytes(path, MAX_REGIONS_BYTES).decode('utf-8-sig').expandtabs(2)
-    loader = getattr(yaml, 'CBaseLoader', yaml.BaseLoader)
-    try:
-        depth = 0
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_NESTING:
-                raise RecursionError
-        root = yaml.compose(text, yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f'{path}: not valid YAML: {" ".join(str(error).split())}') from error
-
-    def values(node: yaml.Node, levels: int) -> Any:
-        if isinstance(node, yaml.SequenceNode) and levels and (levels > 1 or len(node.value) == 2):
-            return [values(child, levels - 1) for child in node.value]
-        return node.value if isinstance(node, yaml.ScalarNode) else None
-
-    if isinstance(root, yaml.MappingNode):
-        for key, node in root.value:
-            name = values(key, 0) or ''
-            # JSON writes an emoji as two escapes.
-            yield name.encode('utf-16', 'surrogatepass').decode('utf-16'), values(node, 2)
+    document = read_yaml(path)  # It takes JSON too, and refuses a name that is there twice.
+    for name, shape in document.items() if isinstance(document, dict) else ():
+        # JSON writes an emoji as two escapes.
+        yield name.encode('utf-16', 'surrogatepass').decode('utf-16'), shape
 
 
 def _labelme_shapes(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:

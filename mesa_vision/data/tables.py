@@ -119,7 +119,7 @@ def read_table(
     path = Path(path)
     text = read_bytes(path).decode('utf-8-sig', errors='replace')
     if '\0' in text:
-        raise InputError(f'{path}: not UTF-8 text: save the table as "CSV UTF-8"')
+        raise MissingColumnsError(f'{path}: not UTF-8 text: save the table as "CSV UTF-8"')
     if max(text.count('\n'), text.count('\r')) > MAX_DOTS + 1:
         raise InputError(f'{path}: holds more than the limit of {MAX_DOTS:,} rows')
     check_values(path, max(map(text.count, ',;\t|')))

@@ -1,0 +1,1 @@
+"""One reader for each annotation tool's files, behind `formats.read_marks`."""

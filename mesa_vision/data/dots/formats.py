@@ -1,0 +1,57 @@
+"""Recognise an annotation file by its content, and hand it to its reader."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from mesa_vision.data.documents import read_json, read_xml, reading
+from mesa_vision.data.dots import (
+    cell_counter,
+    coco,
+    crowds,
+    cvat,
+    label_studio,
+    labelme,
+    table,
+    via,
+    yolo,
+)
+from mesa_vision.data.dots.marks import Marks, NotDotsError
+from mesa_vision.data.limits import MAX_DOTS
+from mesa_vision.errors import InputError
+
+ANNOTATION_SUFFIXES = frozenset(
+    ('.csv', '.tsv', '.txt', '.json', '.xml', '.mat', '.xls', '.xlsx', '.ods', '.roi')
+)
+
+
+def read_marks(path: Path) -> list[Marks]:
+    """The marks in a file of any tool, image by image. Dot images are read by `painted`."""
+    with reading(path, 'annotation file'):
+        found = _read(path)
+    if sum(len(marks.marks) for marks in found) > MAX_DOTS:
+        raise InputError(f'{path}: holds more than the limit of {MAX_DOTS:,} dots')
+    return found
+
+
+def _read(path: Path) -> list[Marks]:
+    match path.suffix.lower():
+        case '.json':
+            document = read_json(path)
+            for tool in (labelme, coco, label_studio, via):
+                if tool.recognises(document):
+                    return list(tool.read(document))
+            raise NotDotsError(f'{path}: not a file of LabelMe, COCO, Label Studio or VIA')
+        case '.xml':
+            root = read_xml(path)
+            for tool in (cell_counter, cvat):
+                if tool.recognises(root):
+                    return list(tool.read(root))
+            raise NotDotsError(f"{path}: not a file of CVAT or of ImageJ's Cell Counter")
+        case '.mat':
+            return crowds.read(path)
+        case '.xlsx' | '.ods' | '.roi':
+            raise NotDotsError(f'{path}: save the dots as CSV, with the header x,y')
+        case '.txt' if yolo.recognises(path):
+            return [yolo.read(path)]
+    return table.read(path)

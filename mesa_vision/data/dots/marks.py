@@ -1,0 +1,51 @@
+"""What every reader returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mesa_vision.errors import InputError
+
+CORNER = 0.5
+"""Tools that measure from the image's corner put the first pixel's centre here."""
+
+
+class NotDotsError(InputError):
+    """The file is of another kind, as many in a folder of images are."""
+
+
+class Mark(NamedTuple):
+    """A dot, or the centre of an outline, which only counts where nobody placed dots."""
+
+    x: float
+    y: float
+    classes: tuple[str, ...] = ()
+    slice: object = None
+    outline: bool = False
+
+
+@dataclass
+class Marks:
+    """What one file says of one image. Without `image` or `frame`, the file's name says which."""
+
+    marks: list[Mark] = field(default_factory=list)
+    image: str | None = None
+    frame: int | None = None
+    clip: str = ''
+    size: tuple[int, int] | None = None
+    """Of the image that was marked, if the file tells."""
+    relative: bool = False
+    """Whether positions are fractions of the width and height, measured from the corner."""
+
+
+def centre(xs: Any, ys: Any, classes: tuple[str, ...], origin: float = 0) -> Mark:
+    """The mark for an outline with these corners."""
+    x, y = ((min(map(float, v)) + max(map(float, v))) / 2 - origin for v in (xs, ys))
+    return Mark(x, y, classes, outline=True)
+
+
+def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """A size that a file may leave out or set to zero."""
+    size = int(float(width or 0)), int(float(height or 0))
+    return size if min(size) > 0 else None
