@@ -103,7 +103,9 @@ def _match(left: Image, right: Image) -> Image:
     # The matcher skips as many columns as it has disparities, so give it spare ones.
     padded = [cv2.copyMakeBorder(v, 0, 0, reach, 0, cv2.BORDER_REPLICATE) for v in (left, right)]
     disparity: Image = matcher.compute(*padded)[:, reach:].astype(np.float32) / 16
-    disparity[disparity > np.arange(left.shape[1])] = 0
+    # The right camera cannot see a band on the left, about as wide as the disparity beside it.
+    band = np.percentile(disparity[:, reach // 2 : reach], 75, axis=1, keepdims=True)
+    disparity[np.maximum(disparity, band + _BLOCK) > np.arange(left.shape[1])] = 0
     return disparity
 
 

@@ -13,8 +13,8 @@ import cv2
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
 from mesa_vision.data.bags import bag_frames, is_bag
-from mesa_vision.data.images import is_image, list_images, read_image
-from mesa_vision.data.names import fold
+from mesa_vision.data.images import is_image, list_images, picture_folder, read_image
+from mesa_vision.data.names import fold, some_names
 from mesa_vision.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def folder_frames(folder: str | Path) -> list[Frame]:
     """The images in a folder, or in its left/ with those of the same name in right/."""
     folder = Path(folder)
     stereo = (folder / 'left').is_dir()
-    pictures = folder / 'left' if stereo else folder
+    pictures = folder / 'left' if stereo else picture_folder(folder)
     lefts = list_images(pictures)
     if not lefts:
         raise InputError(f'{pictures}: there are no images in this folder')
@@ -76,8 +76,8 @@ def _right_images(lefts: list[Path], folder: Path) -> dict[Path, Path]:
         for stem in (fold(path.stem).replace('left', 'right'), fold(path.stem))
         if stem in by_stem
     }
-    if alone := [path.name for path in lefts if path not in rights]:
-        log.warning('%s lacks the right view of %d images, first %s', folder, len(alone), alone[0])
+    if alone := [path for path in lefts if path not in rights]:
+        log.warning('%s lacks the right view of %s', folder, some_names(alone))
     return rights
 
 

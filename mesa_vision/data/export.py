@@ -1,0 +1,139 @@
+"""Frames out of a recording for a person to dot, and those dots back onto the recording."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.data.calibration_file import write_calibration
+from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.data.images import is_image, write_image
+from mesa_vision.data.names import list_folder
+from mesa_vision.data.sources import read_frames
+from mesa_vision.errors import InputError
+from mesa_vision.progress import progress
+
+log = logging.getLogger(__name__)
+
+_BAG_FRAME = re.compile(r'\d+_at_(-?\d+)')
+
+
+def export_frames(
+    source: str | Path,
+    out: str | Path,
+    *,
+    count: int = 20,
+    before: int = 0,
+    left: str | None = None,
+    right: str | None = None,
+) -> list[Path]:
+    """Write `count` evenly spread frames, and the `before` frames that lead up to each.
+
+    `out` must be new or empty, and becomes DATA once it has dots. Returns the images to dot.
+    """
+    out = Path(out)
+    if count < 1 or before < 0:
+        raise InputError(f'count must be at least 1 and before at least 0, not {count}, {before}')
+    if out.exists() and (not out.is_dir() or list_folder(out)):
+        raise InputError(f'{out}: already exists and is not empty: choose a new folder')
+    paired = [bool(f.right) for f in progress(read_frames(source, left=left, right=right), 'scan')]
+    stereo = any(paired)
+    # A frame without its partner, or without its lead-in, would be of no use in training.
+    usable = [index for index, both in enumerate(paired) if both == stereo]
+    usable = [index for index in usable if index >= before] or usable
+    count = min(count, len(usable))
+    wanted = deque(usable[int((step + 0.5) * len(usable) / count)] for step in range(count))
+
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out, prefix='.partial') as draft:
+        frames = progress(read_frames(source, left=left, right=right), 'export', len(paired))
+        written = list(_write_wanted(frames, wanted, before, Path(draft), stereo))
+        if not written:
+            raise InputError(f'{source}: none of the chosen frames can be decoded')
+        for entry in Path(draft).iterdir():
+            entry.rename(out / entry.name)
+    return [out / path.relative_to(draft) for path in written]
+
+
+def _write_wanted(
+    frames: Iterable[Frame], wanted: deque[int], before: int, folder: Path, stereo: bool
+) -> Iterator[Path]:
+    """The next good frame stands in for one that cannot be decoded."""
+    lead_in: deque[Frame] = deque(maxlen=before)
+    for index, frame in enumerate(frames):
+        if not wanted:
+            return
+        if index < wanted[0]:
+            lead_in.append(frame)
+        elif bool(frame.right) == stereo and (path := _write(frame, folder, stereo)):
+            wanted.popleft()
+            while lead_in:
+                _write(lead_in.popleft(), folder, stereo)
+            yield path
+
+
+def _write(frame: Frame, folder: Path, stereo: bool) -> Path | None:
+    try:
+        views = {'left': frame.left, 'right': frame.right}
+        images = {side: view() for side, view in views.items() if view}
+    except InputError as error:
+        log.warning('%s; left out', error)
+        return None
+    name = _stem(frame.name) + ('.tif' if images['left'].dtype.kind == 'f' else '.png')
+    paths = {side: folder / side / name if stereo else folder / name for side in images}
+    for side, calibration in ('left', frame.left_calibration), ('right', frame.right_calibration):
+        if side in images:
+            write_image(paths[side], images[side])
+            if calibration:
+                write_calibration(folder / f'{side}.yaml', calibration)
+    return paths['left']
+
+
+def match_dots(
+    frames: Iterable[Frame], dots_folder: str | Path, label: str | None = None
+) -> Iterator[Dotted]:
+    """Each frame with its dots from a dotted export, or with None if it has none there.
+
+    Raises at the end if no frame had dots.
+    """
+    dotted = {
+        _stem(image.frame.name): image
+        for image in read_dotted(Path(dots_folder), label=label)
+        if image.dots is not None
+    }
+    by_stamp = {int(found[1]): name for name in dotted if (found := _BAG_FRAME.fullmatch(name))}
+    unmatched = dict.fromkeys(dotted)
+    for frame in frames:
+        name = _stem(frame.name)
+        # In a part of the bag, the indices differ. A stamp alone may repeat, as a simulator's do.
+        if name not in dotted and frame.stamp_ns in by_stamp:
+            twin = by_stamp[frame.stamp_ns]
+            name = twin if _same_picture(frame, dotted[twin].frame) else name
+        unmatched.pop(name, None)
+        yield Dotted(frame, dotted[name].dots if name in dotted else None)
+    if len(unmatched) == len(dotted):
+        raise InputError(
+            f'{dots_folder}: its dots match no frame: it must be an export of the same recording '
+            'and topic, with the names of its images unchanged'
+        )
+    if unmatched:
+        first = next(iter(unmatched))
+        log.warning('%s: %d dotted images match no frame: %s', dots_folder, len(unmatched), first)
+
+
+def _stem(name: str) -> str:
+    return Path(name).stem if is_image(Path(name)) else name
+
+
+def _same_picture(one: Frame, other: Frame) -> bool:
+    try:
+        return bool(one.left and other.left and np.array_equal(one.left(), other.left()))
+    except InputError:
+        return False
