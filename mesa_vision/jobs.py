@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import logging
 import pickle
 import threading
 import time
@@ -33,7 +34,7 @@ class Jobs:
     scheduler: str | None = None
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """Give what the built-in map gives, an InputError at its own turn included.
+        """Give what the built-in map gives, with any error raised at its own turn.
 
         Only a few items are held at a time, but seconds' worth of results: keep those small.
         For a cluster all three must pickle, and the function is sent once.
@@ -78,7 +79,7 @@ def _until_error(items: Iterable[Any]) -> Generator[Any, None, None]:
 def _attempt(function: Callable[[Any], Any], item: Any) -> Any:
     try:
         return item if isinstance(item, _Failure) else function(item)
-    except (InputError, OSError) as error:
+    except Exception as error:
         return _Failure(error)
 
 
@@ -134,9 +135,18 @@ def _on_cluster(
         shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
         if error := shared.exception():
             raise InputError(f'{scheduler}: its workers cannot load the model: {error}')
-        with parallel_backend('dask', client=client):
-            parallel = Parallel(-1)
-        yield from _in_rounds(parallel, shared, items, CLUSTER_ROUND_SECONDS)
+        with parallel_backend('dask', client=client) as (backend, _):
+            # Told of one thread, joblib would do the work here. With its callbacks, it would
+            # wait for ever for a task that keeps killing its worker.
+            threads = max(2, sum(client.nthreads().values()))
+            backend.effective_n_jobs = lambda n_jobs: threads
+            backend.supports_retrieve_callback = False
+            parallel = Parallel(threads)
+        try:
+            yield from _in_rounds(parallel, shared, items, CLUSTER_ROUND_SECONDS)
+        except Exception as error:  # The work's own errors come back as results.
+            cause = error if client.status == 'running' else 'the connection was lost'
+            raise InputError(f'{scheduler}: the cluster failed: {cause}') from error
 
 
 @contextmanager
@@ -145,6 +155,7 @@ def _connect(scheduler: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise InputError("--scheduler needs Dask: pip install 'mesa_vision[cluster]'") from error
+    logging.getLogger('distributed.client').setLevel(logging.CRITICAL)  # It logs tracebacks.
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

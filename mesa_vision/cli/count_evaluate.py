@@ -35,7 +35,8 @@ def add_commands(commands: Commands) -> None:
         'evaluate',
         _evaluate,
         'measure the error of a counter on dotted images',
-        'Use images that it was not trained on. Only dots inside its mask count.',
+        'Use images that it was not trained on. Only dots inside its mask, and of the class that it was '
+        'trained on, count.',
     )
     add = parser.add_argument
     add('model', type=Path, metavar='MODEL', help='a model from `count train`')
@@ -64,7 +65,7 @@ def _evaluate(args: argparse.Namespace) -> int:
 
     model = DensityModel.load(args.model)
     batch = Batch(model, partial(_score, model, bool(args.report)))
-    results = batch.run(_sequences(args, model.settings.video), jobs_of(args))
+    results = batch.run(_sequences(args, model), jobs_of(args))
     if args.report:
         from mesa_vision.evaluation.reports.counting import CountingReport
 
@@ -96,7 +97,7 @@ def _evaluate(args: argparse.Namespace) -> int:
     return problems.status
 
 
-def _sequences(args: argparse.Namespace, video: bool) -> list[Callable[[], Iterator[Any]]]:
+def _sequences(args: argparse.Namespace, model: DensityModel) -> list[Callable[[], Iterator[Any]]]:
     from mesa_vision.data.bags import is_bag
 
     if args.dots and len(args.dots) != len(args.data):
@@ -104,7 +105,8 @@ def _sequences(args: argparse.Namespace, video: bool) -> list[Callable[[], Itera
     for path in args.data:
         if not args.dots and is_bag(path):
             raise InputError(f'{path}: a bag has no dots: `export` it, dot that, and give --dots')
-    options = {'label': args.label, 'left': args.left, 'right': args.right, 'video': video}
+    label, video = args.label or model.training.get('label'), model.settings.video
+    options = {'label': label, 'left': args.left, 'right': args.right, 'video': video}
     return [
         partial(_dotted, shared_path(args, path), dots and shared_path(args, dots), **options)
         for path, dots in zip(args.data, args.dots or [None] * len(args.data))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mesa_vision.cli.arguments import add_command, add_label, add_regions, at_least
 from mesa_vision.cli.output import check_outputs
@@ -15,6 +15,8 @@ from mesa_vision.counting.settings import CRITERIA, FEATURES, SOLVERS, Settings
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
+    from mesa_vision.counting.model import DensityModel
+    from mesa_vision.counting.training import Round
 
 
 def add_commands(commands: Commands) -> None:
@@ -99,43 +101,69 @@ def _add_method(group: argparse._ArgumentGroup) -> None:
 
 
 def _train(args: argparse.Namespace) -> None:
-    maps = [args.roi, args.perspective, args.depth_map, args.regions]
-    check_outputs([args.output], inputs=maps)
     settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
+    with _progress_bar() as on_round:
+        model = train_from_files(
+            args.data,
+            args.output,
+            settings,
+            validation=args.validation or (),
+            roi=args.roi,
+            perspective=args.perspective,
+            depth_map=args.depth_map,
+            regions=args.regions,
+            label=args.label,
+            on_round=on_round,
+        )
+    print(f'Saved {args.output}.')
+    print(model.validation)
+
+
+def train_from_files(
+    data: Sequence[Path],
+    output: Path,
+    settings: Settings,
+    *,
+    validation: Sequence[Path] = (),
+    roi: Path | None = None,
+    perspective: Path | None = None,
+    depth_map: Path | None = None,
+    regions: Path | None = None,
+    label: str | None = None,
+    on_round: Callable[[Round], None] | None = None,
+) -> DensityModel:
+    """Check the output, read the inputs, train and save: the command's work, and the node's."""
+    check_outputs([output], inputs=[roi, perspective, depth_map, regions])
 
     from mesa_vision.counting.training import train_counter
     from mesa_vision.data.dotted import read_dotted
     from mesa_vision.data.maps import read_map, read_mask
     from mesa_vision.data.regions import read_regions
 
-    sequences = [read_dotted(folder, label=args.label) for folder in args.data]
-    validation = [read_dotted(folder, label=args.label) for folder in args.validation or ()]
-    with _progress_bar() as on_round:
-        model = train_counter(
-            sequences,
-            validation or None,
-            settings,
-            roi=args.roi and read_mask(args.roi),
-            perspective=args.perspective and read_map(args.perspective),
-            depth_map=args.depth_map and read_map(args.depth_map),
-            regions=args.regions and read_regions(args.regions),
-            on_round=on_round,
-        )
-    model.training['data'] = [folder.resolve().name for folder in args.data]
-    if args.label:
-        model.training['label'] = args.label
-    model.save(args.output)
-    print(f'Saved {args.output}.')
-    print(model.validation)
+    model = train_counter(
+        [read_dotted(folder, label=label) for folder in data],
+        [read_dotted(folder, label=label) for folder in validation] or None,
+        settings,
+        roi=read_mask(roi) if roi else None,
+        perspective=read_map(perspective) if perspective else None,
+        depth_map=read_map(depth_map) if depth_map else None,
+        regions=read_regions(regions) if regions else None,
+        on_round=on_round,
+    )
+    model.training['data'] = [folder.resolve().name for folder in data]
+    if label:
+        model.training['label'] = label
+    model.save(output)
+    return model
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[Any], None]]:
+def _progress_bar() -> Iterator[Callable[[Round], None]]:
     from tqdm import tqdm
 
     with tqdm(bar_format='{desc} [{elapsed}]', disable=None, leave=False, delay=1) as bar:
 
-        def show(done: Any) -> None:
+        def show(done: Round) -> None:
             bar.set_description_str(done.stage, refresh=False)
             bar.update()
 

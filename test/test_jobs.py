@@ -1,0 +1,86 @@
+import math
+import os
+import socket
+import threading
+import time
+from itertools import count, islice
+
+import pytest
+from cluster import running_cluster
+
+from mesa_vision import jobs
+from mesa_vision.errors import InputError
+from mesa_vision.jobs import Jobs, read_ahead
+
+
+@pytest.mark.parametrize('threads', [None, 1, 3])
+@pytest.mark.parametrize('length', [0, 1, 2, 50])
+def test_results_keep_their_order(threads, length):
+    def square(number):
+        time.sleep(0.001 * (number % 3))
+        return number**2
+
+    assert list(Jobs(threads).map(square, range(length))) == [n**2 for n in range(length)]
+
+
+def test_items_are_worked_on_at_the_same_time():
+    together = threading.Barrier(3, timeout=30)
+    assert sorted(Jobs(3).map(lambda _: together.wait(), range(3))) == [0, 1, 2]
+
+
+def test_endless_input_waits_for_the_reader(monkeypatch):
+    monkeypatch.setattr(jobs, 'ROUND_SECONDS', 0.02)
+    numbers = count()
+    results = Jobs(2).map(str, numbers)
+    assert next(results) == '0'
+    taken = next(numbers)
+    time.sleep(0.1)
+    assert next(numbers) == taken + 1
+
+
+def failing_items():
+    yield from range(7)
+    raise InputError('the bag is cut short')
+
+
+@pytest.mark.parametrize('threads', [1, 2])
+@pytest.mark.parametrize(
+    ('function', 'items', 'error'),
+    [
+        (str, failing_items, InputError),
+        (lambda n: str(n + 0 // (7 - n)), lambda: range(20), ZeroDivisionError),
+    ],
+)
+def test_an_error_comes_after_the_results_before_it(threads, function, items, error):
+    results = Jobs(threads).map(function, items())
+    assert ''.join(islice(results, 7)) == '0123456'
+    with pytest.raises(error):
+        next(results)
+
+
+def test_reading_ahead_keeps_empty_items_and_errors():
+    assert list(read_ahead(iter([None, 0, '', 3]))) == [None, 0, '', 3]
+    with pytest.raises(InputError, match='cut short'):
+        list(read_ahead(failing_items()))
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    pytest.importorskip('distributed')
+    monkeypatch.setattr(jobs, 'CONNECT_SECONDS', 0.2)
+    with socket.socket() as closed:
+        closed.bind(('127.0.0.1', 0))
+        address = f'tcp://127.0.0.1:{closed.getsockname()[1]}'
+        with pytest.raises(InputError, match=f'{address}: no Dask scheduler'):
+            list(Jobs(scheduler=address).map(str, range(3)))
+
+
+def test_a_failing_cluster_ends_in_a_message(tmp_path, monkeypatch):
+    monkeypatch.setenv('DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES', '0')
+    with running_cluster(tmp_path) as cluster:
+        remote = Jobs(scheduler=cluster.address)
+        with pytest.raises(InputError, match='the cluster failed'):
+            list(remote.map(os._exit, [1]))
+        assert list(remote.map(math.sqrt, [4, 9])) == [2, 3]  # On the one worker that is left.
+        threading.Timer(0.5, cluster.scheduler.kill).start()
+        with pytest.raises(InputError, match=cluster.address):
+            list(remote.map(time.sleep, [0.01] * 10_000))
