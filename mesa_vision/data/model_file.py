@@ -77,8 +77,7 @@ def _open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
         # zipfile would parse a directory of millions of entries before we could count them.
         size = file.seek(0, 2)
         file.seek(max(0, size - 200 * MAX_MODEL_ARRAYS))
-        if file.read().count(b'PK\1\2') > MAX_MODEL_ARRAYS + 1:
-            raise InputError(f'{path}: holds more than the limit of {MAX_MODEL_ARRAYS:,} arrays')
+        _check_count(path, file.read().count(b'PK\1\2'))
         try:
             with zipfile.ZipFile(file) as archive:
                 _check_limits(path, archive)
@@ -89,8 +88,14 @@ def _open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
             raise InputError(f'{path}: damaged model: {str(error)[:200]}') from error
 
 
+def _check_count(path: Path, entries: int) -> None:
+    if entries - 1 > MAX_MODEL_ARRAYS:
+        raise InputError(f'{path}: holds more than the limit of {MAX_MODEL_ARRAYS:,} arrays')
+
+
 def _check_limits(path: Path, archive: zipfile.ZipFile) -> None:
     entries = archive.infolist()
+    _check_count(path, len(entries))
     if sum(entry.file_size for entry in entries) > MAX_MODEL_BYTES:
         raise InputError(f'{path}: unpacks to more than the limit of {MAX_MODEL_BYTES // 10**6} MB')
     for entry in entries:

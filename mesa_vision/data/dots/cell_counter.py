@@ -17,10 +17,10 @@ def recognises(root: Element) -> bool:
 
 
 def read(root: Element) -> Iterator[Marks]:
-    """A marker's classes are the number of its type and, in newer files, the type's name."""
+    """A marker's classes are its type's name, which only newer files have, and number."""
     marks = []
     for kind in root.iterfind('Marker_Data/Marker_Type'):
-        names = (kind.findtext(tag, '').strip() for tag in ('Type', 'Name'))
+        names = (kind.findtext(tag, '').strip() for tag in ('Name', 'Type'))
         classes = tuple(filter(None, names))
         for marker in kind.iterfind('Marker'):
             values = {child.tag: child.text or '' for child in marker}

@@ -75,7 +75,14 @@ def _ink_on_picture(pixels: Image, picture: Image) -> NDArray[np.bool_] | None:
 def _peaks(contrast: Image, noise: int) -> NDArray[np.bool_]:
     """What stands out from the ringing that compression leaves in a dot's 8×8 block."""
     nearby = cv2.dilate(contrast, np.ones((15, 15), np.uint8))
-    return np.asarray((contrast > noise) & (contrast > nearby // 2))
+    peaks = contrast[(contrast == nearby) & (contrast > max(noise, contrast.max() // 3))]
+    if not peaks.size:
+        return np.zeros(contrast.shape, bool)
+    ink = (contrast > 0.55 * np.median(peaks)) & (contrast > nearby // 2)
+    # Next to a brush's blobs, specks are ringing too.
+    _, blobs, stats, _ = cv2.connectedComponentsWithStats(ink.view(np.uint8))
+    areas = stats[:, cv2.CC_STAT_AREA]
+    return np.asarray(ink & (areas >= 0.3 * np.median(areas[blobs[ink]]))[blobs])
 
 
 def _split(blobs: Image, blob: int, stats: Image, parts: int) -> list[Image]:

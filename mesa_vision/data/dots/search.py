@@ -13,7 +13,13 @@ from pathlib import Path, PurePosixPath
 from mesa_vision.data.dots import painted
 from mesa_vision.data.dots.formats import ANNOTATION_SUFFIXES, read_marks
 from mesa_vision.data.dots.marks import Marks, NotDotsError
-from mesa_vision.data.images import IMAGE_SUFFIXES, PICTURE_FOLDERS, find_dot_images, is_image
+from mesa_vision.data.images import (
+    IMAGE_SUFFIXES,
+    PICTURE_FOLDERS,
+    find_dot_images,
+    is_image,
+    is_jpeg,
+)
 from mesa_vision.data.names import (
     annotated_stems,
     fold,
@@ -177,5 +183,9 @@ class _Search:
             example = self.index.pictures[0]
             advice = f'put {example.stem}.csv, with the header x,y, beside {example.name}'
             raise InputError(f'{data}: no image has dots: {"; ".join([*causes, advice])}')
+        files = {file for found in self.sources.values() for file, _ in found if is_image(file)}
+        if lossy := sorted(filter(is_jpeg, files)):
+            advice = 'JPEG can hide or add dots, so check them with `count inspect`'
+            logger.warning('%s: %s: %s', data, some_names(lossy), advice)
         if self.unmatched:
             logger.warning('%s: %s', data, orphans)

@@ -1,0 +1,97 @@
+import contextlib
+
+import cv2
+import numpy as np
+import pytest
+from data.annotation_samples import picture, put
+from data.damage import damaged
+from hypothesis import given
+from PIL import Image, ImageOps
+
+from mesa_vision.data.images import image_size, list_images, read_image, write_image
+from mesa_vision.errors import InputError
+
+
+@pytest.mark.parametrize('suffix', ['.jpg', '.png', '.tif', '.webp'])
+@pytest.mark.parametrize('orientation', range(1, 9))
+def test_images_are_turned_as_a_viewer_would(tmp_path, suffix, orientation):
+    image = Image.fromarray(cv2.GaussianBlur(picture(), (0, 0), 2))
+    exif = image.getexif()
+    exif[274] = orientation
+    path = tmp_path / f'a{suffix}'
+    image.save(
+        path, exif=exif, **{'.jpg': {'quality': 100}, '.webp': {'lossless': True}}.get(suffix, {})
+    )
+    shown = ImageOps.exif_transpose(image)
+    assert image_size(path) == shown.size
+    np.testing.assert_allclose(np.atleast_3d(read_image(path))[..., 0], shown, atol=2)
+
+
+@pytest.mark.parametrize('name', ['zelle ä 细胞.PNG', 'a.tif'])
+@pytest.mark.parametrize('shape', [(5, 6), (5, 6, 3)])
+def test_sixteen_bits_are_kept_however_few_are_used(tmp_path, name, shape):
+    image = np.arange(np.prod(shape), dtype=np.uint16).reshape(shape)
+    write_image(tmp_path / name, image)
+    result = read_image(tmp_path / name)
+    assert result.dtype == np.uint16
+    np.testing.assert_array_equal(result, image)
+
+
+@pytest.mark.parametrize('suffix', ['.png', '.tif'])
+@pytest.mark.parametrize('mode', ['RGBA', 'P', 'LA', '1'])
+def test_alpha_and_palettes(tmp_path, suffix, mode):
+    colours = np.random.default_rng(0).integers(0, 255, (8, 9, 3), np.uint8)
+    image = Image.fromarray(colours).convert(mode)
+    image.save(tmp_path / f'a{suffix}')
+    shown = np.asarray(image.convert('RGB'))[..., ::-1]
+    assert (np.atleast_3d(read_image(tmp_path / f'a{suffix}')) == shown).all()
+
+
+@pytest.mark.parametrize('suffix', ['jpg', 'png', 'tif', 'bmp'])
+def test_a_file_cut_short_is_an_error(tmp_path, suffix):
+    path = put(tmp_path, f'a.{suffix}', picture())
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match=f'a.{suffix}: damaged image'):
+        read_image(path)
+
+
+def test_a_stack_is_refused_but_a_thumbnail_is_not(tmp_path):
+    page = Image.fromarray(picture())
+    page.save(tmp_path / 'stack.tif', save_all=True, append_images=[page])
+    page.save(tmp_path / 'slide.tif', save_all=True, append_images=[page.reduce(2)])
+    assert read_image(tmp_path / 'slide.tif').shape == (30, 40)
+    with pytest.raises(InputError, match='a stack'):
+        read_image(tmp_path / 'stack.tif')
+
+
+@pytest.mark.parametrize(
+    ('content', 'cause'), [(b'', 'empty'), (b'<html>', 'not a PNG'), (None, 'No such file')]
+)
+def test_what_is_no_image(tmp_path, content, cause):
+    if content is not None:
+        put(tmp_path, 'a.png', content)
+    with pytest.raises(InputError, match=f'a.png: .*{cause}'):
+        read_image(tmp_path / 'a.png')
+
+
+def test_a_folder_is_listed_in_natural_order_without_what_is_not_a_picture(tmp_path):
+    pictures = ['frame9.png', 'Frame10.JPG', 'frame11.tif', 'polka_dots.png', 'roi_1.png']
+    others = ['frame9_dots.png', 'frame9_mask.png', 'mask.png', '._frame9.png', 'Thumbs.db']
+    for name in pictures + others:
+        put(tmp_path, name, b'')
+    (tmp_path / 'folder.png').mkdir()
+    assert [path.name for path in list_images(tmp_path)] == pictures
+
+
+@pytest.mark.filterwarnings('ignore::UserWarning')
+@pytest.mark.parametrize('suffix', ['jpg', 'png', 'tif', 'bmp', 'webp', 'pgm'])
+def test_any_file_gives_an_image_or_our_error(tmp_path, suffix):
+    path = put(tmp_path, f'a.{suffix}', picture()[:6, :8])
+
+    @given(damaged(path.read_bytes()))
+    def check(content):
+        path.write_bytes(content)
+        with contextlib.suppress(InputError):
+            assert read_image(path).ndim in (2, 3)
+
+    check()
