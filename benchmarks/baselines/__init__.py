@@ -1,0 +1,1 @@
+"""The counters that the paper compares with in its Table 1."""
