@@ -64,7 +64,7 @@ class Calibration:
             roi = msg.roi
             x_step, y_step = max(int(msg.binning_x), 1), max(int(msg.binning_y), 1)
             size = int(roi.width or msg.width) // x_step, int(roi.height or msg.height) // y_step
-            return calibration._sampled(size, (roi.x_offset, roi.y_offset), (x_step, y_step))
+            return calibration.sampled(size, (roi.x_offset, roi.y_offset), (x_step, y_step))
         except InputError:
             return None
 
@@ -87,11 +87,12 @@ class Calibration:
 
     def resized(self, size: tuple[int, int]) -> Calibration:
         """The calibration of the same view, resized to (width, height)."""
-        return self._sampled(size, (0, 0), (self.width / size[0], self.height / size[1]))
+        return self.sampled(size, (0, 0), (self.width / size[0], self.height / size[1]))
 
-    def _sampled(
-        self, size: tuple[int, int], corner: tuple[int, int], step: tuple[float, float]
+    def sampled(
+        self, size: tuple[int, int], corner: tuple[int, int], step: tuple[float, float] = (1, 1)
     ) -> Calibration:
+        """The calibration of an image that starts at (x, y), with pixels `step` times as large."""
         to_new: NDArray[np.float64] = np.eye(3)
         for axis in 0, 1:
             to_new[axis, axis] = 1 / step[axis]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 
 import cv2
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame, Image, View
-from mesa_vision.camera.rectification import rays, rectify
+from mesa_vision.camera.rectification import coverage, rays, rectify
 from mesa_vision.errors import InputError
 
 WORKING_WIDTH = 384
@@ -41,9 +42,14 @@ def stereo_depth(frame: Frame, size: tuple[int, int]) -> NDArray[np.float32]:
 
     # Both sides share the left camera's rectified view, so disparity 0 is infinitely far.
     view = _at_working_size(frame.left_calibration)
-    left = _rectified_grey(frame.left, frame.left_calibration, view)
-    right = _rectified_grey(frame.right, frame.right_calibration, view)
-    disparity = _fill_holes(_match(left, right))
+    # The matcher skips as many columns as it has disparities, so the view gets that many more.
+    reach = 16 * math.ceil(view.width / 4 / 16)
+    wide = view.sampled((view.width + reach, view.height), corner=(-reach, 0))
+    left, left_seen = _rectified_grey(frame.left, frame.left_calibration, wide)
+    right, right_seen = _rectified_grey(frame.right, frame.right_calibration, wide)
+    disparity = _match(left, right, reach)
+    disparity[~_seen_by_both(disparity, left_seen, right_seen, reach)] = 0
+    disparity = _fill_holes(disparity[:, reach:])
 
     where, stretch = _raw_to_rectified(view)
     disparity = cv2.remap(disparity, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -61,7 +67,8 @@ def _at_working_size(camera: Calibration) -> Calibration:
     return camera.resized((round(camera.width * scale), max(1, round(camera.height * scale))))
 
 
-def _rectified_grey(raw: View, camera: Calibration, view: Calibration) -> Image:
+def _rectified_grey(raw: View, camera: Calibration, view: Calibration) -> tuple[Image, Image]:
+    """A camera's image in the view, and where in it a whole block is real."""
     image = raw()
     height, width = image.shape[:2]
     if abs(width * camera.height / (height * camera.width) - 1) > 0.02:
@@ -82,12 +89,11 @@ def _rectified_grey(raw: View, camera: Calibration, view: Calibration) -> Image:
     mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(grey))
     gain = 50 / max(deviation, 1e-6)
     grey = cv2.addWeighted(grey, gain, grey, 0, 128 - gain * mean, dtype=cv2.CV_8U)
-    return rectify(grey, camera, view)
+    return rectify(grey, camera, view), coverage(camera, view, margin=_BLOCK // 2 + 1)
 
 
-def _match(left: Image, right: Image) -> Image:
-    """Semi-global matching up to a quarter of the width. Holes are zero or negative."""
-    reach = 16 * -(-left.shape[1] // 64)
+def _match(left: Image, right: Image, reach: int) -> Image:
+    """Semi-global matching. Holes are zero or negative."""
     matcher = cv2.StereoSGBM.create(
         numDisparities=reach,
         blockSize=_BLOCK,
@@ -96,17 +102,25 @@ def _match(left: Image, right: Image) -> Image:
         disp12MaxDiff=1,
         preFilterCap=31,
         uniquenessRatio=10,
-        speckleWindowSize=60,
+        speckleWindowSize=left.size // 600,
         speckleRange=1,
         mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
     )
-    # The matcher skips as many columns as it has disparities, so give it spare ones.
-    padded = [cv2.copyMakeBorder(v, 0, 0, reach, 0, cv2.BORDER_REPLICATE) for v in (left, right)]
-    disparity: Image = matcher.compute(*padded)[:, reach:].astype(np.float32) / 16
-    # The right camera cannot see a band on the left, about as wide as the disparity beside it.
-    band = np.percentile(disparity[:, reach // 2 : reach], 75, axis=1, keepdims=True)
-    disparity[np.maximum(disparity, band + _BLOCK) > np.arange(left.shape[1])] = 0
+    disparity: Image = matcher.compute(left, right).astype(np.float32) / 16
+    # A best match at the very end of the search is seldom a true one.
+    disparity[disparity > reach - _BLOCK] = 0
     return disparity
+
+
+def _seen_by_both(disparity: Image, left_seen: Image, right_seen: Image, reach: int) -> Image:
+    """Where only one camera sees, the matcher still finds something, and it is wrong."""
+    # The left camera alone sees a band about as wide as the disparity beside it.
+    band = np.percentile(disparity[:, reach + reach // 2 : 2 * reach], 75, axis=1, keepdims=True)
+    columns = np.arange(disparity.shape[1])
+    beside_band = columns >= right_seen.argmax(axis=1)[:, None] + band
+    partners = (columns - disparity.astype(int)).clip(0, columns[-1])
+    seen: Image = left_seen & beside_band & np.take_along_axis(right_seen, partners, axis=1)
+    return seen
 
 
 def _fill_holes(disparity: Image) -> Image:

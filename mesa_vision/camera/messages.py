@@ -107,15 +107,18 @@ def unpack(msg: Any) -> Image:
 def _decompress(msg: Any) -> Image:
     data = bytes(msg.data)
     unreadable = InputError(f'data is no whole JPEG, PNG or TIFF image (format {msg.format!r})')
+    too_large = InputError(f'data declares an image over the limit of {MAX_PIXELS:,} pixels')
     # Some versions of OpenCV make up the missing part of a JPEG that lacks its end marker.
     if data.startswith(b'\xff\xd8') and data.rfind(b'\xff\xd9') < data.rfind(b'\xff\xda'):
         raise unreadable
     try:
         width, height = PIL.Image.open(io.BytesIO(data)).size
+    except PIL.Image.DecompressionBombError as error:
+        raise too_large from error
     except Exception as error:  # Pillow's parsers fail in many ways on damaged headers.
         raise unreadable from error
     if width * height > MAX_PIXELS:
-        raise InputError(f'data declares {width}x{height} pixels, over the limit of {MAX_PIXELS:,}')
+        raise too_large
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error as error:

@@ -24,6 +24,14 @@ def rectify(image: Image, camera: Calibration, view: Calibration) -> Image:
 
 
 @lru_cache(maxsize=8)
+def coverage(camera: Calibration, view: Calibration, margin: int) -> NDArray[np.bool_]:
+    """The pixels of the view that lie `margin` or more inside both it and the raw image."""
+    raw = np.ones((camera.height, camera.width), np.uint8)
+    inside = cv2.remap(raw, *_rectifying_maps(camera, view), cv2.INTER_LINEAR)
+    return cv2.erode(inside, None, iterations=margin, borderValue=0).astype(bool)
+
+
+@lru_cache(maxsize=8)
 def _rectifying_maps(camera: Calibration, view: Calibration) -> tuple[Image, Image]:
     fisheye, distortion = _distortion(camera)
     maps: tuple[Image, Image] = (cv2.fisheye if fisheye else cv2).initUndistortRectifyMap(

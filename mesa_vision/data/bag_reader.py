@@ -70,7 +70,7 @@ class Bag:
                 yield record
 
     def _indexed(self, file: Path) -> Any:
-        journal = file.with_name(f'{file.name}-wal')
+        journal = Path(f'{file.resolve()}-wal')
         if journal.exists() and journal.stat().st_size:
             raise ValueError('its last messages are still in the write-ahead log')
         return (rosbag1 if self.ros1 else rosbag2).Reader(file)
@@ -88,6 +88,10 @@ def open_bag(path: Path, files: list[Path]) -> Iterator[Bag]:
                     unzstd_file(file, unpacked[file])
                 except OSError as error:
                     raise InputError(f'{file}: cannot be unpacked: {error}') from error
+            elif file.suffix == '.db3' and set('?#%') & set(str(file)):
+                # rosbags puts the path into a URI without quoting it.
+                unpacked[file] = Path(stack.enter_context(TemporaryDirectory()), 'link.db3')
+                unpacked[file].symlink_to(file.resolve())
         yield Bag(path, unpacked)
 
 

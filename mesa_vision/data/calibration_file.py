@@ -7,9 +7,9 @@ from pathlib import Path
 import yaml
 
 from mesa_vision.camera.calibration import Calibration
+from mesa_vision.data.documents import read_yaml, reading
 from mesa_vision.errors import InputError
 
-_MAX_BYTES = 100_000
 _MATRICES = {
     'camera_matrix': ('K', 3),
     'distortion_coefficients': ('D', 1),
@@ -20,29 +20,17 @@ _MATRICES = {
 
 def read_calibration(path: Path) -> Calibration:
     """Read one camera's calibration."""
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise ValueError(f'it is larger than {_MAX_BYTES:,} bytes')
-        # OpenCV's first line is not YAML. BaseLoader passes over its tags and runs nothing.
-        text = path.read_bytes().replace(b'%YAML:1.0', b'')
-        fields = yaml.load(text, Loader=yaml.BaseLoader)
+    fields = read_yaml(path)
+    with reading(path, 'ROS calibration file'):
+        size = int(fields['image_width']), int(fields['image_height'])
+        model = str.strip(fields.get('distortion_model', 'plumb_bob'))
         matrices = {
-            letter: tuple(float(value) for value in fields[key]['data'])
-            for key, (letter, _) in _MATRICES.items()
+            letter: tuple(map(float, fields[key]['data'])) for key, (letter, _) in _MATRICES.items()
         }
-        return Calibration(
-            int(fields['image_width']),
-            int(fields['image_height']),
-            model=str.strip(fields.get('distortion_model', 'plumb_bob')),
-            **matrices,
-        )
-    except OSError as error:
-        raise InputError(f'{path}: {error.strerror}') from error
-    except KeyError as error:
-        raise InputError(f'{path}: not a ROS calibration file: it lacks {error}') from error
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
-        cause = ' '.join(str(error).split())
-        raise InputError(f'{path}: not a ROS calibration file: {cause}') from error
+    try:
+        return Calibration(*size, model=model, **matrices)
+    except InputError as error:
+        raise InputError(f'{path}: {error}') from error
 
 
 def write_calibration(path: Path, calibration: Calibration) -> None:

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
+import cv2
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.pixels import to_bgr8
 from mesa_vision.data.calibration_file import write_calibration
 from mesa_vision.data.dotted import Dotted, read_dotted
 from mesa_vision.data.images import is_image, write_image
@@ -23,6 +24,7 @@ from mesa_vision.progress import progress
 log = logging.getLogger(__name__)
 
 _BAG_FRAME = re.compile(r'\d+_at_(-?\d+)')
+_SAME_WITHIN = 3  # grey levels
 
 
 def export_frames(
@@ -108,20 +110,24 @@ def match_dots(
         for image in read_dotted(Path(dots_folder), label=label)
         if image.dots is not None
     }
-    by_stamp = {int(found[1]): name for name in dotted if (found := _BAG_FRAME.fullmatch(name))}
+    by_stamp: dict[int | None, str] = {
+        int(found[1]): name for name in dotted if (found := _BAG_FRAME.fullmatch(name))
+    }
     unmatched = dict.fromkeys(dotted)
     for frame in frames:
         name = _stem(frame.name)
-        # In a part of the bag, the indices differ. A stamp alone may repeat, as a simulator's do.
-        if name not in dotted and frame.stamp_ns in by_stamp:
-            twin = by_stamp[frame.stamp_ns]
-            name = twin if _same_picture(frame, dotted[twin].frame) else name
-        unmatched.pop(name, None)
-        yield Dotted(frame, dotted[name].dots if name in dotted else None)
+        if name not in dotted:  # In a part of the bag, the indices differ.
+            name = by_stamp.get(frame.stamp_ns, name)
+        # Two cameras, or two runs of a simulator, can have the same stamps.
+        if name in dotted and not _look_different(frame, dotted[name].frame):
+            unmatched.pop(name, None)
+            yield Dotted(frame, dotted[name].dots)
+        else:
+            yield Dotted(frame, None)
     if len(unmatched) == len(dotted):
         raise InputError(
             f'{dots_folder}: its dots match no frame: it must be an export of the same recording '
-            'and topic, with the names of its images unchanged'
+            'and topic, with its images and their names unchanged'
         )
     if unmatched:
         first = next(iter(unmatched))
@@ -132,8 +138,15 @@ def _stem(name: str) -> str:
     return Path(name).stem if is_image(Path(name)) else name
 
 
-def _same_picture(one: Frame, other: Frame) -> bool:
-    try:
-        return bool(one.left and other.left and np.array_equal(one.left(), other.left()))
-    except InputError:
+def _look_different(one: Frame, other: Frame) -> bool:
+    if not (one.left and other.left):
         return False
+    try:
+        first, second = to_bgr8(one.left()), to_bgr8(other.left())
+    except InputError:
+        return False  # Whoever counts the frame reports it.
+    if first.shape != second.shape:
+        return True
+    # In a thumbnail, what JPEG compression changes has averaged out.
+    first, second = (cv2.resize(i, (64, 48), interpolation=cv2.INTER_AREA) for i in (first, second))
+    return bool(cv2.absdiff(first, second).mean() > _SAME_WITHIN)

@@ -1,0 +1,37 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from camera_messages import info
+
+from mesa_vision.camera.calibration import Calibration
+
+IDEAL = Calibration.pinhole(640, 480, 500, baseline=0.12)
+CAMERA = replace(IDEAL, K=(520, 0, 310, 0, 520, 250, 0, 0, 1), D=(-0.2, 0.05, 0, 0, 0))
+
+
+def test_camera_info_reads_back():
+    assert Calibration.from_info(info(CAMERA), '/right/image_raw') == CAMERA
+    assert (CAMERA.focal, CAMERA.offset) == (520, pytest.approx(0.12))
+
+
+@pytest.mark.parametrize('change', [{'k': np.zeros(9)}, {'k': np.full(9, np.nan)}, {'width': 0}])
+def test_an_uncalibrated_camera_has_none(change):
+    assert Calibration.from_info(replace(info(CAMERA), **change)) is None
+
+
+def test_intrinsics_alone_are_a_calibration():
+    found = Calibration.from_info(replace(info(CAMERA), r=np.zeros(9), p=np.zeros(12)))
+    assert found.R == IDEAL.R
+    assert found.P == (520, 0, 310, 0, 0, 520, 250, 0, 0, 0, 1, 0)
+
+
+def test_binning_and_region_of_interest_describe_the_published_image():
+    msg = replace(info(IDEAL), binning_x=2, binning_y=2)
+    msg.roi = replace(msg.roi, x_offset=120, y_offset=40, width=400, height=400)
+    assert Calibration.from_info(msg) == Calibration.pinhole(200, 200, 250, baseline=0.12)
+
+
+@pytest.mark.parametrize('topic', ['/right/image_rect_color', 'image_rect/compressed'])
+def test_a_rectified_topic_is_not_rectified_again(topic):
+    assert Calibration.from_info(info(CAMERA), topic) == IDEAL

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from mesa_vision.camera.pixels import as_image, to_bgr8, white_level
+from mesa_vision.errors import InputError
+
+
+@pytest.mark.parametrize(('channels', 'kept'), [((), ()), ((1,), ()), ((2,), ()), ((4,), (3,))])
+def test_alpha_is_dropped(channels, kept):
+    image = as_image(np.zeros((5, 6, *channels), 'u1'))
+    assert image.shape == (5, 6, *kept)
+    assert image.flags.c_contiguous
+
+
+@pytest.mark.parametrize(
+    ('value', 'given', 'dtype'),
+    [(3, '>u2', 'u2'), (3, 'i2', 'u2'), (3, 'i8', 'u1'), (300, 'i4', 'u2'), (-3, 'i2', 'f4')],
+)
+def test_other_numbers_keep_their_values(value, given, dtype):
+    image = as_image(np.full((2, 2), value, given))
+    assert image.dtype == np.dtype(dtype)
+    assert (image == value).all()
+
+
+@pytest.mark.parametrize(
+    ('array', 'cause'),
+    [
+        (None, 'None'),
+        (np.zeros((3, 8, 8)), r'shape \(3, 8, 8\)'),
+        (np.zeros((0, 8)), r'shape \(0, 8\)'),
+        (np.full((2, 2), np.nan), 'NaN'),
+        (np.full((2, 2), 1e300), 'infinite'),
+        ([['a']], 'numbers'),
+    ],
+)
+def test_what_is_no_image_is_refused(array, cause):
+    with pytest.raises(InputError, match=cause):
+        as_image(array)
+
+
+@pytest.mark.parametrize(('white', 'dtype'), [(4095, 'u2'), (65535, 'u2'), (1, 'f4'), (255, 'f4')])
+def test_every_scale_looks_the_same_in_8_bits(white, dtype):
+    image = (np.array([[0, 51, 204]]) / 255 * white).astype(dtype)
+    assert white_level(image) == white
+    assert to_bgr8(image).tolist() == [[[0] * 3, [51] * 3, [204] * 3]]
