@@ -1,0 +1,82 @@
+"""How the robot moves between kinds of room: a Markov chain in continuous time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mesa_vision.places.calibration import Doubles
+
+PERIOD = 0.2
+"""The seconds assumed between frames that have no stamps: the contest's rate."""
+GAP_PERIODS = 10
+"""A step this many times the usual one is a gap, in which anything may have happened."""
+UNSEEN_CHANGES = 2.0
+"""Changes credited to each category beyond those seen, so that none is impossible."""
+
+Track = Sequence[tuple[float | None, int | None]]
+"""Each frame's stamp and category; None where it has none."""
+
+
+@dataclass(frozen=True)
+class Habits:
+    """The seconds spent in each category, and the changes between each two in either direction."""
+
+    seconds: Doubles
+    changes: Doubles
+
+    @classmethod
+    def learn(cls, tracks: Iterable[Track], categories: int) -> Habits:
+        """Count from the labels of whole sequences."""
+        seconds, changes = np.zeros(categories), np.zeros((categories, categories))
+        for track in tracks:
+            steps = np.diff(np.array([stamp for stamp, _ in track], float), append=np.nan)
+            usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else PERIOD
+            steps[np.isnan(steps)] = usual
+            following = [category for _, category in track[1:]] + [None]
+            for (_, here), there, step in zip(track, following, steps):
+                if here is None:
+                    continue
+                unbroken = 0 <= step <= GAP_PERIODS * usual
+                seconds[here] += step if unbroken else usual
+                if unbroken and there is not None and there != here:
+                    changes[[here, there], [there, here]] += 0.5
+        return cls(np.maximum(seconds, PERIOD), changes)
+
+    @property
+    def flux(self) -> Doubles:
+        """The changes, with those that were never seen made possible."""
+        others = 1 - np.eye(len(self.seconds))
+        return np.asarray(self.changes + UNSEEN_CHANGES * others / others[0].sum())
+
+    @property
+    def dwell(self) -> Doubles:
+        """The mean seconds of a stay in each category."""
+        return np.asarray(self.seconds / self.flux.sum(axis=1))
+
+    def prior(self, unknown_prior: float) -> Doubles:
+        """The share of time in each category, then in unknown rooms."""
+        unknown = max(unknown_prior, 1e-15)
+        return np.append((1 - unknown) * self.seconds / self.seconds.sum(), unknown)
+
+
+class Chain:
+    """The habits with 'unknown' as one more state, where a stay is as long as the mean one."""
+
+    def __init__(self, habits: Habits, unknown_prior: float) -> None:
+        self.prior = habits.prior(unknown_prior)
+        flux = np.pad(habits.flux, (0, 1)) * (1 - self.prior[-1]) / habits.seconds.sum()
+        flux[-1] = flux[:, -1] = flux.sum(axis=1) * self.prior[-1] / (1 - self.prior[-1])
+        self.rates = (flux - np.diag(flux.sum(axis=1))) / self.prior[:, None]
+        # Symmetric flux makes the chain reversible, so its rates are similar to a symmetric matrix.
+        root = np.sqrt(self.prior)
+        values, vectors = np.linalg.eigh(root[:, None] * self.rates / root)
+        self._values = np.append(values[:-1], 0)
+        self._into, self._back = vectors / root[:, None], vectors.T * root
+
+    def advance(self, belief: Doubles, seconds: float) -> Doubles:
+        """The belief after this long without evidence: belief · exp(rates × seconds)."""
+        later = (belief @ self._into * np.exp(self._values * seconds)) @ self._back
+        return np.asarray(np.maximum(later, 1e-12 * self.prior))
