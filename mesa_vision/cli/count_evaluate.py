@@ -35,8 +35,8 @@ def add_commands(commands: Commands) -> None:
         'evaluate',
         _evaluate,
         'measure the error of a counter on dotted images',
-        'Use images that it was not trained on. Only dots inside its mask, and of the class that it was '
-        'trained on, count.',
+        'Use images that it was not trained on. Only dots inside its mask, and of the class '
+        'that it was trained on, count.',
     )
     add = parser.add_argument
     add('model', type=Path, metavar='MODEL', help='a model from `count train`')

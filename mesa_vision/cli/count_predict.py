@@ -18,7 +18,7 @@ from mesa_vision.cli.arguments import (
     jobs_of,
     shared_path,
 )
-from mesa_vision.cli.output import Problems, check_outputs, stamp_text, write_rows
+from mesa_vision.cli.output import Problems, check_outputs, stamp_text, write_results
 
 if TYPE_CHECKING:
     from mesa_vision.camera.frame import Frame
@@ -82,13 +82,7 @@ def _predict(args: argparse.Namespace) -> int:
             if result.name is not None:
                 yield [result.name, stamp_text(result.stamp_ns), *[None] * len(header[2:])]
 
-    # A run that counts nothing must not replace an earlier table.
-    first, rest = [], rows()
-    for row in rest:
-        first.append(row)
-        if row[2] is not None:
-            write_rows(args.csv, header, chain(first, rest))
-            break
+    write_results(args.csv, header, rows())
     return problems.status
 
 

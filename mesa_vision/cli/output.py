@@ -6,8 +6,9 @@ import json
 import logging
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,17 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
     from mesa_vision.data.tables import write_table
 
     write_table(path or sys.stdout, header, rows)
+
+
+def write_results(path: Path | None, header: Sequence[str], rows: Iterator[Sequence[Any]]) -> bool:
+    """Write the rows if any ends in a value: a run without a result keeps an earlier table."""
+    first = []
+    for row in rows:
+        first.append(row)
+        if row[-1] is not None:
+            write_rows(path, header, chain(first, rows))
+            return True
+    return False
 
 
 def write_json(path: Path, values: Mapping[str, Any]) -> None:

@@ -20,10 +20,12 @@ TABLE_ROWS = 1000
 LABEL_LENGTH = 28
 
 
-def new_plot(width: float, height: float, rows: int = 1) -> tuple[Figure, list[Axes]]:
-    """A figure, sized in inches, with its axes one above the other."""
+def new_plot(
+    width: float, height: float, rows: int = 1, columns: int = 1
+) -> tuple[Figure, list[Axes]]:
+    """A figure, sized in inches, and its axes."""
     figure = Figure((width, height), dpi=130, constrained_layout=True)
-    panels = list(figure.subplots(rows, sharex=True, squeeze=False)[:, 0])
+    panels = list(figure.subplots(rows, columns, sharex=True, squeeze=False).flat)
     for axes in panels:
         axes.spines[['top', 'right']].set_visible(False)
     return figure, panels
