@@ -1,0 +1,69 @@
+"""The demo: learn on one floor of a generated building, and replay another through the nodes."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import subprocess
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from mesa_vision.data.sequences import read_sequence
+from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
+from mesa_vision.demo.world import write_world
+from mesa_vision.errors import InputError
+from mesa_vision.places.training import train_places
+
+log = logging.getLogger(__name__)
+
+_MARK = '.mesa_vision_demo'
+_QUIET = '--log-level', 'warn'
+
+
+def run_demo(out: Path) -> None:
+    """Replay prints the scores."""
+    if not (find_spec('rclpy') and find_spec('mesa_vision.msg')):
+        raise InputError(
+            "the demo needs ROS 2 and this package's messages: run `make demo` in the checkout, "
+            'or source a colcon workspace that holds the package'
+        )
+    keep_ros_private()
+    counter, places = out / 'counter.model', out / 'places.model'
+
+    log.info('1/4 drawing two floors of a building')
+    _clear(out)
+    world = write_world(out / 'building')
+
+    log.info('2/4 training the counter on the first floor, in the trainer node')
+    training = {'data': world.train, 'output': counter, 'stereo': True}
+    with running(node_command('trainer', training, *_QUIET)) as trainer:
+        log.info('3/4 training the place classifier on the first floor')
+        train_places([read_sequence(world.train)]).save(places)
+        _finish('trainer', trainer)
+
+    log.info("4/4 replaying the second floor's bag through the nodes")
+    models = {'place_model': places, 'count_model': counter, 'temporal': True}
+    truth = {'source': world.bag, 'labels': world.labels, 'dots': world.dots, 'output': out}
+    # Replay is the camera, and keeps quiet until the nodes are ready and after its last frame.
+    with (
+        running(node_command('vision', {**models, 'camera_timeout': 3600}, *_QUIET)),
+        running(node_command('replay', truth, *_QUIET)) as replay,
+    ):
+        _finish('replay', replay)
+    print(f'picture   {out / "picture.png"}\nreport    {out / "index.html"}')
+
+
+def _clear(out: Path) -> None:
+    """Remove an earlier demo's building, and never anything else."""
+    if (out / _MARK).exists():
+        shutil.rmtree(out / 'building', ignore_errors=True)
+    elif out.exists() and any(out.iterdir()):
+        raise InputError(f'{out}: holds other files: choose a new or empty folder')
+    out.mkdir(parents=True, exist_ok=True)
+    (out / _MARK).touch()
+
+
+def _finish(name: str, process: subprocess.Popen[Any]) -> None:
+    if process.wait():
+        raise InputError(f'the {name} node failed with status {process.returncode}; see above')
