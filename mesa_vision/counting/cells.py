@@ -58,9 +58,7 @@ class SparseCells:
     amounts: NDArray[np.float32]
 
     @classmethod
-    def pool(
-        cls, codes: NDArray[Any], size: int, weights: NDArray[Any], cell: int
-    ) -> SparseCells:
+    def pool(cls, codes: NDArray[Any], size: int, weights: NDArray[Any], cell: int) -> SparseCells:
         """Pool (maps, height, width) codes below `size`, each point counting its weight."""
         maps, height, width = codes.shape
         rows = _pool(codes, size, np.ascontiguousarray(weights, np.float32), cell)
@@ -73,6 +71,13 @@ class SparseCells:
         total = np.zeros(self.features)
         _accumulate(self.starts, self.indices, self.amounts, self.shape[1], *box[:4], total)
         return total
+
+
+def pooled(points: NDArray[Any], cell: int) -> NDArray[Any]:
+    """Sum the first two axes over square cells. Those at the far edges may be smaller."""
+    for axis in 0, 1:
+        points = np.add.reduceat(points, np.arange(0, points.shape[axis], cell), axis)
+    return points
 
 
 @njit(cache=True, nogil=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from mesa_vision.counting.cells import Cells, Floats
 from mesa_vision.counting.mesa import Box, worst_boxes
 from mesa_vision.counting.qp import PROGRAMS
+from mesa_vision.counting.rounds import OnRound, Round, ignore
 
 EPSILON = 0.01
 FIRST_BOXES = 20
@@ -29,19 +30,6 @@ class Example(NamedTuple):
         return np.asarray(self.cells.density(weights) - self.truth)
 
 
-class Round(NamedTuple):
-    """How far training has come. Only the stage 'cuts' fills the last three fields."""
-
-    stage: str
-    index: int  # type: ignore[assignment]
-    regularisation: float = 0.0
-    cuts: int = 0
-    objective: float = 0.0
-
-
-OnRound = Callable[[Round], object]
-
-
 class Learner:
     """Fits weights for one λ after another, keeping its cuts in between."""
 
@@ -50,7 +38,7 @@ class Learner:
         examples: Sequence[Example],
         solver: str = 'dense',
         seed: int = 0,
-        on_round: OnRound = lambda _: None,
+        on_round: OnRound = ignore,
     ) -> None:
         self.groups = [examples[i::MOST_SLACKS] for i in range(min(len(examples), MOST_SLACKS))]
         self.program = PROGRAMS[solver](examples[0].cells.features, len(self.groups))

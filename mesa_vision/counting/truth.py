@@ -11,15 +11,23 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def dot_density(
-    dots: ArrayLike, shape: tuple[int, int], sigma: float, *, leak: bool = False
+    dots: ArrayLike,
+    shape: tuple[int, ...],
+    sigma: ArrayLike,
+    *,
+    leak: bool = False,
+    mask: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.float64]:
     """Put a Gaussian of mass 1 on each (x, y); with sigma 0, on its nearest pixel alone.
 
-    With `leak`, the part of a Gaussian beyond the border is lost, as in the paper.
+    Dots outside the mask count 0. With `leak`, so does the part of a Gaussian that falls beyond
+    the mask or the border, as in the paper.
     """
-    density = np.zeros(shape)
     points = np.array(dots, np.float64, order='C').reshape(-1, 2)
-    _spread_dots(points, max(float(sigma), 1e-9), leak, density)
+    sigmas = np.maximum(np.broadcast_to(sigma, len(points)), 1e-9, dtype=np.float64)
+    inside = np.ones(shape, bool) if mask is None else np.ascontiguousarray(mask, bool)
+    density = np.zeros(shape)
+    _spread_dots(points, sigmas, inside, leak, density)
     return density
 
 
@@ -38,24 +46,32 @@ def resample(density: NDArray[Any], shape: tuple[int, int]) -> NDArray[np.float3
 
 
 @njit(cache=True, nogil=True)
-def _profile(centre: float, length: int, sigma: float, leak: bool) -> tuple[int, Any]:
-    """Return the first pixel that a 1D Gaussian reaches, and its mass in each from there on."""
+def _profile(centre: float, length: int, sigma: float) -> tuple[int, int, Any]:
+    """Return a 1D Gaussian's own pixel, the first that it reaches, and its mass from there on."""
     centre = min(max(centre, 1e-6 - 0.5), length - 0.5 - 1e-6)
     first = max(0, math.floor(centre - 4 * sigma + 0.5))
-    last = min(length - 1, math.floor(centre + 4 * sigma + 0.5))
-    edges = (np.arange(first, last + 2) - 0.5 - centre) / (sigma * math.sqrt(2))
-    mass = np.array([math.erf(edges[k + 1]) - math.erf(edges[k]) for k in range(len(edges) - 1)])
-    return first, mass / (2.0 if leak else mass.sum())
+    mass = np.empty(min(length - 1, math.floor(centre + 4 * sigma + 0.5)) + 1 - first)
+    for k in range(len(mass)):
+        edge, unit = first + k - 0.5 - centre, sigma * math.sqrt(2)
+        mass[k] = (math.erf((edge + 1) / unit) - math.erf(edge / unit)) / 2
+    return math.floor(centre + 0.5), first, mass
 
 
 @njit(cache=True, nogil=True)
-def _spread_dots(dots: NDArray[Any], sigma: float, leak: bool, density: NDArray[Any]) -> None:
-    for dot in dots:
-        left, across = _profile(dot[0], density.shape[1], sigma, leak)
-        top, down = _profile(dot[1], density.shape[0], sigma, leak)
+def _spread_dots(dots: Any, sigmas: Any, inside: Any, leak: bool, density: Any) -> None:
+    for k in range(len(dots)):
+        column, left, across = _profile(dots[k, 0], density.shape[1], sigmas[k])
+        row, top, down = _profile(dots[k, 1], density.shape[0], sigmas[k])
+        if not inside[row, column]:
+            continue
+        kept = 0.0
         for y in range(len(down)):
             for x in range(len(across)):
-                density[top + y, left + x] += down[y] * across[x]
+                kept += down[y] * across[x] * inside[top + y, left + x]
+        for y in range(len(down)):
+            share = down[y] if leak else down[y] / kept
+            for x in range(len(across)):
+                density[top + y, left + x] += share * across[x] * inside[top + y, left + x]
 
 
 @njit(cache=True, nogil=True)

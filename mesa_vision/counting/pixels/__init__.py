@@ -1,0 +1,1 @@
+"""The pixel features that a density can be learnt over."""

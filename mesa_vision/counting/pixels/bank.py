@@ -1,0 +1,95 @@
+"""The filter bank: what a tree may ask about a point."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from mesa_vision.counting.tone import Planes
+
+# Saved forests depend on these, and on the order of the channels.
+FINE = 1.0
+"""The σ of the finest filters, in pixels. Their responses are then averaged over each point."""
+SCALES = (0.8, 1.6, 3.2)
+"""The σ of the others, in points."""
+MARGIN = 8
+"""How many points away a tree may look."""
+EDGE = 5
+"""How many points from the border of the image a tree can tell that it is near it."""
+REACH = MARGIN + 12
+RESPONSES = 6
+
+
+def channel_count(planes: int) -> int:
+    return RESPONSES * (1 + len(SCALES)) + 3 + (planes - 1) * len(SCALES)
+
+
+def filter_bank(planes: Planes, stride: int) -> NDArray[np.float32]:
+    """Return (channels, rows, columns) responses at each point, mirrored into a margin.
+
+    Intensity gives its value, slope, curvatures and contrast with the surroundings at each
+    scale, and its absolute x and y derivatives. Colour and motion planes are only smoothed. The
+    distance to the border lets half an object count 1 or 0, by where its centre is.
+    """
+    size = (planes.shape[2] // stride, planes.shape[1] // stride)
+    shape = (channel_count(len(planes)), size[1] + 2 * MARGIN, size[0] + 2 * MARGIN)
+    channels = np.empty(shape, np.float32)
+    slots = iter(channels)
+
+    def pooled(plane: NDArray[Any]) -> NDArray[Any]:
+        return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+
+    def keep(response: NDArray[Any]) -> None:
+        cv2.copyMakeBorder(response, *[MARGIN] * 4, cv2.BORDER_REFLECT, dst=next(slots))
+
+    rows, columns = (np.arange(n, dtype=np.float32) for n in size[::-1])
+    to_edge = [np.minimum(np.minimum(n, n[::-1]), EDGE) for n in (rows, columns)]
+    keep(np.minimum.outer(*to_edge))
+    fine = _blur(planes[0], FINE)
+    for response in _responses(fine, planes[0]):
+        keep(pooled(response))
+    for order in (1, 0), (0, 1):
+        keep(pooled(np.abs(cv2.Sobel(fine, -1, *order, ksize=1))))
+    for index, plane in enumerate(planes):
+        points = pooled(plane)
+        for sigma in SCALES:
+            smooth = _blur(points, sigma)
+            for response in _responses(smooth, points) if index == 0 else [smooth]:
+                keep(response)
+    return channels
+
+
+def _blur(plane: NDArray[Any], sigma: float) -> NDArray[Any]:
+    width = 2 * int(3 * sigma) + 1
+    return cv2.GaussianBlur(plane, (width, width), sigma, borderType=cv2.BORDER_REFLECT)
+
+
+def _responses(smooth: NDArray[Any], sharp: NDArray[Any]) -> NDArray[np.float32]:
+    responses = np.empty((RESPONSES, *smooth.shape), np.float32)
+    _differentiate(cv2.copyMakeBorder(smooth, 1, 1, 1, 1, cv2.BORDER_REFLECT), responses)
+    np.subtract(sharp, smooth, out=responses[5])
+    return responses
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model='numpy')
+def _differentiate(padded: Any, out: Any) -> None:
+    """Fill in the value, the slope, and the Hessian's two eigenvalues and trace."""
+    half, quarter = np.float32(0.5), np.float32(0.25)
+    for y in range(out.shape[1]):
+        up, row, down = padded[y], padded[y + 1], padded[y + 2]
+        value, slope, low, high, trace = out[0, y], out[1, y], out[2, y], out[3, y], out[4, y]
+        for x in range(len(value)):
+            value[x] = row[x + 1]
+            dx, dy = row[x + 2] - row[x], down[x + 1] - up[x + 1]
+            slope[x] = np.sqrt(dx * dx + dy * dy)
+        for x in range(len(value)):
+            xx = row[x] + row[x + 2] - (row[x + 1] + row[x + 1])
+            yy = up[x + 1] + down[x + 1] - (row[x + 1] + row[x + 1])
+            xy = quarter * (up[x] + down[x + 2] - up[x + 2] - down[x])
+            mean, gap = half * (xx + yy), half * (xx - yy)
+            gap = np.sqrt(gap * gap + xy * xy)
+            low[x], high[x], trace[x] = mean - gap, mean + gap, mean

@@ -1,0 +1,79 @@
+"""The paper's features for cells: each pixel's dense SIFT descriptor as one word of a codebook."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.counting.cells import Floats, SparseCells
+from mesa_vision.counting.pixels.kinds import Lesson
+from mesa_vision.counting.rounds import Round
+from mesa_vision.counting.sample import Sample, views
+from mesa_vision.counting.tone import Planes
+from mesa_vision.features.sift import dense_sift, learn_codebook, nearest_words
+
+WORDS = 256
+DESCRIPTORS = 40_000
+BIN_SIZE = 3
+CONTRAST = 0.15
+"""Brings planes of variance 1 to about the contrast of a picture from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Words:
+    """A codebook, and the density that each of its words stands for."""
+
+    codebook: NDArray[np.float32]
+    weights: NDArray[np.float32]
+    stride: int
+
+    name = 'sift'
+    reach = 4 * BIN_SIZE + 4
+    regularisations = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
+
+    def words(self, planes: Planes) -> NDArray[np.intp]:
+        return nearest_words(_describe(planes, self.stride), self.codebook)
+
+    def density(self, planes: Planes) -> NDArray[np.float32]:
+        return self.weights[self.words(planes)]
+
+    def choices(self) -> Sequence[Words]:
+        return [self]
+
+    def encode(self, sample: Sample, cell: int) -> tuple[SparseCells, NDArray[np.float32]]:
+        words = self.words(sample.planes)
+        codes = words.astype(np.uint32)[None]
+        return SparseCells.pool(codes, len(self.weights), sample.weights, cell), self.weights[words]
+
+    def plus(self, weights: Floats) -> Words:
+        return replace(self, weights=(self.weights + weights).astype(np.float32))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {'codebook': self.codebook, 'weights': self.weights}
+
+
+def learn(lesson: Lesson) -> Words:
+    """Cluster descriptors drawn from the samples."""
+    stride, count, drawn = lesson.samples[0].stride, 16, []
+    for index, view in enumerate(views(lesson.samples, count, lesson.turns, lesson.random)):
+        lesson.on_round(Round('codebook', index))
+        inside = _describe(view.planes, stride)[view.weights > 0]
+        drawn.append(inside[lesson.random.permutation(len(inside))[: DESCRIPTORS // count]])
+    codebook = learn_codebook(np.concatenate(drawn), WORDS, int(lesson.random.integers(2**31)))
+    return Words(codebook, np.zeros(len(codebook), np.float32), stride)
+
+
+def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Words:
+    """Rebuild saved words."""
+    codebook, weights = (arrays[name].astype(np.float32) for name in ('codebook', 'weights'))
+    if weights.ndim != 1 or not len(weights) or codebook.shape != (len(weights), 128):
+        raise ValueError('the codebook and its weights do not fit together')
+    return Words(codebook, weights, stride)
+
+
+def _describe(planes: Planes, stride: int) -> NDArray[np.float32]:
+    return dense_sift(planes[0] * np.float32(CONTRAST), BIN_SIZE, stride)

@@ -1,0 +1,48 @@
+"""Work out a large density in overlapping tiles, on all cores and in bounded memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise, product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.counting.pixels.kinds import Features
+from mesa_vision.counting.tone import Planes
+
+LARGEST_SIDE = 360
+"""In points. A tile's filter responses then stay near the processor."""
+MOST_THREADS = 8
+
+
+def tiled_density(
+    features: Features,
+    planes_of: Callable[[tuple[slice, slice]], Planes],
+    shape: tuple[int, ...],
+    stride: int,
+) -> NDArray[np.float32]:
+    """Return the density on a grid of points, given the planes of any box of pixels.
+
+    Each tile carries a margin as wide as the features reach, so the result is that of one pass.
+    """
+    density = np.empty(shape, np.float32)
+
+    def fill(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
+        (top, bottom), (left, right) = tile
+        y, x = max(0, top - features.reach), max(0, left - features.reach)
+        rows = slice(y * stride, (bottom + features.reach) * stride)
+        columns = slice(x * stride, (right + features.reach) * stride)
+        wide = features.density(planes_of((rows, columns)))
+        density[top:bottom, left:right] = wide[top - y : bottom - y, left - x : right - x]
+
+    cuts = (np.linspace(0, n, -(-n // LARGEST_SIDE) + 1).astype(int) for n in shape)
+    tiles = list(product(*map(pairwise, cuts)))
+    if len(tiles) == 1:
+        fill(tiles[0])
+    else:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+            list(threads.map(fill, tiles))
+    return density
