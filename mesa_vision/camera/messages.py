@@ -101,7 +101,7 @@ def unpack(msg: Any) -> Image:
     strides = (step, layout.channels * dtype.itemsize, dtype.itemsize)
     pixels: Image = np.ndarray((rows, width, layout.channels), dtype, data, strides=strides)
     pixels = pixels[..., 0] if layout.channels == 1 else pixels
-    return _convert(np.require(pixels, layout.dtype, 'CA'), layout.to_bgr, msg.encoding)
+    return _convert(np.require(pixels, layout.dtype, ['C', 'A']), layout.to_bgr, msg.encoding)
 
 
 def _decompress(msg: Any) -> Image:
@@ -144,6 +144,8 @@ def _convert(pixels: Image, to_bgr: int | None, encoding: str) -> Image:
     impossible = InputError(f'width {width} and height {height} are impossible in {encoding}')
     if to_bgr in _BAYER.values() and min(height, width) < 3:
         raise impossible  # OpenCV would return black.
+    if pixels.shape[2:] == (2,) and width % 2:
+        raise impossible  # OpenCV 4.6 would write past the end of its result.
     try:
         return cv2.cvtColor(pixels, to_bgr)
     except cv2.error as error:

@@ -60,8 +60,8 @@ class Pairer(Generic[T]):
         if self.dead == side:
             self.dead = None
 
-        images = (payload, None) if side == 'left' else (None, payload)
-        camera.waiting.append(Pair(stamp_ns, *images, jumped=elapsed < 0))
+        images: dict[Side, T] = {side: payload}
+        camera.waiting.append(Pair(stamp_ns, images.get('left'), images.get('right'), elapsed < 0))
         partner = self._nearest(other, stamp_ns)
         if partner is not None:
             settled += self._release(other, partner) + self._release(side, len(camera.waiting) - 1)

@@ -28,7 +28,7 @@ def coverage(camera: Calibration, view: Calibration, margin: int) -> NDArray[np.
     """The pixels of the view that lie `margin` or more inside both it and the raw image."""
     raw = np.ones((camera.height, camera.width), np.uint8)
     inside = cv2.remap(raw, *_rectifying_maps(camera, view), cv2.INTER_LINEAR)
-    return cv2.erode(inside, None, iterations=margin, borderValue=0).astype(bool)
+    return cv2.erode(inside, np.ones((2 * margin + 1,) * 2, np.uint8), borderValue=0).astype(bool)
 
 
 @lru_cache(maxsize=8)

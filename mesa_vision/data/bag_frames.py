@@ -59,13 +59,13 @@ def _pairs(bag: Bag, cameras: list[_Camera]) -> Iterator[Pair[tuple[View, Calibr
     for record in bag.records(topics):
         for camera in cameras:
             if record.topic == camera.info_topic:
-                camera.calibration = _calibration(bag, record, camera.topic) or camera.calibration
+                camera.calibration = _calibration(record, camera.topic) or camera.calibration
             elif record.topic == camera.topic:
-                stamp_ns = header_stamp_ns(record, bag.ros1) if camera.stamped else record.time_ns
+                stamp_ns = header_stamp_ns(record) if camera.stamped else record.time_ns
                 camera.stamp_ns = camera.stamp_ns if stamp_ns is None else stamp_ns
                 camera.messages += 1
                 where = f'{bag.path}: message {camera.messages} on {camera.topic}'
-                image = partial(_decode, record, bag.ros1, where), camera.calibration
+                image = partial(_decode, record, where), camera.calibration
                 yield from pairer.add(camera.side, camera.stamp_ns, image)
                 if len(cameras) == 1:
                     yield from pairer.flush()
@@ -81,21 +81,21 @@ def _pairs(bag: Bag, cameras: list[_Camera]) -> Iterator[Pair[tuple[View, Calibr
 
 def _camera(bag: Bag, side: Side, topic: str) -> _Camera:
     first = islice(bag.records([topic]), _SAMPLE)
-    stamps = [header_stamp_ns(record, bag.ros1) for record in first]
+    stamps = [header_stamp_ns(record) for record in first]
     # Where a driver leaves its stamps at zero, the time of recording stands in.
     camera = _Camera(side, topic, None, stamped=len(stamps) < 2 or any(stamps))
     if bag.topics.get(info_topic(topic)) == _INFO_TYPE:
         camera.info_topic = info_topic(topic)
         # The first CameraInfo may have been recorded after the first images.
         for record in islice(bag.records([camera.info_topic]), _SAMPLE):
-            camera.calibration = camera.calibration or _calibration(bag, record, topic)
+            camera.calibration = camera.calibration or _calibration(record, topic)
     return camera
 
 
 def _holds_depth(bag: Bag, topic: str) -> bool:
     for record in islice(bag.records([topic]), _SAMPLE):
         try:
-            image = decode(parse(record, bag.ros1))
+            image = decode(parse(record))
         except DepthImageError:
             return True
         except InputError:
@@ -105,14 +105,14 @@ def _holds_depth(bag: Bag, topic: str) -> bool:
     return False
 
 
-def _calibration(bag: Bag, record: Record, image_topic: str) -> Calibration | None:
+def _calibration(record: Record, image_topic: str) -> Calibration | None:
     with suppress(InputError):
-        return Calibration.from_info(parse(record, bag.ros1), image_topic)
+        return Calibration.from_info(parse(record), image_topic)
     return None
 
 
-def _decode(record: Record, ros1: bool, where: str) -> Image:
+def _decode(record: Record, where: str) -> Image:
     try:
-        return decode(parse(record, ros1))
+        return decode(parse(record))
     except InputError as error:
         raise InputError(f'{where}: {error}') from error

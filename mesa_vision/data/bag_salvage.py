@@ -23,7 +23,9 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+_Topic = tuple[str, str, bool]  # The first fields of a Record.
 _LARGEST_RECORD = 2**30
+_PIECE = 2**15
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b'bz2': bz2.BZ2Decompressor,
     b'lz4': lz4.frame.LZ4FrameDecompressor,
@@ -46,12 +48,24 @@ class Record(NamedTuple):
 
     topic: str
     type: str
+    ros1: bool
     time_ns: int
     data: bytes
 
 
 def salvage(path: Path) -> Iterator[Record]:
     """The whole messages that a file still holds, in the order they were written."""
+    held = None
+    for record in _records(path):
+        if held:
+            yield held
+        held = record
+    # A file system may fill what it never got to write with zeros.
+    if held and not held.data.endswith(bytes(16)):
+        yield held
+
+
+def _records(path: Path) -> Iterator[Record]:
     with suppress(*_DAMAGE), open(path, 'rb') as file:
         magic = file.read(8)
         if magic == b'\x89MCAP0\r\n':
@@ -79,20 +93,21 @@ def unzstd_message(data: bytes) -> bytes:
 
 
 def _mcap(
-    file: IO[bytes], schemas: dict[int, str], channels: dict[int, tuple[str, str]]
+    file: IO[bytes], schemas: dict[int, str], channels: dict[int, _Topic]
 ) -> Iterator[Record]:
     while True:
         opcode, length = _unpack(file, '<BQ')
-        if opcode == 0:  # A file system may end a cut file with zeros.
+        if opcode == 0:
             return
         content = _read(file, length, whole=opcode != 6)
         body = io.BytesIO(content)
         if opcode == 3:
             (schema,) = _unpack(body, '<H')
-            schemas[schema] = _sized(body).decode()
+            schemas[schema] = _type_name(_sized(body))
         elif opcode == 4:
             channel, schema = _unpack(body, '<HH')
-            channels[channel] = _sized(body).decode(), schemas.get(schema, '')
+            topic, encoding = _sized(body).decode(), _sized(body)
+            channels[channel] = topic, schemas.get(schema, ''), encoding == b'ros1'
         elif opcode == 5:
             channel, _, time_ns, _ = _unpack(body, '<HIQQ')
             if channel in channels:
@@ -106,7 +121,7 @@ def _mcap(
                     yield from _mcap(io.BytesIO(chunk), schemas, channels)
 
 
-def _ros1(file: IO[bytes], connections: dict[bytes, tuple[str, str]]) -> Iterator[Record]:
+def _ros1(file: IO[bytes], connections: dict[bytes, _Topic]) -> Iterator[Record]:
     while True:
         header = _fields(_sized(file))
         (length,) = _unpack(file, '<I')
@@ -121,8 +136,8 @@ def _ros1(file: IO[bytes], connections: dict[bytes, tuple[str, str]]) -> Iterato
             continue
         data = _read(file, length)
         if header[b'op'] == b'\x07':
-            name = _fields(data)[b'type'].decode().replace('/', '/msg/')
-            connections[header[b'conn']] = header[b'topic'].decode(), name
+            name = _type_name(_fields(data)[b'type'])
+            connections[header[b'conn']] = header[b'topic'].decode(), name, True
         elif header[b'op'] == b'\x02' and header[b'conn'] in connections:
             seconds, nanoseconds = struct.unpack('<II', header[b'time'])
             yield Record(*connections[header[b'conn']], seconds * 10**9 + nanoseconds, data)
@@ -142,16 +157,22 @@ def _sqlite(path: Path) -> Iterator[Record]:
         # One query a row: a cursor reads ahead, and would lose the last good row to the damage.
         while row := database.execute(query, (key,)).fetchone():
             key, topic, time_ns, data = row
-            yield Record(*topics[topic], time_ns, data)
+            yield Record(*topics[topic], False, time_ns, data)
 
 
 def _decompress(compression: bytes, data: bytes) -> bytes:
     if not compression:
         return data
-    try:
-        return bytes(_DECOMPRESSORS[compression]().decompress(data))
-    except _DAMAGE:
-        return b''
+    pieces = []
+    with suppress(*_DAMAGE):  # Piece by piece, to keep what comes before the damage.
+        decompressor = _DECOMPRESSORS[compression]()
+        for start in range(0, len(data), _PIECE):
+            pieces.append(decompressor.decompress(data[start : start + _PIECE]))
+    return b''.join(pieces)
+
+
+def _type_name(stored: bytes) -> str:
+    return stored.decode().replace('/msg/', '/').replace('/', '/msg/')
 
 
 def _fields(header: bytes) -> dict[bytes, bytes]:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.data.documents import read_yaml
 from mesa_vision.data.images import is_image
 from mesa_vision.data.names import list_folder
 from mesa_vision.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _ENDINGS = ('.bag', '.bag.active', '.db3', '.db3.zstd', '.mcap', '.mcap.zstd')
 
@@ -48,9 +53,7 @@ def read_strings(path: str | Path, topic: str) -> list[tuple[int, str]]:
             others = f'; it has them on {", ".join(texts)}' if texts else ''
             raise InputError(f'{path}: there are no String messages on {topic}{others}')
         try:
-            return [
-                (record.time_ns, parse(record, bag.ros1).data) for record in bag.records(chosen)
-            ]
+            return [(record.time_ns, parse(record).data) for record in bag.records(chosen)]
         except InputError as error:
             raise InputError(f'{path}: {topic}: {error}') from error
 
@@ -61,9 +64,10 @@ def _files(path: Path) -> list[Path]:
         raise InputError(f'{path}: no such file or folder')
     if path.is_file() and path.name != 'metadata.yaml':
         return [path]
+    folder = path if path.is_dir() else path.parent
     files = [
         entry
-        for entry in list_folder(path if path.is_dir() else path.parent)
+        for entry in list_folder(folder)
         if entry.name.endswith(_ENDINGS) and entry.is_file()
         # Copies: `rosbag reindex` keeps the original, and `ros2 bag play` unpacks in place.
         if not entry.name.endswith('.orig.bag')
@@ -73,4 +77,8 @@ def _files(path: Path) -> list[Path]:
         raise InputError(f'{path}: there is no .mcap, .db3 or .bag file here')
     if len({file.suffix in ('.bag', '.active') for file in files}) > 1:
         raise InputError(f'{path}: holds both ROS 1 and ROS 2 bags: name the file to read')
+    with suppress(InputError, KeyError, TypeError):  # A power loss leaves no metadata.
+        metadata = read_yaml(folder / 'metadata.yaml')['rosbag2_bagfile_information']
+        if (listed := len(metadata['relative_file_paths'])) > len(files):
+            log.warning('%s: only %d of its %d files are there', path, len(files), listed)
     return files

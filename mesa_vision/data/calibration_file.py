@@ -24,11 +24,9 @@ def read_calibration(path: Path) -> Calibration:
     with reading(path, 'ROS calibration file'):
         size = int(fields['image_width']), int(fields['image_height'])
         model = str.strip(fields.get('distortion_model', 'plumb_bob'))
-        matrices = {
-            letter: tuple(map(float, fields[key]['data'])) for key, (letter, _) in _MATRICES.items()
-        }
+        K, D, R, P = (tuple(map(float, fields[key]['data'])) for key in _MATRICES)
     try:
-        return Calibration(*size, model=model, **matrices)
+        return Calibration(*size, K, D, R, P, model)
     except InputError as error:
         raise InputError(f'{path}: {error}') from error
 

@@ -1,6 +1,7 @@
 import pickle
 import shutil
 import sqlite3
+import struct
 import tempfile
 import tracemalloc
 from contextlib import closing, suppress
@@ -97,7 +98,7 @@ def test_a_split_bag_is_read_in_order_and_paired_across_its_files(tmp_path, kind
 
 
 @pytest.mark.parametrize('kind', KINDS)
-@pytest.mark.parametrize('zeros', [0, 4096])
+@pytest.mark.parametrize('zeros', [0, 100_000])
 def test_a_bag_cut_short_gives_what_it_holds_and_says_so(tmp_path, kind, zeros, caplog):
     bag = record(tmp_path / 'bag', stereo(range(20), kind, size=150), kind)
     file = storage_file(bag)
@@ -111,6 +112,29 @@ def test_a_bag_cut_short_gives_what_it_holds_and_says_so(tmp_path, kind, zeros, 
         assert (frame.left() == picture(number, 150)).all()
     assert 'cut short' in caplog.text
     assert file.read_bytes() == cut + bytes(zeros)
+
+
+def test_a_missing_part_of_a_split_bag_is_reported(tmp_path, caplog):
+    metadata = record(tmp_path / 'bag', stereo([0])) / 'metadata.yaml'
+    metadata.write_text(metadata.read_text().replace('- bag.mcap', '- bag.mcap\n  - bag_1.mcap'))
+    assert numbers(metadata) == [0]
+    assert 'only 1 of its 2 files' in caplog.text
+
+
+def test_ros_1_messages_in_mcap_are_read(tmp_path):
+    def sized(*texts):
+        return b''.join(struct.pack('<I', len(text)) + text for text in texts)
+
+    msg = raw(picture(7), 'mono8', ros1=True)
+    records = {
+        1: sized(b'ros1', b''),
+        3: struct.pack('<H', 1) + sized(b'sensor_msgs/Image', b'ros1msg', b''),
+        4: struct.pack('<HH', 1, 1) + sized(b'/image', b'ros1', b''),
+        5: struct.pack('<HIQQ', 1, 0, 0, 0) + typestore(True).serialize_ros1(msg, msg.__msgtype__),
+    }
+    content = b''.join(struct.pack('<BQ', code, len(body)) + body for code, body in records.items())
+    (tmp_path / 'converted.mcap').write_bytes(b'\x89MCAP0\r\n' + content)
+    assert numbers(tmp_path / 'converted.mcap') == [7]
 
 
 def test_a_database_is_read_with_its_write_ahead_log(tmp_path):
