@@ -71,17 +71,21 @@ def read_json(path: Path) -> Any:
 
 def read_xml(path: Path) -> Element:
     """Parse an XML file. Entities are refused, so it can neither swell nor read other files."""
+    from defusedxml import DefusedXmlException
     from defusedxml.ElementTree import iterparse
 
     content = read_bytes(path)
-    check_values(path, content.count(b'<') + content.count(b';'))
+    check_values(path, sum(map(content.count, (b'<', b'=', b';'))) + 2 * content.count(b','))
     depth = 0
     with reading(path, 'XML'):
         events = iterparse(io.BytesIO(content.lstrip()), ('start', 'end'))
-        for event, _ in events:
-            depth += 1 if event == 'start' else -1
-            if depth > MAX_NESTING:
-                raise _too_deep(path)
+        try:
+            for event, _ in events:
+                depth += 1 if event == 'start' else -1
+                if depth > MAX_NESTING:
+                    raise _too_deep(path)
+        except DefusedXmlException as error:
+            raise InputError(f'{path}: declares XML entities, which are not allowed') from error
     root: Element = events.root
     return root
 

@@ -97,7 +97,7 @@ def _pick_class(sources: Sources, label: str | None, folder: Path) -> Sources:
         return sources
 
     classes = {name for names in {mark.classes for mark in marks} for name in names}
-    wanted = {label} & classes or {name for name in classes if fold(name) == fold(label)}
+    wanted = {name for name in classes if fold(name) == fold(label)}
     if not classes:
         logger.warning('%s: the dots have no classes, so all count as %r', folder, label)
     elif not wanted:
@@ -138,8 +138,7 @@ def _agreed_dots(picture: Path, found: list[tuple[Path, Marks]]) -> Dots:
     found = [(file, image) for file, image in found if image.marks] or found
     first, *others = (_dots(picture, file, image) for file, image in found)
     for (file, _), other in zip(found[1:], others):
-        same = len(other) == len(first) and np.allclose(*np.sort([first, other], axis=1), atol=1.5)
-        if not same:
+        if len(other) != len(first) or (abs(np.sort(first, 0) - np.sort(other, 0)) > 1.5).any():
             raise InputError(
                 f'{found[0][0]} and {file} give different dots for {picture.name} '
                 f'({len(first)} and {len(other)}): keep one'

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import importlib
 import re
-import struct
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -16,6 +12,7 @@ from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import as_image
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.documents import read_bytes, reading
+from mesa_vision.data.image_header import read_header
 from mesa_vision.data.limits import MAX_PIXELS
 from mesa_vision.data.names import (
     annotated_stems,
@@ -32,32 +29,15 @@ IMAGE_SUFFIXES = frozenset(
 ) | {'.pbm', '.pgm', '.ppm', '.pnm'}
 PICTURE_FOLDERS = ('left', 'frames', 'images', 'imgs', 'img', 'pictures', 'jpegimages')
 
-# Pillow's readers are used directly, as Image.open has a lower limit of its own on pixels.
-_SIGNATURES = {
-    'Jpeg': (b'\xff\xd8\xff',),
-    'Png': (b'\x89PNG',),
-    'Tiff': (b'II', b'MM'),
-    'Bmp': (b'BM',),
-    'WebP': (b'RIFF',),
-    'Ppm': (b'P',),
-}
-_ORIENTATION, _WIDTH, _HEIGHT = 274, 256, 257
 _MAP_NAME = re.compile(r'((roi|region|mask|perspective|depth|weights?|map)[ _-]?)+')
 _MAP_ENDING = re.compile(r'[ _.-](mask|roi)$')
-
-
-@dataclass(frozen=True)
-class _Header:
-    format: str
-    width: int
-    height: int
-    orientation: int
-    end: int
 
 
 def read_image(path: str | Path) -> Image:
     """Decode a file to grey or BGR, turned as its EXIF tag says."""
     pixels = read_channels(path)
+    if pixels.shape[2:] == (4,) and pixels.dtype in (np.uint8, np.uint16):
+        return cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR)
     try:
         return as_image(pixels)
     except InputError as error:
@@ -67,8 +47,7 @@ def read_image(path: str | Path) -> Image:
 def read_channels(path: str | Path) -> Image:
     """Like `read_image`, but with the alpha channel and the type of number that the file has."""
     path = Path(path)
-    with reading(path, 'image'), open(path, 'rb') as file:
-        header = _read_header(path, file)
+    header = read_header(path)
     content = read_bytes(path, 10 * MAX_PIXELS)
     # libjpeg would paint the rows that are missing grey.
     if header.format == 'Jpeg' and content.rfind(b'\xff\xd9') < header.end:
@@ -79,15 +58,16 @@ def read_channels(path: str | Path) -> Image:
         pixels = None
     if pixels is None:
         raise InputError(f'{path}: damaged image: its pixels cannot be decoded')
-    # OpenCV turns a TIFF itself.
-    return pixels if header.format == 'Tiff' else _turn(pixels, header.orientation)
+    if header.format != 'Tiff':  # OpenCV turns a TIFF itself.
+        return _turn(pixels, header.orientation)
+    if pixels.dtype == np.uint8 and pixels.shape[2:] == (4,) and pixels[..., 3].min() < 255:
+        return _tiff_with_alpha(path)
+    return pixels
 
 
 def image_size(path: str | Path) -> tuple[int, int]:
     """The width and height as displayed, from the header alone."""
-    path = Path(path)
-    with reading(path, 'image'), open(path, 'rb') as file:
-        header = _read_header(path, file)
+    header = read_header(Path(path))
     size = header.width, header.height
     return (size[1], size[0]) if header.orientation >= 5 else size
 
@@ -139,6 +119,8 @@ def find_dot_images(files: list[Path]) -> list[Path]:
 def picture_folder(folder: str | Path) -> Path:
     """Where a data set keeps its pictures: in the folder, or in one such as frames/ or left/."""
     folder = Path(folder)
+    if (folder / 'left').is_dir():
+        return folder / 'left'
     inner = [path for path in list_folder(folder) if not is_image(path) and path.is_dir()]
     choices = [path for path in inner if fold(path.name) in PICTURE_FOLDERS]
     others = [path for path in inner if not says_annotation(path.name)]
@@ -149,8 +131,7 @@ def picture_folder(folder: str | Path) -> Path:
 
 def is_jpeg(path: Path) -> bool:
     """Whether a file's pixels have been through JPEG compression, whatever its name."""
-    with reading(path, 'image'), open(path, 'rb') as file:
-        return file.read(3) in _SIGNATURES['Jpeg']
+    return is_image(path) and read_header(path).format == 'Jpeg'
 
 
 def is_image(path: Path) -> bool:
@@ -158,53 +139,12 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
 
 
-def _read_header(path: Path, file: IO[bytes]) -> _Header:
-    start = file.read(4)
-    name = next((name for name, signs in _SIGNATURES.items() if start.startswith(signs)), None)
-    if name is None:
-        cause = 'not a PNG, JPEG, TIFF, BMP, WebP or PNM image' if start else 'the file is empty'
-        raise InputError(f'{path}: {cause}')
-    file.seek(0)
-    try:
-        image = getattr(importlib.import_module(f'PIL.{name}ImagePlugin'), f'{name}ImageFile')(file)
-    except OSError as error:
-        raise InputError(f'{path}: damaged image: {error}') from error
-    end = file.tell()
-    if name == 'Tiff':
-        width, height = int(image.tag_v2[_WIDTH]), int(image.tag_v2[_HEIGHT])
-        orientation = image.tag_v2.get(_ORIENTATION)
-    else:
-        width, height = image.size
-        orientation = _exif_orientation(image.info.get('exif'))
-    if width * height > MAX_PIXELS:
-        raise InputError(f'{path}: {width}×{height} is over the limit of {MAX_PIXELS:,} pixels')
-    if name == 'Tiff' and _is_stack(image):
-        raise InputError(f'{path}: a stack of several slices: save each as an image of its own')
-    orientation = int(orientation) if orientation in range(1, 9) else 1
-    return _Header(name, width, height, orientation, end)
+def _tiff_with_alpha(path: Path) -> Image:
+    """OpenCV darkens a TIFF where it is transparent; Pillow keeps the colours."""
+    from PIL.TiffImagePlugin import TiffImageFile
 
-
-def _exif_orientation(block: bytes | None) -> Any:
-    if not block:
-        return None
-    from PIL.Image import Exif
-
-    exif = Exif()
-    try:
-        exif.load(block)
-        return exif.get(_ORIENTATION)
-    except (OSError, SyntaxError, ValueError, struct.error):
-        return None  # Viewers, too, show such a picture as it is stored.
-
-
-def _is_stack(tiff: Any) -> bool:
-    """A second page of another size is only a thumbnail or a level of a pyramid."""
-    size = tiff.size
-    try:
-        tiff.seek(1)
-    except EOFError:
-        return False
-    return bool(tiff.size == size)
+    with reading(path, 'image'), TiffImageFile(path) as image:
+        return cv2.cvtColor(np.asarray(image.convert('RGBA')), cv2.COLOR_RGBA2BGRA)
 
 
 def _turn(pixels: Image, orientation: int) -> Image:

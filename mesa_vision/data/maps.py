@@ -64,7 +64,7 @@ def _read_array(path: Path, names: tuple[str, ...]) -> NDArray[Any]:
         return read_channels(path)
     with reading(path, '.npy file'):
         try:
-            values = np.lib.format.open_memmap(path, mode='r')
+            values = np.asarray(np.lib.format.open_memmap(path, mode='r'))
         except TokenError as error:
             raise ValueError('its header cannot be parsed') from error
     if values.ndim == 3 and values.shape[2] == 1:

@@ -11,6 +11,7 @@ from data.annotation_samples import (
     cells,
     dot_image,
     labelme,
+    lines,
     mat,
     picture,
     put,
@@ -83,11 +84,18 @@ def test_an_empty_file_is_no_objects_and_a_missing_one_is_not_labelled(folder, e
     assert '1 of 2 images are not labelled: b.png' in caplog.text
 
 
-def test_one_table_says_no_objects_with_an_empty_position(folder):
+@pytest.mark.parametrize('summary', ['Total,,48,49\n', '4,Mean,16,16\n5,SD,9,9\n6,Min,3,4\n'])
+def test_summary_rows_are_not_dots(folder, summary):
+    put(folder, 'a.csv', lines(' ,Label,X,Y\n', '1,,{x},{y}') + summary)
+    assert dots_of(folder) == DOTS
+
+
+def test_one_table_says_no_objects_with_an_empty_position(folder, caplog):
     for name in 'b.png', 'c.png':
         put(folder, name, picture())
     put(folder, 'dots.csv', 'Photo;X;Y\na.png;1;2\nb.png;;\nelsewhere.png;3;4\n')
     assert counts(folder) == {'a.png': 1, 'b.png': 0, 'c.png': None}
+    assert 'not here: elsewhere.png' in caplog.text
 
 
 @pytest.mark.parametrize(

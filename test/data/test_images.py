@@ -1,4 +1,5 @@
 import contextlib
+import struct
 
 import cv2
 import numpy as np
@@ -47,11 +48,26 @@ def test_alpha_and_palettes(tmp_path, suffix, mode):
     assert (np.atleast_3d(read_image(tmp_path / f'a{suffix}')) == shown).all()
 
 
+@pytest.mark.filterwarnings('ignore::UserWarning')
 @pytest.mark.parametrize('suffix', ['jpg', 'png', 'tif', 'bmp'])
 def test_a_file_cut_short_is_an_error(tmp_path, suffix):
     path = put(tmp_path, f'a.{suffix}', picture())
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match=f'a.{suffix}: damaged image'):
+        read_image(path)
+
+
+@pytest.mark.parametrize('suffix', ['.png', '.tif'])
+def test_transparency_does_not_darken_the_colours(tmp_path, suffix):
+    Image.new('RGBA', (4, 4), (10, 20, 200, 30)).save(tmp_path / f'a{suffix}')
+    assert (read_image(tmp_path / f'a{suffix}') == (200, 20, 10)).all()
+
+
+def test_deep_channels_in_separate_planes_are_refused_rather_than_misread(tmp_path):
+    path = put(tmp_path, 'a.tif', np.ones((4, 4, 3), np.uint16))
+    interleaved, planar = (struct.pack('<HHIH', 284, 3, 1, value) for value in (1, 2))
+    path.write_bytes(path.read_bytes().replace(interleaved, planar))
+    with pytest.raises(InputError, match='separate channels'):
         read_image(path)
 
 

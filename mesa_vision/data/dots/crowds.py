@@ -7,28 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from mesa_vision.data.dots.marks import Mark, Marks, NotDotsError
-from mesa_vision.data.limits import MAX_DOTS
+from mesa_vision.data.dots.marks import Mark, Marks, NotDotsError, check_count
 from mesa_vision.data.matlab import read_mat
 
 
 def read(path: Path) -> list[Marks]:
     """ShanghaiTech has a file an image, UCSD one a clip, and Mall one for all its frames."""
     variables = read_mat(path)
-    if 'image_info' in variables:
-        return [Marks(_marks(variables['image_info']['location']))]
-    if 'annPoints' in variables:
-        return [Marks(_marks(variables['annPoints']))]
     frames = variables.get('fgt', variables).get('frame')
-    if isinstance(frames, dict):
-        frames = [frames]
-    if not isinstance(frames, list):
+    if 'image_info' in variables:
+        images: dict[int | None, Any] = {None: variables['image_info']['location']}
+    elif isinstance(frames, dict | list):
+        frames = [frames] if isinstance(frames, dict) else frames
+        images = {number: frame['loc'] for number, frame in enumerate(frames, 1)}
+    else:
         raise NotDotsError(f'{path}: has no image_info, frame or fgt.frame, which would hold dots')
+    check_count(path, sum(len(np.atleast_2d(locations)) for locations in images.values()))
     clip = path.stem.partition('frame_full')[0] if 'frame_full' in path.stem else ''
-    return [
-        Marks(_marks(frame['loc']), frame=number, clip=clip)
-        for number, frame in enumerate(frames, 1)
-    ]
+    return [Marks(_marks(rows), frame=number, clip=clip) for number, rows in images.items()]
 
 
 def _marks(locations: Any) -> list[Mark]:
@@ -37,6 +33,4 @@ def _marks(locations: Any) -> list[Mark]:
     rows = np.atleast_2d(np.asarray(locations, np.float64))
     if rows.ndim != 2 or rows.shape[1] not in (2, 3):
         raise ValueError(f'expected a row of x, y for each dot, not an array of {rows.shape}')
-    if len(rows) > MAX_DOTS:
-        raise ValueError(f'more than the limit of {MAX_DOTS:,} dots')
     return [Mark(x, y) for x, y in (rows[:, :2] - 1).tolist()]

@@ -16,9 +16,7 @@ from mesa_vision.data.dots import (
     via,
     yolo,
 )
-from mesa_vision.data.dots.marks import Marks, NotDotsError
-from mesa_vision.data.limits import MAX_DOTS
-from mesa_vision.errors import InputError
+from mesa_vision.data.dots.marks import Marks, NotDotsError, check_count
 
 ANNOTATION_SUFFIXES = frozenset(
     ('.csv', '.tsv', '.txt', '.json', '.xml', '.mat', '.xls', '.xlsx', '.ods', '.roi')
@@ -29,8 +27,7 @@ def read_marks(path: Path) -> list[Marks]:
     """The marks in a file of any tool, image by image. Dot images are read by `painted`."""
     with reading(path, 'annotation file'):
         found = _read(path)
-    if sum(len(marks.marks) for marks in found) > MAX_DOTS:
-        raise InputError(f'{path}: holds more than the limit of {MAX_DOTS:,} dots')
+    check_count(path, sum(len(marks.marks) for marks in found))
     return found
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from mesa_vision.data.limits import MAX_DOTS
 from mesa_vision.errors import InputError
 
 CORNER = 0.5
@@ -43,6 +45,12 @@ def centre(xs: Any, ys: Any, classes: tuple[str, ...], origin: float = 0) -> Mar
     """The mark for an outline with these corners."""
     x, y = ((min(map(float, v)) + max(map(float, v))) / 2 - origin for v in (xs, ys))
     return Mark(x, y, classes, outline=True)
+
+
+def check_count(path: Path, dots: int) -> None:
+    """Refuse a file with too many dots."""
+    if dots > MAX_DOTS:
+        raise InputError(f'{path}: holds more than the limit of {MAX_DOTS:,} dots')
 
 
 def declared_size(width: Any, height: Any) -> tuple[int, int] | None:

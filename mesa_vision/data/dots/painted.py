@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import as_image, to_bgr8
-from mesa_vision.data.dots.marks import Mark, Marks
+from mesa_vision.data.dots.marks import Mark, Marks, check_count
 from mesa_vision.data.images import is_jpeg, read_channels, read_image
-from mesa_vision.data.limits import MAX_DOTS
 from mesa_vision.errors import InputError
 
 _JPEG_NOISE = 6  # grey levels on a plain ground
@@ -35,8 +34,7 @@ def read(path: Path, picture: Path) -> Marks:
     areas = stats[1:, cv2.CC_STAT_AREA]
     brush = float(np.median(areas)) if count > 1 else 0
     single_pixels = brush < 4 or np.mean(areas == 1) > 0.25
-    if (areas.sum() if single_pixels else len(areas)) > MAX_DOTS:
-        raise InputError(f'{path}: holds more than the limit of {MAX_DOTS:,} dots')
+    check_count(path, areas.sum() if single_pixels else len(areas))
     if single_pixels:
         dots = np.argwhere(ink)[:, ::-1].tolist()
     else:

@@ -162,6 +162,9 @@ class _Search:
                 self.sources.setdefault(picture, []).append((file, marks))
         if not any(pictures) and any(marks.marks for marks in found):
             self.unmatched.append(file)
+        elif lost := [m.image for m, p in zip(found, pictures) if m.image and m.marks and not p]:
+            names = some_names([Path(name) for name in lost])
+            logger.warning('%s: has dots for images that are not here: %s', file, names)
 
     def matters(self, failure: tuple[Path, InputError]) -> bool:
         """Whether a file that could not be read may hold dots that are missing."""

@@ -22,6 +22,7 @@ _ALIASES = {
 _IMAGE_COLUMNS = ('image', 'file', 'filename', 'file_name', 'image_name', 'img', 'picture')
 _CLASS_COLUMNS = ('label', 'class', 'category', 'type', 'counter')
 _SLICE_COLUMNS = ('slice', 'z')
+_SUMMARIES = {'total', 'sum', 'count', 'mean', 'average', 'sd', 'min', 'max'}
 # ImageJ's Label column goes on after the name: a.tif:0012-0034.
 _IMAGE_NAME = re.compile(rf'(.+?({"|".join(map(re.escape, IMAGE_SUFFIXES))}))(:.*)?', re.IGNORECASE)
 
@@ -37,6 +38,7 @@ def read(path: Path) -> list[Marks]:
     if via.HEADER[-1] in table:
         return list(via.read_rows(table))
 
+    _drop_summary(table)
     image_column = _image_column(table)
     marks = _marks(table, image_column)
     if image_column is None:
@@ -53,10 +55,24 @@ def read(path: Path) -> list[Marks]:
 
 
 def _image_column(table: Table) -> str | None:
-    for column, cell in zip(table.columns, table.rows[0] if table.rows else ()):
-        if _IMAGE_NAME.fullmatch(cell.strip()) and column not in _IMAGE_COLUMNS:
-            return next((name for name in _IMAGE_COLUMNS if name in table), column)
-    return next((name for name in (*_IMAGE_COLUMNS, 'frame') if name in table), None)
+    by_content = [
+        column
+        for row in table.rows[:20]
+        for column, cell in zip(table.columns, row)
+        if _IMAGE_NAME.fullmatch(cell.strip())
+    ]
+    by_name = [name for name in _IMAGE_COLUMNS if name in table]
+    by_both = [name for name in by_name if name in by_content]
+    return next((c for c in (*by_both, *by_content, *by_name, 'frame') if c in table), None)
+
+
+def _drop_summary(table: Table) -> None:
+    """ImageJ's Summarize, and people, put rows such as Mean and Total below the dots."""
+    while table.rows:
+        words = {cell.strip(' :').lower() for cell in table.rows[-1][:2]} & _SUMMARIES
+        if not words or any(cell.lower() in words for row in table.rows[:-1] for cell in row[:2]):
+            return
+        table.rows.pop()
 
 
 def _marks_of(name: str, numbered: bool) -> Marks:

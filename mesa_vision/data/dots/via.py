@@ -56,7 +56,7 @@ def _mark(shape: dict[str, Any], attributes: dict[str, Any]) -> Mark:
         if name != ''
     )
     if 'cx' in shape:
-        outline = shape['name'] != 'point'
+        outline = 'r' in shape or 'rx' in shape
         return Mark(float(shape['cx']), float(shape['cy']), classes, outline=outline)
     if shape['name'] == 'rect':
         x, y, width, height = (float(shape[key]) for key in ('x', 'y', 'width', 'height'))

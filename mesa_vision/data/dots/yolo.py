@@ -6,8 +6,7 @@ import re
 from pathlib import Path
 
 from mesa_vision.data.documents import read_bytes, read_yaml
-from mesa_vision.data.dots.marks import Mark, Marks
-from mesa_vision.data.limits import MAX_DOTS
+from mesa_vision.data.dots.marks import Mark, Marks, check_count
 from mesa_vision.errors import InputError
 
 _BOX = re.compile(rb'(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t]+[-+.\deE]+){4}')
@@ -21,8 +20,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> Marks:
     """A box's classes are its number and, if a list of names lies nearby, its name."""
     text = read_bytes(path).decode('utf-8-sig')
-    if max(text.count('\n'), text.count('\r')) > MAX_DOTS:
-        raise InputError(f'{path}: holds more than the limit of {MAX_DOTS:,} dots')
+    check_count(path, max(text.count('\n'), text.count('\r')))
     names, marks = _class_names(path), []
     for number, line in enumerate(text.splitlines(), 1):
         if not line.strip():
