@@ -115,8 +115,14 @@ def _train(args: argparse.Namespace) -> None:
             label=args.label,
             on_round=on_round,
         )
-    print(f'Saved {args.output}.')
-    print(model.validation)
+    print(
+        '{path}: learned from {dots} dots in {images} image(s), as objects about '
+        '{object_size:.0f} pixels wide'.format(path=args.output, **model.training)
+    )
+    print(
+        'Validation: mean absolute error {mae:.2f} on a mean count of {mean_count:.1f} '
+        '({on}: {images})'.format(**model.validation)
+    )
 
 
 def train_from_files(
@@ -161,10 +167,13 @@ def train_from_files(
 def _progress_bar() -> Iterator[Callable[[Round], None]]:
     from tqdm import tqdm
 
-    with tqdm(bar_format='{desc} [{elapsed}]', disable=None, leave=False, delay=1) as bar:
+    # How many rounds the cutting planes will need is not known beforehand.
+    layout = 'training [{elapsed}]: {desc}'
+    with tqdm(bar_format=layout, disable=None, leave=False, delay=1, miniters=1) as bar:
 
         def show(done: Round) -> None:
-            bar.set_description_str(done.stage, refresh=False)
+            cuts = f', λ = {done.regularisation:.3g}, {done.cuts} so far' if done.cuts else ''
+            bar.set_description_str(f'{done.stage}, step {done.index + 1}{cuts}', refresh=False)
             bar.update()
 
         yield show

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -11,17 +12,18 @@ from collections.abc import Sequence
 
 from mesa_vision import __version__
 from mesa_vision.cli import count, demo, export, info, place
-from mesa_vision.cli.output import MISTAKE
+from mesa_vision.cli.output import MISTAKE, clear_progress
 from mesa_vision.errors import InputError
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
-class _Notes(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        clear_progress()
         label = f'{record.levelname.lower()}: ' if record.levelno >= logging.WARNING else ''
-        return label + record.getMessage()
+        print(label + record.getMessage(), file=sys.stderr)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -42,9 +44,9 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     args = build_parser().parse_args(argv)
-    notes = logging.StreamHandler()
-    notes.setFormatter(_Notes())
-    log = logging.getLogger('mesa_vision')
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='surrogateescape')  # A file's name need not be UTF-8.
+    notes, log = _Notes(), logging.getLogger('mesa_vision')
     log.setLevel(logging.INFO)
     log.addHandler(notes)
     # Being terminated unwinds like Ctrl-C, so that no half-written file is left behind.
@@ -57,10 +59,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.error('%s', error)
         return MISTAKE
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except OSError as error:
         log.error('%s', f'{error.filename}: {error.strerror}' if error.filename else error)
+        return MISTAKE
+    except MemoryError:
+        log.error('out of memory: use fewer or smaller images, or fewer --jobs')
         return MISTAKE
     except KeyboardInterrupt:
         log.info('interrupted')
@@ -68,3 +72,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
         log.removeHandler(notes)
+        _finish_output()
+
+
+def _finish_output() -> None:
+    """Drop what cannot be written, or Python would try again as it exits, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

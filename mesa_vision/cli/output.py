@@ -69,7 +69,15 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
     """Write a CSV table as its rows arrive, to the file or else to standard output."""
     from mesa_vision.data.tables import write_table
 
-    write_table(path or sys.stdout, header, rows)
+    def on_clear_lines() -> Iterator[Sequence[Any]]:
+        for row in rows:
+            clear_progress()
+            yield row
+
+    on_screen = path is None and sys.stdout.isatty()
+    if on_screen:
+        clear_progress()
+    write_table(path or sys.stdout, header, on_clear_lines() if on_screen else rows)
 
 
 def write_results(path: Path | None, header: Sequence[str], rows: Iterator[Sequence[Any]]) -> bool:
@@ -94,3 +102,9 @@ def write_json(path: Path, values: Mapping[str, Any]) -> None:
 def stamp_text(stamp_ns: int | None) -> str:
     """A stamp in seconds with every digit kept, which a float would not do."""
     return '' if stamp_ns is None else f'{Decimal(stamp_ns).scaleb(-9):f}'
+
+
+def clear_progress() -> None:
+    """Wipe any progress bar off the line that is about to be written. It draws itself again."""
+    if sys.stderr.isatty():
+        print('\r\x1b[K', end='', file=sys.stderr, flush=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.counting.accuracy import count_errors
 from mesa_vision.counting.mesa import Box, worst_boxes
 from mesa_vision.errors import InputError
 
@@ -54,11 +55,4 @@ def summarise(scores: Sequence[ImageScore]) -> dict[str, float]:
     """The mean absolute, root-mean-square and mean errors, and the mean MESA distance."""
     if not scores:
         raise InputError('no image with dots was counted, so there is nothing to score')
-    errors = np.array([score.error for score in scores])
-    return {
-        'images': len(scores),
-        'mae': float(np.abs(errors).mean()),
-        'rmse': float(np.sqrt(np.square(errors).mean())),
-        'bias': float(errors.mean()),
-        'mesa': float(np.mean([score.mesa for score in scores])),
-    }
+    return count_errors(*zip(*((score.count, score.truth, score.mesa) for score in scores)))

@@ -1,0 +1,95 @@
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from blobs import HEIGHT, WIDTH, write_blobs
+
+from mesa_vision.data.bag_writer import write_bag
+from mesa_vision.data.sources import read_frames
+
+
+def counts(result):
+    return [float(row['count']) for row in result.rows]
+
+
+def test_three_images_give_one_table_with_three_rows(command, counter, dotted):
+    result = command('count', 'predict', counter, *sorted(dotted.glob('*.png')))
+    assert result.out.startswith('image,stamp,count\nframe0.png,,')
+    assert counts(result) == pytest.approx([4, 9, 14], abs=1)
+    assert command('count', 'predict', counter, dotted, '--csv', 'new/a.csv').out == ''
+    assert Path('new/a.csv').read_text() == result.out
+
+
+def test_a_bag_and_a_video_count_like_their_images(command, counter, dotted):
+    write_bag('bag', read_frames(dotted))
+    codec = cv2.VideoWriter_fourcc(*'FFV1')
+    video = cv2.VideoWriter('clip.avi', codec, 10, (WIDTH, HEIGHT), isColor=False)
+    for frame in read_frames(dotted):
+        video.write(frame.left())
+    video.release()
+    result = command('count', 'predict', counter, dotted, 'bag', 'clip.avi')
+    assert counts(result) == counts(result)[:3] * 3
+    assert [row['stamp'] for row in result.rows[3:5]] == ['0.100000000', '0.200000000']
+
+
+def test_a_frame_that_cannot_be_read_has_no_count(command, counter, tmp_path):
+    folder = write_blobs(tmp_path / 'data', [3, 5, 7])
+    (folder / 'frame0.png').write_bytes(b'')
+    result = command('count', 'predict', counter, 'data', 'lost.png', 'lost.bag', 'data', status=2)
+    assert [bool(row['count']) for row in result.rows] == [0, 1, 1, 0, 0, 1, 1]
+    for name, message in zip(['frame0.png', 'lost.png', 'lost.bag'], result.err.splitlines()):
+        assert name in message
+
+
+def test_a_run_that_counts_nothing_keeps_the_old_table(command, counter):
+    Path('a.csv').write_text('old')
+    command('count', 'predict', counter, 'lost.png', '--csv', 'a.csv', status=2)
+    assert Path('a.csv').read_text() == 'old'
+
+
+def test_the_same_name_twice_loses_no_row_and_no_density(command, counter, tmp_path):
+    for seed, day in enumerate(['monday', 'tuesday']):
+        write_blobs(tmp_path / day / 'camera', [4 + 6 * seed], seed)
+    for inputs, files in (
+        ('{}/camera', ['camera/frame0.npy', 'camera-2/frame0.npy']),
+        ('{}/camera/frame0.png', ['frame0.npy', 'frame0-2.npy']),
+    ):
+        paths = map(inputs.format, ['monday', 'tuesday'])
+        result = command('count', 'predict', counter, *paths, '--density', 'out')
+        densities = [np.load(f'out/{file}') for file in files]
+        assert {(d.shape, d.dtype.name) for d in densities} == {((HEIGHT, WIDTH), 'float32')}
+        assert [d.sum() for d in densities] == pytest.approx(counts(result), abs=1e-3)
+        assert counts(result) == pytest.approx([4, 10], abs=1)
+
+
+def test_regions_add_columns_that_hide_nothing(command, counter, dotted):
+    Path('r.yaml').write_text('count: [-1, -1, 47.5, 80]\n=east: [47.5, -1, 96, 80]')
+    for row in command('count', 'predict', counter, dotted, '--regions', 'r.yaml').rows:
+        halves = float(row['count-2']) + float(row["'=east"])
+        assert halves == pytest.approx(float(row['count']), abs=0.3)
+
+
+def test_a_name_is_not_a_formula(command, counter, dotted):
+    shutil.copy(dotted / 'frame0.png', '=1+1.png')
+    assert command('count', 'predict', counter, '=1+1.png').rows[0]['image'] == "'=1+1.png"
+
+
+@pytest.mark.parametrize('jobs', [1, 2])
+def test_each_video_starts_afresh(command, video_counter, dotted, training, jobs):
+    alone = [command('count', 'predict', video_counter, one).rows for one in (training, dotted)]
+    for inputs in [training, dotted], [*sorted(training.glob('*g')), *sorted(dotted.glob('*g'))]:
+        together = command('count', 'predict', video_counter, *inputs, '--jobs', jobs)
+        assert together.rows == alone[0] + alone[1]
+
+
+def test_a_damaged_model_gets_one_message(command, counter, dotted):
+    Path('cut.model').write_bytes(counter.read_bytes()[:-100])
+    (message,) = command('count', 'predict', 'cut.model', dotted, status=2).err.splitlines()
+    assert 'cut.model: damaged model' in message
+
+
+def test_the_model_is_not_overwritten_by_its_table(command, counter, dotted):
+    err = command('count', 'predict', counter, dotted, '--csv', counter, status=2).err
+    assert 'also an input' in err
