@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Installed from a built wheel and from a git URL, the package trains and predicts without ROS.
+. .ci/outside.sh
+
+python3 -m venv venv
+. venv/bin/activate
+pip wheel --no-deps --wheel-dir dist "$source"
+pip install dist/mesa_vision-*.whl
+python -c "import importlib.util as u; assert not any(map(u.find_spec, ['rclpy', 'torch']))"
+train_and_predict
+
+pip uninstall --yes mesa_vision
+pip install "git+file://$source"
+pip check
+train_and_predict --features sift
