@@ -90,9 +90,8 @@ class DensityModel:
         scene = Scene.of(frame, self.viewpoint, self.tone, history or self.history())
         tone, features = self._for_pixels(scene)
         cells = tiled_density(
-            features, lambda t: scene.planes(tone, t), scene.weights.shape, self.viewpoint.stride
+            features, lambda t: scene.planes(tone, t), scene.weights, self.viewpoint.stride
         )
-        cells *= scene.weights
 
         # Clipping each cell at 0 would bias an empty scene upward, so only sums are floored.
         total = float(cells.sum(dtype=np.float64))
@@ -117,7 +116,7 @@ class DensityModel:
         side = 8 * self.viewpoint.stride
         for tone, features in self._heads().values():
             planes = np.zeros((_planes(tone, self.settings), side, side), np.float32)
-            resample(features.density(planes), (side, side))
+            resample(features.density(planes, np.ones((8, 8), np.float32)), (side, side))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model atomically."""

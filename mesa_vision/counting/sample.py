@@ -55,6 +55,9 @@ class Sample:
         planes = self.planes[:, top * s : bottom * s, left * s : right * s]
         return Sample(planes, weights, dots[inside])
 
+    def tile(self, pixels: tuple[slice, slice]) -> Planes:
+        return self.planes[:, pixels[0], pixels[1]]
+
     def pieces(self) -> Iterator[Sample]:
         """Cut a very large image into parts, so that training needs little memory at a time."""
         rows, columns = (

@@ -75,6 +75,6 @@ class Selection:
         for index, sample in enumerate(samples):
             self.lesson.on_round(Round('features', index))
             cells, density = features.encode(sample, cell)
-            left = sample.truth(self.sigma, self.settings.leak) - density * sample.weights
+            left = sample.truth(self.sigma, self.settings.leak) - density
             examples.append(Example(cells, pooled(left, cell)))
         return examples

@@ -21,24 +21,24 @@ MOST_THREADS = 8
 def tiled_density(
     features: Features,
     planes_of: Callable[[tuple[slice, slice]], Planes],
-    shape: tuple[int, ...],
+    weights: NDArray[np.float32],
     stride: int,
 ) -> NDArray[np.float32]:
     """Return the density on a grid of points, given the planes of any box of pixels.
 
     Each tile carries a margin as wide as the features reach, so the result is that of one pass.
     """
-    density = np.empty(shape, np.float32)
+    density = np.empty(weights.shape, np.float32)
 
     def fill(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
         (top, bottom), (left, right) = tile
         y, x = max(0, top - features.reach), max(0, left - features.reach)
-        rows = slice(y * stride, (bottom + features.reach) * stride)
-        columns = slice(x * stride, (right + features.reach) * stride)
-        wide = features.density(planes_of((rows, columns)))
+        below, beyond = bottom + features.reach, right + features.reach
+        planes = planes_of(np.s_[y * stride : below * stride, x * stride : beyond * stride])
+        wide = features.density(planes, weights[y:below, x:beyond])
         density[top:bottom, left:right] = wide[top - y : bottom - y, left - x : right - x]
 
-    cuts = (np.linspace(0, n, -(-n // LARGEST_SIDE) + 1).astype(int) for n in shape)
+    cuts = (np.linspace(0, n, -(-n // LARGEST_SIDE) + 1).astype(int) for n in weights.shape)
     tiles = list(product(*map(pairwise, cuts)))
     if len(tiles) == 1:
         fill(tiles[0])

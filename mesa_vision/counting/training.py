@@ -157,9 +157,7 @@ def _hold_out(samples: Sequence[Sample], in_order: bool) -> tuple[list[Sample], 
 def _errors(features: Features, checks: Sequence[Sample]) -> dict[str, Any]:
     counts, truths, distances = [], [], []
     for check in checks:
-        shape, planes = check.weights.shape, check.planes
-        density = tiled_density(features, lambda t, p=planes: p[:, t[0], t[1]], shape, check.stride)
-        density *= check.weights
+        density = tiled_density(features, check.tile, check.weights, check.stride)
         truth = check.truth(1.0)
         counts.append(max(0.0, float(density.sum(dtype=np.float64))))
         truths.append(round(truth.sum()))

@@ -20,22 +20,23 @@ MARGIN = 8
 """How many points away a tree may look."""
 EDGE = 5
 """How many points from the border of the image a tree can tell that it is near it."""
+SURROUND = 13
 REACH = MARGIN + 12
 RESPONSES = 6
 
 
 def channel_count(planes: int) -> int:
-    return RESPONSES * (1 + len(SCALES)) + 3 + (planes - 1) * len(SCALES)
+    return RESPONSES * (1 + len(SCALES)) + 6 + (planes - 1) * len(SCALES)
 
 
-def filter_bank(planes: Planes, stride: int) -> NDArray[np.float32]:
+def filter_bank(planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return (channels, rows, columns) responses at each point, mirrored into a margin.
 
     Intensity gives its value, slope, curvatures and contrast with the surroundings at each
     scale, and its absolute x and y derivatives. Colour and motion planes are only smoothed. The
     distance to the border lets half an object count 1 or 0, by where its centre is.
     """
-    size = (planes.shape[2] // stride, planes.shape[1] // stride)
+    size = weights.shape[::-1]
     shape = (channel_count(len(planes)), size[1] + 2 * MARGIN, size[0] + 2 * MARGIN)
     channels = np.empty(shape, np.float32)
     slots = iter(channels)
@@ -49,6 +50,7 @@ def filter_bank(planes: Planes, stride: int) -> NDArray[np.float32]:
     rows, columns = (np.arange(n, dtype=np.float32) for n in size[::-1])
     to_edge = [np.minimum(np.minimum(n, n[::-1]), EDGE) for n in (rows, columns)]
     keep(np.minimum.outer(*to_edge))
+    keep(np.ascontiguousarray(weights))
     fine = _blur(planes[0], FINE)
     for response in _responses(fine, planes[0]):
         keep(pooled(response))
@@ -60,6 +62,9 @@ def filter_bank(planes: Planes, stride: int) -> NDArray[np.float32]:
             smooth = _blur(points, sigma)
             for response in _responses(smooth, points) if index == 0 else [smooth]:
                 keep(response)
+            if index == 0 and sigma == SCALES[0]:
+                for extreme in cv2.erode, cv2.dilate:
+                    keep(smooth - cv2.blur(extreme(smooth, np.ones((SURROUND, SURROUND))), (9, 9)))
     return channels
 
 

@@ -31,7 +31,6 @@ class Forest:
     """(trees, levels, 3): the channel, and its offset in rows and in columns."""
     thresholds: NDArray[np.float32]
     leaves: NDArray[np.float32]
-    stride: int
     depth: int = 0
     """How many levels the learner sees."""
 
@@ -39,22 +38,18 @@ class Forest:
     reach = REACH
     regularisations = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
 
-    def density(self, planes: Planes) -> NDArray[np.float32]:
-        channels = filter_bank(planes, self.stride)
-        density: NDArray[np.float32] = _sum_leaves(
-            channels, self.tests, self.thresholds, self.leaves
-        )
-        return density
+    def density(self, planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        return self._density(filter_bank(planes, weights), weights)
 
     def choices(self) -> Sequence[Forest]:
         return [replace(self, depth=depth) for depth in DEPTHS]
 
     def encode(self, sample: Sample, cell: int) -> tuple[SparseCells, NDArray[np.float32]]:
-        channels = filter_bank(sample.planes, self.stride)
+        channels = filter_bank(sample.planes, sample.weights)
         first = np.s_[:LEARNT_TREES, : self.depth]
         codes = _codes(channels, self.tests[first].copy(), self.thresholds[first].copy())
         cells = SparseCells.pool(codes, 1 << self.depth, sample.weights, cell)
-        return cells, _sum_leaves(channels, self.tests, self.thresholds, self.leaves)
+        return cells, self._density(channels, sample.weights)
 
     def plus(self, weights: Floats) -> Forest:
         table = weights.reshape(-1, 1 << self.depth)
@@ -64,6 +59,9 @@ class Forest:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {'tests': self.tests, 'thresholds': self.thresholds, 'leaves': self.leaves}
+
+    def _density(self, channels: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float32]:
+        return np.asarray(weights * _sum_leaves(channels, self.tests, self.thresholds, self.leaves))
 
 
 def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Forest:
@@ -77,7 +75,7 @@ def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Forest
     lowest, highest = (0, -MARGIN, -MARGIN), (channel_count(planes) - 1, MARGIN, MARGIN)
     if (tests < lowest).any() or (tests > highest).any():
         raise ValueError('a tree tests a channel that does not exist')
-    return Forest(tests, thresholds, leaves, stride)
+    return Forest(tests, thresholds, leaves)
 
 
 @njit(cache=True, nogil=True)

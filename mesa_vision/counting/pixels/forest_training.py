@@ -58,7 +58,7 @@ def learn(lesson: Lesson) -> Forest:
         asked, limits, leaves = grow_tree(bins, weights, residuals, tries, RATE)
         trees.append((questions[asked], edges[asked, limits], leaves))
     tests, thresholds, leaves = map(np.array, zip(*trees))
-    return Forest(tests, thresholds, leaves, samples[0].stride)
+    return Forest(tests, thresholds, leaves)
 
 
 def _draw(
@@ -75,7 +75,7 @@ def _draw(
     chance = inside * (1 + 4 * nearness / (nearness.mean() + 1e-9))
     chance = np.minimum(chance * (count / max(chance.sum(), 1)), 1)
     y, x = np.nonzero(random.random(chance.shape, np.float32) < chance)
-    channels = filter_bank(sample.planes, sample.stride)
+    channels = filter_bank(sample.planes, sample.weights)
     steps = np.array(channels.strides) // channels.itemsize
     values = channels.take((questions @ steps)[:, None] + (y + MARGIN) * steps[1] + x + MARGIN)
     return values, target[y, x], (sample.weights[y, x] / chance[y, x]).astype(np.float32)

@@ -30,8 +30,8 @@ class Features(Protocol):
     def regularisations(self) -> Sequence[float]:
         """The values of λ worth trying, in rising order."""
 
-    def density(self, planes: Planes) -> NDArray[np.float32]:
-        """Return w'x at each point, before any perspective weighting."""
+    def density(self, planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return w'x at each point, given each point's weight from the mask and perspective."""
 
     def choices(self) -> Sequence[Features]:
         """Return the variants for validation to choose from."""

@@ -38,8 +38,8 @@ class Words:
     def words(self, planes: Planes) -> NDArray[np.intp]:
         return nearest_words(_describe(planes, self.stride), self.codebook)
 
-    def density(self, planes: Planes) -> NDArray[np.float32]:
-        return self.weights[self.words(planes)]
+    def density(self, planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+        return self.weights[self.words(planes)] * weights
 
     def choices(self) -> Sequence[Words]:
         return [self]
@@ -47,7 +47,8 @@ class Words:
     def encode(self, sample: Sample, cell: int) -> tuple[SparseCells, NDArray[np.float32]]:
         words = self.words(sample.planes)
         codes = words.astype(np.uint32)[None]
-        return SparseCells.pool(codes, len(self.weights), sample.weights, cell), self.weights[words]
+        cells = SparseCells.pool(codes, len(self.weights), sample.weights, cell)
+        return cells, self.weights[words] * sample.weights
 
     def plus(self, weights: Floats) -> Words:
         return replace(self, weights=(self.weights + weights).astype(np.float32))
