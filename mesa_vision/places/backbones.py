@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
-from mesa_vision.camera.pixels import to_bgr8
+from mesa_vision.camera.pixels import to_8_bits, to_bgr8
 from mesa_vision.data.documents import read_bytes
 from mesa_vision.data.limits import MAX_MODEL_BYTES
 from mesa_vision.errors import InputError
@@ -96,7 +96,7 @@ def embedding_length(backbone: Backbone) -> int:
 
 def embed(backbone: Backbone, image: Image) -> Floats | None:
     """The embedding of an image, or None if it is black, blown out or blank."""
-    view = to_bgr8(_resize(image, backbone.size))
+    view = to_bgr8(_resize(to_8_bits(image), backbone.size))
     if _is_blank(view):
         return None
     embedding = backbone(view)

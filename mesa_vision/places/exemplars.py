@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from mesa_vision.features.sift import Floats
 
 RIDGE = 0.1
-NEIGHBOURS = 3
 BALANCE = 0.5
 """A view weighs its category's size to the power of minus this."""
 
@@ -38,10 +37,14 @@ class Exemplars:
         targets = np.eye(categories + 1, dtype=np.float32)[classes]
         return cls(embeddings, classes, solve(kernel, targets, assume_a='pos'), bandwidth)
 
+    def amplified(self, gains: Floats) -> Exemplars:
+        """With each class's score multiplied by its gain."""
+        return replace(self, coefficients=self.coefficients * gains)
+
     def measure(self, embeddings: Floats) -> tuple[Floats, Floats]:
         """For each row: the categories' scores, and three signs that grow with novelty.
 
-        The signs are the distance to the nearest known views, how low the best score is, and the
+        The signs are the distance to the nearest known view, how low the best score is, and the
         score of the views labelled 'unknown'.
         """
         if len(embeddings) == 1:  # BLAS would wake its threads, which then spin between frames.
@@ -50,7 +53,7 @@ class Exemplars:
             distances = 1 - embeddings @ self.embeddings.T
         scores = np.einsum('vi,ic->vc', np.exp(-distances / self.bandwidth), self.coefficients)
         known = self.classes < self.coefficients.shape[1] - 1
-        nearest = np.sort(distances[:, known], axis=1)[:, :NEIGHBOURS].mean(axis=1)
+        nearest = distances[:, known].min(axis=1)
         signs = [nearest / self.bandwidth, -scores[:, :-1].max(axis=1), scores[:, -1]]
         return scores[:, :-1], np.column_stack(signs)
 

@@ -15,11 +15,11 @@ from mesa_vision.places.chain import PERIOD, Chain
 class Memory:
     """How far past views count. Neighbouring frames are not independent witnesses."""
 
-    seconds: float = 1.0
+    seconds: float = 2.0
     """Views that last this long count as one observation; shorter ones count in proportion."""
     same_view: float = 0.05
     """The cosine distance within which a view is the last one seen again."""
-    stray: float = 0.05
+    stray: float = 0.1
     """The share of views that say nothing of the room: a look through a door, a passer-by."""
 
 

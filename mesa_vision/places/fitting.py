@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from mesa_vision.places.calibration import Odds
 from mesa_vision.places.exemplars import Exemplars, mean_distance
 
 FOLDS = 3
+MOST_GAIN = 4
 MOST_EXEMPLARS = 2500
 """Beyond this, large categories are thinned: neighbouring frames are near copies."""
 
@@ -51,21 +53,31 @@ def fit_views(
         trials.append((fit(training[folds != fold]), training[folds == fold]))
     if not any((views.classes < categories).any() for _, views in trials):
         trials.append((exemplars, training))  # One view of each category: nothing to hold out.
-    measured = [fitted.measure(views.embeddings) for fitted, views in trials]
-    scores, signs = map(np.concatenate, zip(*measured))
     classes = np.concatenate([views.classes for _, views in trials])
+
+    def measure_trials(gains: Floats) -> Iterator[Floats]:
+        measured = [fitted.amplified(gains).measure(views.embeddings) for fitted, views in trials]
+        return map(np.concatenate, zip(*measured))
+
+    # A category with few or varied views scores low even in its own rooms: make up for that.
+    gains = np.ones(categories + 1, np.float32)
+    scores, _ = measure_trials(gains)
+    for category in np.unique(classes[classes < categories]):
+        gains[category] /= np.clip(scores[classes == category, category].mean(), 1 / MOST_GAIN, 1)
+    scores, signs = measure_trials(gains)
     known = classes < categories
 
     # Other kinds of room: those that the labels give, and each category left out in turn.
     unknowns = [signs[classes == kind] for kind in np.unique(classes[~known])]
     for category in range(categories):
-        without = fit(training[training.classes != category])
+        without = fit(training[training.classes != category]).amplified(gains)
         own = [views.embeddings[views.classes == category] for views in (training, validation)]
         unknowns.append(without.measure(np.concatenate(own))[1])
 
     odds = Odds.fit(scores[known], classes[known], signs[known], unknowns)
     right = scores[known].argmax(axis=1) == classes[known]
-    return exemplars, odds, {'held_out_views': len(right), 'accuracy': float(right.mean())}
+    result = {'held_out_views': len(right), 'accuracy': float(right.mean())}
+    return exemplars.amplified(gains), odds, result
 
 
 def assign_folds(views: Views) -> NDArray[Any]:

@@ -54,6 +54,10 @@ class PlaceModel:
     def evidence(self, frame: Frame) -> Evidence:
         """Look at both views. This is the costly step; it keeps no state and is thread safe."""
         embeddings, problem = embed_views(lambda view: embed(self.backbone, view()), frame)
+        return self.weigh(embeddings, problem)
+
+    def weigh(self, embeddings: list[Floats], problem: str = '') -> Evidence:
+        """The evidence of a frame whose views are already embedded."""
         if not embeddings:
             return Evidence(problem=problem)
         # The cameras see nearly the same, so their evidence is averaged, not multiplied.

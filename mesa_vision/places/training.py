@@ -114,7 +114,7 @@ def _sample(backbone: CachedBackbone, visit: Visit) -> _Sample:
     if not sample.label:
         return sample
     embeddings, problem = embed_views(backbone, visit.frame)
-    return replace(sample, embeddings=embeddings, problem=problem)
+    return replace(sample, embeddings=[row for rows in embeddings for row in rows], problem=problem)
 
 
 def _categories(sequences: list[list[_Sample]]) -> list[str]:
