@@ -67,7 +67,7 @@ def _evaluate(args: argparse.Namespace) -> int:
     batch = Batch(model, partial(_score, model, bool(args.report)))
     results = batch.run(_sequences(args, model), jobs_of(args))
     if args.report:
-        from mesa_vision.evaluation.reports.counting import CountingReport
+        from mesa_vision.evaluation.reports.counting import Case, CountingReport
 
         report = CountingReport()
     scores, problems = [], Problems()
@@ -77,7 +77,7 @@ def _evaluate(args: argparse.Namespace) -> int:
             continue
         scores.append(result[0])
         if args.report:
-            report.add(*result)
+            report.add(Case(*result))
     if problems.status and not scores:
         return problems.status
 
@@ -143,4 +143,4 @@ def _score(
     if dots is None:
         return None
     score = score_image(model, frame.name, dots, count.total, count.density())
-    return (score, frame.left, dots, count.cells) if to_draw else (score,)
+    return (score, frame.left, dots, count.cells, count.mask) if to_draw else (score,)

@@ -38,13 +38,12 @@ def _inspect(args: argparse.Namespace) -> int:
 
     check_outputs([args.csv], [args.report], [args.data])
     images = read_dotted(args.data, label=args.label)
+    unreadable = 0
+    if args.report:  # First, since a reader such as `head` may cut the table short.
+        from mesa_vision.evaluation.reports.dots import write_dots_report
+
+        page, unreadable = write_dots_report(args.report, title=str(args.data), images=images)
+        logger.info('wrote %s', page)
     rows = [(image.frame.name, len(image.dots)) for image in images if image.dots is not None]
     write_rows(args.csv, ['image', 'count'], rows)
-    if not args.report:
-        return 0
-
-    from mesa_vision.evaluation.reports.dots import write_dots_report
-
-    page, unreadable = write_dots_report(args.report, title=str(args.data), images=images)
-    logger.info('wrote %s', page)
     return MISTAKE if unreadable else 0

@@ -16,7 +16,9 @@ from mesa_vision.counting.settings import CRITERIA, FEATURES, SOLVERS, Settings
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
     from mesa_vision.counting.model import DensityModel
-    from mesa_vision.counting.training import Round
+    from mesa_vision.counting.rounds import Round
+
+FEW_IMAGES = 5
 
 
 def add_commands(commands: Commands) -> None:
@@ -119,6 +121,8 @@ def _train(args: argparse.Namespace) -> None:
         '{path}: learned from {dots} dots in {images} image(s), as objects about '
         '{object_size:.0f} pixels wide'.format(path=args.output, **model.training)
     )
+    if model.validation['images'] < FEW_IMAGES:
+        print('So few images give only a rough error: confirm it with `count evaluate` on others.')
     print(
         'Validation: mean absolute error {mae:.2f} on a mean count of {mean_count:.1f} '
         '({on}: {images})'.format(**model.validation)

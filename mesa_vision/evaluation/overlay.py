@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import to_bgr8
 
-OPACITY = 0.75
+OPACITY = 0.85
 FAINTEST_PEAK = 0.25  # Objects under the peak, were it as wide as a tenth of the picture.
 
 
@@ -18,7 +18,8 @@ def overlay(image: Image, density: NDArray[np.floating], count: float | None = N
 
     The density covers the whole image, at any resolution.
     """
-    picture = to_bgr8(image)
+    # The image gives up its own colours, which would be mistaken for heat.
+    picture = to_bgr8(cv2.cvtColor(to_bgr8(image), cv2.COLOR_BGR2GRAY))
     height, width = picture.shape[:2]
     # The floor keeps the noise of an empty scene from being stretched to full heat.
     peak = max(float(density.max()), FAINTEST_PEAK * 100 / density.size)

@@ -10,7 +10,7 @@ from mesa_vision.counting.mesa import Box
 from mesa_vision.data.dotted import Dotted
 from mesa_vision.evaluation.counting import ImageScore
 from mesa_vision.evaluation.places import score_places
-from mesa_vision.evaluation.reports.counting import WORST_IMAGES, CountingReport
+from mesa_vision.evaluation.reports.counting import WORST_IMAGES, Case, CountingReport
 from mesa_vision.evaluation.reports.dots import PICTURES, write_dots_report
 from mesa_vision.evaluation.reports.pictures import SIDE, Picture
 from mesa_vision.evaluation.reports.places import write_place_report
@@ -69,7 +69,7 @@ def test_the_counting_report_shows_the_worst_first(tmp_path):
     for index in range(3000):
         name, error = {40: (ODD, -7), 2000: ('second.png', 5)}.get(index, ('fine.png', 0.5))
         score = ImageScore(name, 10, 10 + error, Box(1, 1, 4, 30, error))
-        report.add(score, Frame.of(GREY).left, np.empty((0, 2)), np.zeros((2, 15), np.float32))
+        report.add(Case(score, Frame.of(GREY).left, np.empty((0, 2)), np.zeros((2, 15)), GREY > 0))
     path = report.write(tmp_path, title=ODD)
     page = Page(path)
     worst = page.text.partition('Worst images')[2]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,12 +19,14 @@ from mesa_vision.evaluation.reports.pictures import Picture
 WORST_IMAGES = 8
 
 
-class _Case(NamedTuple):
-    badness: tuple[float, int]
+class Case(NamedTuple):
+    """A scored image, with all that it takes to draw it. The density may be coarse."""
+
     score: ImageScore
     view: View
     dots: NDArray[np.floating]
     density: NDArray[np.floating]
+    mask: NDArray[np.bool_] | None = None
 
 
 class CountingReport:
@@ -33,21 +34,14 @@ class CountingReport:
 
     def __init__(self) -> None:
         self.scores: list[ImageScore] = []
-        self._worst: list[_Case] = []
+        self._worst: list[Case] = []
 
-    def add(
-        self,
-        score: ImageScore,
-        view: View,
-        dots: NDArray[np.floating],
-        density: NDArray[np.floating],
-    ) -> None:
-        """The density may be coarse."""
-        self.scores.append(score)
-        badness = abs(score.error), -len(self.scores)
-        heapq.heappush(self._worst, _Case(badness, score, view, dots, density))
-        if len(self._worst) > WORST_IMAGES:
-            heapq.heappop(self._worst)
+    def add(self, case: Case) -> None:
+        """Take the next image."""
+        self.scores.append(case.score)
+        self._worst.append(case)
+        self._worst.sort(key=lambda case: -abs(case.score.error))
+        del self._worst[WORST_IMAGES:]
 
     def write(self, folder: Path, *, title: str, problems: Iterable[str] = ()) -> Path:
         """Write the page and return its path. `problems` tell of images left uncounted."""
@@ -60,17 +54,15 @@ class CountingReport:
             problems=list(problems),
             scatter=save_plot(_scatter(self.scores), folder / 'predicted_against_true.png'),
             errors=save_plot(_errors(self.scores), folder / 'error_by_image.png'),
-            worst=[(case.score, *_draw(case)) for case in sorted(self._worst, reverse=True)],
+            worst=[(case.score, *_draw(case)) for case in self._worst],
             scores=sorted(self.scores, key=lambda score: -abs(score.error)),
         )
 
 
-def _draw(case: _Case) -> tuple[str, str]:
+def _draw(case: Case) -> list[str]:
     image = case.view()
-    return (
-        Picture(image).with_dots(case.dots).with_box(case.score.box).uri(),
-        Picture(image).with_density(case.density).with_box(case.score.box).uri(),
-    )
+    pictures = Picture(image).with_dots(case.dots), Picture(image).with_density(case.density)
+    return [picture.with_mask(case.mask).with_box(case.score.box).uri() for picture in pictures]
 
 
 def _scatter(scores: Sequence[ImageScore]) -> Figure:

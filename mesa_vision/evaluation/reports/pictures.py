@@ -46,6 +46,14 @@ class Picture:
         self.pixels = overlay(self.pixels, density)
         return self
 
+    def with_mask(self, mask: NDArray[np.bool_] | None) -> Picture:
+        """Darken what is not counted."""
+        if mask is not None:
+            size = self.pixels.shape[1::-1]
+            inside = cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)
+            self.pixels[inside == 0] //= 3
+        return self
+
     def with_box(self, box: Box) -> Picture:
         """Outline a box."""
         corners = np.array([[box.left, box.top], [box.right, box.bottom]]) * self.scale
