@@ -22,14 +22,14 @@ sed -i 's#"/opt/python/[^"]*"#""#' venv/share/*/cmake/*_generator_pyExport.cmake
 export AMENT_PREFIX_PATH="$VIRTUAL_ENV" CMAKE_PREFIX_PATH="$VIRTUAL_ENV"
 diff <(echo "$own") <(versions numpy cv2 numba scipy sklearn)
 
-(cd ws && python -m colcon build)
+(cd ws && python -m colcon build > /dev/null)
 # From here on, only what colcon installed can answer.
 pip uninstall --yes mesa_vision
 rm -r ws/src ws/build
 set +u
 . ws/install/setup.bash
 set -u
-mesa-vision info places.zip
+mesa-vision count predict counter.zip world/second_floor
 
 export nodes="$work/ws/install/mesa_vision/lib/mesa_vision"
 test -f "$nodes/../../share/mesa_vision/launch/robot.launch.py"
@@ -37,7 +37,7 @@ test -f "$nodes/../../share/mesa_vision/launch/robot.launch.py"
 "$nodes/trainer" --ros-args -p data:=world/first_floor -p output:=trained.zip
 "$nodes/vision" --ros-args \
   -p density_counter:model:=trained.zip -p place_classifier:model:=places.zip &
-trap "kill $!" EXIT
+trap "kill $!; wait" EXIT
 "$nodes/replay" --ros-args -p source:=world/second_floor -p output:=replayed \
   -p labels:=world/second_floor_labels.csv -p dots:=world/second_floor_dots
 END

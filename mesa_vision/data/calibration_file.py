@@ -21,9 +21,11 @@ _MATRICES = {
 def read_calibration(path: Path) -> Calibration:
     """Read one camera's calibration."""
     fields = read_yaml(path)
+    if not isinstance(fields, dict):
+        raise InputError(f'{path}: not a ROS calibration file: it is empty, or has no named fields')
     with reading(path, 'ROS calibration file'):
         size = int(fields['image_width']), int(fields['image_height'])
-        model = str.strip(fields.get('distortion_model', 'plumb_bob'))
+        model = str.strip(fields.get('distortion_model') or 'plumb_bob')
         K, D, R, P = (tuple(map(float, fields[key]['data'])) for key in _MATRICES)
     try:
         return Calibration(*size, K, D, R, P, model)

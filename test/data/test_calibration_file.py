@@ -37,7 +37,7 @@ def test_a_ros_calibration_reads_and_writes_back(tmp_path):
         ('430.', 'nan', 'NaN'),
         ('430.', 'wide', "'wide'"),
         ('1.]', '1.', 'not valid YAML'),
-        (TEXT, '', 'damaged ROS calibration file'),
+        (TEXT, '', 'it is empty'),
     ],
 )
 def test_a_bad_calibration_names_its_file_and_cause(tmp_path, old, new, cause):
