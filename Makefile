@@ -61,8 +61,7 @@ endif
 
 # Without a network the set-up still serves counting, and the next run tries again.
 .venv/.weights: | .venv/.library
-	-.venv/bin/python -c "import huggingface_hub as hub; \
-		hub.hf_hub_download('facebook/dinov2-small', 'model.safetensors')" && touch $@
+	-.venv/bin/python -c 'from mesa_vision.places import dinov2; dinov2.fetch_weights()' && touch $@
 
 .venv/.torch: .venv/.library
 	$(PIP) --config-settings editable_mode=compat --editable '.[dev-torch]'

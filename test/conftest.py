@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,31 @@ from hypothesis import settings
 
 settings.register_profile('seeded', derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile('seeded')
+
+HAS_ROS = bool(find_spec('rclpy') and find_spec('mesa_vision.msg'))
+collect_ignore = [] if HAS_ROS else ['nodes']
+
+
+def pytest_report_header():
+    return None if HAS_ROS else 'the node tests are left out: they need ROS, as `make test` sets up'
+
+
+def pytest_addoption(parser):
+    parser.addoption('--no-skips', action='store_true', help='fail if any test is skipped')
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin('terminalreporter').stats.get('skipped')
+    if (skipped or not HAS_ROS) and session.config.getoption('no_skips'):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope='session', autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache of embeddings."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('MESA_VISION_CACHE', str(tmp_path_factory.mktemp('cache')))
+        yield
 
 
 @pytest.fixture(scope='session')
@@ -16,3 +42,9 @@ def public_data():
     if not folder.is_dir():
         pytest.skip(f'no public data in {folder}: set MESA_VISION_DATA')
     return folder
+
+
+@pytest.fixture(scope='session', autouse=True)
+def _embedding_cache(tmp_path_factory):
+    """Keep the tests out of the user's cache."""
+    os.environ['MESA_VISION_CACHE'] = str(tmp_path_factory.mktemp('cache'))

@@ -1,0 +1,15 @@
+# The trainer's parameters with their defaults. train.launch.py sets data, output and validation.
+/**:
+  ros__parameters:
+    features: forest  # or sift, or cnn
+    solver: dense
+    object_size: 0.0  # pixels; 0 estimates it
+    seed: 0
+    label: ''         # which of the annotation tool's classes to count
+    video: false      # the images are consecutive frames of a fixed camera
+    roi: ''           # mask file
+    regions: ''       # file of named regions
+    # At most one of these weights the pixels by distance.
+    perspective: ''
+    depth_map: ''
+    stereo: false

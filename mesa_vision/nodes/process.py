@@ -1,0 +1,145 @@
+"""The life of a node's process: start, spin, and a clean exit."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rclpy.executors import ShutdownException, SingleThreadedExecutor, TimeoutException
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription
+from rclpy.timer import Timer
+
+from mesa_vision import msg
+from mesa_vision.cli.output import MISTAKE
+from mesa_vision.errors import InputError
+
+INTERRUPTED = 130
+
+
+def run(name: str, job: Callable[[], None]) -> int:
+    """Do a job inside a ROS context, and return the exit status that the command line would."""
+    signal.signal(signal.SIGINT, _interrupt_once)
+    signal.signal(signal.SIGTERM, _interrupt_once)
+    use_large_image_profile()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    log = logging.getLogger('mesa_vision')
+    log.setLevel(logging.INFO)
+    log.addHandler(_RosLog(name))
+    try:
+        job()
+    except (InputError, OSError) as error:
+        log.error('%s', error)
+        return MISTAKE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    finally:
+        rclpy.shutdown()
+    return 0
+
+
+def use_large_image_profile() -> None:
+    """Give Fast DDS config/fastdds.xml, unless the user has a profile. Call it before rclpy.init.
+
+    With its own defaults, a lone image of over 512 kB can take seconds to arrive.
+    """
+    own = (os.environ.get(f'{name}_DEFAULT_PROFILES_FILE') for name in ('FASTRTPS', 'FASTDDS'))
+    if any(own) or Path('DEFAULT_FASTRTPS_PROFILES.xml').exists():
+        return
+    for prefix in Path(msg.__file__).parents:
+        if (profile := prefix / 'share/mesa_vision/config/fastdds.xml').exists():
+            os.environ['FASTRTPS_DEFAULT_PROFILES_FILE'] = str(profile)
+            return
+
+
+def serve(*nodes: Node) -> None:
+    """Spin until Ctrl-C, which is how a server is meant to end."""
+    with spinning(*nodes):
+        try:
+            while True:  # A signal that lands on another thread does not end a sleep.
+                time.sleep(0.25)
+        except KeyboardInterrupt:
+            return
+
+
+@contextmanager
+def spinning(*nodes: Node) -> Iterator[None]:
+    """Run the nodes' callbacks in the background, and destroy the nodes afterwards."""
+    executor = SingleThreadedExecutor(context=nodes[0].context)
+    stop = threading.Event()
+    thread = threading.Thread(target=_spin, args=(executor, stop), daemon=True)
+    with ExitStack() as stack:
+        for node in nodes:
+            executor.add_node(node)
+            stack.callback(node.destroy_node)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(stop.set)
+        yield
+
+
+def cause(error: Exception) -> str:
+    """A user's mistake explains itself; anything else needs its place in the code."""
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f'{error!r} at {Path(place.filename).name}:{place.lineno}'
+
+
+def _spin(executor: SingleThreadedExecutor, stop: threading.Event) -> None:
+    """Messages and timers run here, in order. A request may take long, so it gets a thread.
+
+    rclpy's MultiThreadedExecutor would hand every image to a pool, which costs latency, and
+    would let a subscription be replaced while another thread takes from it.
+    """
+    while not stop.is_set():
+        try:
+            handler, entity, _ = executor.wait_for_ready_callbacks(timeout_sec=0.25)
+        except (TimeoutException, ShutdownException):
+            continue
+        if isinstance(entity, Subscription | Timer):
+            _call(handler)
+        else:
+            threading.Thread(target=_call, args=(handler,), daemon=True).start()
+
+
+def _call(handler: Any) -> None:
+    try:
+        handler()
+        handler.result()
+    except Exception:  # No message or request may end a node.
+        logging.getLogger(__name__).error('%s', traceback.format_exc())
+
+
+def _interrupt_once(*_: Any) -> None:
+    """Ctrl-C arrives from the terminal and again from `ros2 launch`."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
+class _RosLog(logging.Handler):
+    """Passes the library's notes and warnings to the ROS log."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._ros = rclpy.logging.get_logger(name)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each calling line.
+        if record.levelno >= logging.ERROR:
+            self._ros.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
+            self._ros.warning(record.getMessage())
+        else:
+            self._ros.info(record.getMessage())

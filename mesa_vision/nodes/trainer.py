@@ -1,0 +1,169 @@
+"""Trains counters: on request through an action, or once from its parameters."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+
+from mesa_vision.action import TrainCounter
+from mesa_vision.cli.count_train import train_from_files
+from mesa_vision.counting.settings import FEATURES, SOLVERS, Settings
+from mesa_vision.errors import InputError
+from mesa_vision.nodes.parameters import declare, declare_list
+from mesa_vision.nodes.process import cause, run, serve, spinning
+
+if TYPE_CHECKING:
+    from mesa_vision.counting.training import Round
+
+CANCEL_WAIT = 1.2
+"""Seconds for a cancelled training to stop. If it is still compiling, it stops unwatched."""
+
+FILES = {
+    'roi': 'Mask of the part of the image that counts.',
+    'perspective': 'Map of weights, larger where the scene is far.',
+    'depth_map': 'Map of depths, squared to give weights.',
+    'regions': 'Named regions to count separately.',
+}
+
+
+class Trainer(Node):
+    """Goals run one at a time, in the order in which they came."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__('trainer', **options)
+        self.own_goal = _declare_goal(self)
+        self._pool = ThreadPoolExecutor(1)
+        self._closing = False
+        self._server = ActionServer(
+            self,
+            TrainCounter,
+            'train_counter',
+            self._execute,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            callback_group=ReentrantCallbackGroup(),
+        )
+
+    def train(self, goal: Any, report: Callable[[Any], None] = lambda _: None) -> Any:
+        """Train and save a model, passing each round's feedback to `report`."""
+
+        def on_round(done: Round) -> None:
+            report(_feedback(done))
+            self.get_logger().info(_describe(done), throttle_duration_sec=1.0)
+
+        if not goal.data or not all(goal.data) or not goal.output:
+            raise InputError('training needs both data (a folder of dotted images) and output')
+        output = _path(goal.output).absolute()
+        model = train_from_files(
+            [_path(folder) for folder in goal.data],
+            output,
+            _settings(goal),
+            validation=[_path(folder) for folder in goal.validation if folder],
+            label=goal.label or None,
+            on_round=on_round,
+            **{name: _path(file) for name in FILES if (file := getattr(goal, name))},
+        )
+        mae = model.validation.get('mae')
+        measured = '' if mae is None else f'; mean absolute error {mae:.2f} on held-out images'
+        self.get_logger().info(f'saved {output}{measured}')
+        mae = math.nan if mae is None else float(mae)
+        return TrainCounter.Result(success=True, model=str(output), validation_mae=mae)
+
+    def _execute(self, handle: Any) -> Any:
+        def report(feedback: Any) -> None:
+            if handle.is_cancel_requested or not handle.is_active or self._closing:
+                raise CancelledError
+            handle.publish_feedback(feedback)
+
+        training = self._pool.submit(self.train, handle.request, report)
+        while not training.done() and not handle.is_cancel_requested:
+            wait([training], timeout=0.05)
+        training.cancel()
+        try:
+            if not training.done() and not wait([training], timeout=CANCEL_WAIT).done:
+                raise CancelledError
+            result = training.result()
+        except CancelledError:
+            if not self._closing:
+                handle.canceled()
+            return TrainCounter.Result(message='cancelled', validation_mae=math.nan)
+        except Exception as error:  # A failed goal must not end the node.
+            self.get_logger().error(cause(error))
+            handle.abort()
+            return TrainCounter.Result(message=cause(error), validation_mae=math.nan)
+        handle.succeed()
+        return result
+
+    def destroy_node(self) -> None:
+        self._closing = True
+        self._pool.shutdown(cancel_futures=True)
+        self._server.destroy()
+        super().destroy_node()
+
+
+def _declare_goal(node: Node) -> Any:
+    """The action's goal, field by field, as parameters."""
+    defaults = Settings()
+    return TrainCounter.Goal(
+        data=declare_list(node, 'data', 'Folders of dotted images. If set, train once and exit.'),
+        output=declare(node, 'output', '', 'The model file to write.'),
+        validation=declare_list(node, 'validation', 'Folders to choose the regularisation on.'),
+        label=declare(node, 'label', '', "Which of the annotation tool's classes to count."),
+        stereo=declare(node, 'stereo', False, 'Take depth from each stereo pair.'),
+        video=declare(node, 'video', False, 'The images are consecutive frames of a fixed camera.'),
+        features=declare(node, 'features', defaults.features, 'Pixel features.', choices=FEATURES),
+        solver=declare(node, 'solver', defaults.solver, 'QP solver.', choices=SOLVERS),
+        object_size=declare(node, 'object_size', 0.0, 'Pixels; 0 estimates it.', between=(0, 1e4)),
+        seed=declare(node, 'seed', 0, 'For every random choice.', between=(0, 2**32 - 1)),
+        **{name: declare(node, name, '', description) for name, description in FILES.items()},
+    )
+
+
+def _settings(goal: Any) -> Settings:
+    """A field that is empty or zero keeps its default."""
+    names = 'features', 'solver', 'object_size', 'video', 'stereo', 'seed'
+    return Settings(**{name: value for name in names if (value := getattr(goal, name))})
+
+
+def _feedback(done: Round) -> Any:
+    return TrainCounter.Feedback(
+        stage=done.stage,
+        round=int(done.index),
+        regularisation=float(done.regularisation),
+        cuts=int(done.cuts),
+        objective=float(done.objective),
+    )
+
+
+def _describe(done: Round) -> str:
+    if done.stage != 'cuts':
+        return done.stage
+    return f'round {done.index}: {done.cuts} cuts at regularisation {done.regularisation:.3g}'
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _train_or_serve() -> None:
+    trainer = Trainer()
+    if trainer.own_goal.data or trainer.own_goal.output:
+        with spinning(trainer):
+            trainer.train(trainer.own_goal)
+    else:
+        serve(trainer)
+
+
+def main() -> int:
+    return run('trainer', _train_or_serve)
+
+
+if __name__ == '__main__':
+    sys.exit(main())
