@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 from mesa_vision.data.names import fold
 
@@ -38,7 +39,13 @@ _COLD_ROOM = re.compile(r'(?:\d+-)?([12]?[A-Z]+)\d*(?:-[A-Z]|-\d+)?')
 
 def category_key(label: str) -> str:
     """What all spellings of one category share: `Kitchen` and `kitchen ` are the same."""
-    return fold(' '.join(label.split()))
+    text = fold(' '.join(unicodedata.normalize('NFKC', label).split()))
+    return text.rstrip('.') or text
+
+
+def is_name(label: str) -> bool:
+    """Whether a category can be shown: a control character would steer the terminal."""
+    return bool(label) and not any(unicodedata.category(letter) == 'Cc' for letter in label)
 
 
 def cold_category(room: str) -> str | None:

@@ -55,9 +55,9 @@ class Label:
         return cls(category or None, area or None, stamp_ns)
 
 
-def read_label_table(path: Path) -> Table:
-    """Open a table of labels, by image or by time."""
-    return read_table(path, *_HEADERS, aliases=_ALIASES)
+def read_label_table(path: Path, *usual: str) -> Table:
+    """Open a table of labels, by image or by time. An error asks for the `usual` columns."""
+    return read_table(path, usual, *_HEADERS, aliases=_ALIASES)
 
 
 def table_labels(table: Table) -> list[tuple[str, Label]]:

@@ -50,8 +50,7 @@ def read_sequence(
         return _folder_visits(path, labels or _own_labels(path))
     frames = partial(read_frames, path, left=left, right=right)
     if label_topic:
-        spans = topic_spans(path, label_topic)
-        return _by_time(f'{path}: {label_topic}', frames(), lambda _: spans)
+        return _by_time(f'{path}: {label_topic}', frames(), partial(topic_spans, path, label_topic))
     if labels:
         return _by_table(labels, frames)
     return map(Visit, frames())
@@ -73,7 +72,7 @@ def _folder_visits(folder: Path, labels: Path | None) -> Iterator[Visit]:
         return (visit for _, visit in named)
     if labels.suffix.lower() == '.lst':
         rows = cold_labels(labels)
-    elif 'image' in (table := read_label_table(labels)):
+    elif 'image' in (table := read_label_table(labels, 'image', 'category')):
         rows = table_labels(table)
     else:
         return _by_table(labels, lambda: iter(frames))
@@ -113,7 +112,7 @@ def _visit(frame: Frame, label: Label) -> Visit:
 
 
 def _by_table(labels: Path, frames: Callable[[], Iterator[Frame]]) -> Iterator[Visit]:
-    table = read_label_table(labels)
+    table = read_label_table(labels, 'start', 'end', 'category')
     if 'image' in table:
         names = [frame.name for frame in frames()]
         return map(_visit, frames(), match_names(labels, table_labels(table), names))

@@ -36,9 +36,14 @@ def label_at(spans: list[Span], stamp_ns: int) -> Label:
     return spans[index].label if inside else Label()
 
 
-def topic_spans(bag: Path, topic: str) -> list[Span]:
+def topic_spans(bag: Path, topic: str, first_ns: int) -> list[Span]:
     """Each text holds until the next. An empty one leaves the frames after it without a label."""
     messages = sorted(read_strings(bag, topic), key=lambda message: message[0])
+    if len({text for _, text in messages}) > 1 and messages[-1][0] < first_ns:
+        raise InputError(
+            f'{bag}: every label on {topic} was recorded before the stamp of the first frame: if '
+            "the camera's clock was not the recorder's, give a table of labels"
+        )
     return [Span(time, FOREVER, Label.of(text)) for time, text in messages]
 
 

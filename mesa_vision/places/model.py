@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mesa_vision.camera.frame import Frame, View
+from mesa_vision.data.categories import is_name
 from mesa_vision.data.model_file import open_model, write_model
 from mesa_vision.errors import InputError
 from mesa_vision.features.sift import Floats
@@ -143,17 +144,24 @@ class PlaceModel:
 
     def _try_out(self) -> None:
         """Fail on opening a file, not on the robot's first frame."""
-        if not all(
-            isinstance(name, str) and name and name.isprintable() for name in self.categories
-        ):
+        if not all(isinstance(name, str) and is_name(name) for name in self.categories):
             raise ValueError('its categories are not names')
+        count, views = len(self.categories), len(self.exemplars.embeddings)
+        shapes = [
+            (self.exemplars.classes, (views,)),
+            (self.exemplars.coefficients, (views, count + 1)),
+            (self.habits.seconds, (count,)),
+            (self.habits.changes, (count, count)),
+            (self.odds.novelty, (len(self.odds.novelty), 4)),
+        ]
+        if any(array.shape != shape for array, shape in shapes):
+            raise ValueError('its arrays do not fit one another')
         embedding = np.eye(1, embedding_length(self.backbone), dtype=np.float32)
         with np.errstate(divide='raise', over='raise', invalid='raise'):
             evidence = Evidence(self.odds(*self.exemplars.measure(embedding))[0], embedding[0])
             tracker = self.tracker()
             tracker.update(evidence, 0)
-            if len(tracker.update(Evidence(), 1).probabilities) != len(self.categories) + 1:
-                raise ValueError('its arrays do not fit its categories')
+            tracker.update(Evidence(), 1)
 
 
 class Tracker:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from mesa_vision.data.categories import category_key
+from mesa_vision.data.categories import category_key, is_name
 from mesa_vision.data.names import natural_key
 from mesa_vision.data.sequences import Visit
 from mesa_vision.errors import InputError
@@ -124,8 +124,8 @@ def _categories(sequences: list[list[_Sample]]) -> list[str]:
     names = {category_key(label): label for label, _ in reversed(spellings.most_common())}
     if unseen := [s.label for s in labelled if s.key not in names]:
         raise InputError(f'every frame of {unseen[0]!r} is black, blown out or blank')
-    if odd := [name for name in names.values() if not name.isprintable()]:
-        raise InputError(f'the category {odd[0]!r} has a character that cannot be printed')
+    if odd := [name for name in names.values() if not is_name(name)]:
+        raise InputError(f'the category {odd[0]!r} has a control character')
     if len(names) < 2:
         found = f'only {", ".join(names.values())}' if names else 'none'
         raise InputError(

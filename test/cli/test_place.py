@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import pytest
+from rooms import TAUGHT, walk, write_walk
+
+from mesa_vision.cli.main import main
+from mesa_vision.data.bag_writer import write_bag
+
+STAYS = [('Office', 3), ('Library', 3), ('Kitchen', 3)]
+RIGHT = ['Office'] * 3 + ['unknown'] * 3 + ['Kitchen'] * 3
+
+
+@pytest.fixture(scope='module')
+def places(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('places')
+    floor = write_walk(folder / 'floor', [(name, 6) for name in TAUGHT * 2])
+    assert main(['place', 'train', str(floor), '--features=sift', '-o', str(folder / 'm')]) == 0
+    return folder / 'm'
+
+
+@pytest.fixture
+def floor(tmp_path):
+    return write_walk(tmp_path / 'floor', STAYS, seed=1)
+
+
+def test_predict_needs_no_labels(command, places, floor):
+    (floor / 'labels.csv').unlink()
+    rows = command('place', 'predict', places, floor, '--run-file', 'run').rows
+    assert list(rows[0].items())[:3] == [('image', '000.png'), ('stamp', ''), ('label', 'Office')]
+    assert [row['label'] for row in rows] == RIGHT
+    assert Path('run').read_text().splitlines() == [f'{n} {x}' for n, x in enumerate(RIGHT, 1)]
+    rows = command(
+        'place', 'predict', places, floor, '--unknown-prior=0', '--rewards=no_answer=-1'
+    ).rows
+    assert {row['label'] for row in rows} <= set(TAUGHT)
+
+
+def test_each_sequence_is_filtered_afresh_whatever_the_jobs(command, places, floor):
+    (floor / 'labels.csv').unlink()
+    once = command('place', 'predict', places, floor, '--temporal', '--jobs=1').rows
+    assert command('place', 'predict', places, floor, floor, '--temporal').rows == once * 2
+    assert once != command('place', 'predict', places, floor).rows
+
+
+def test_an_unreadable_frame_keeps_its_row(command, places, floor):
+    (floor / '001.png').write_text('text')
+    result = command('place', 'predict', places, floor, '--rewards=no_answer=-1', status=2)
+    assert '001.png' in result.err
+    assert len(result.rows) == 9
+    assert (result.rows[1]['label'], result.rows[1]['confidence']) == ('', '')
+
+
+def test_a_folder_and_its_bag_score_the_same(command, places, floor):
+    out = command('place', 'evaluate', places, floor, '--json=a.json', '--report=report').out
+    scores = json.loads(Path('a.json').read_text())
+    assert scores['task1']['score'] == scores['task2']['max_score'] == 12
+    assert 'right unknown (+2)' in out
+    assert 'Kitchen' in Path('report/index.html').read_text()
+
+    write_bag('bag', [visit.frame for visit in walk(STAYS, seed=1)])
+    Path('t.csv').write_text('start,end,category\n0,3,office\n3,6,Library\n6,9,Kitchen\n')
+    command('place', 'evaluate', places, 'bag', '--labels=t.csv', '--json=b.json')
+    assert json.loads(Path('b.json').read_text()) == scores
+    out = command('place', 'train', floor, 'bag', '--labels=t.csv', '--features=sift', '-om').out
+    assert 'learned Kitchen, Library, Office' in out
+
+
+def test_mistakes_get_one_message(command, places, floor):
+    write_bag('bag', [visit.frame for visit in walk([('Office', 1)])])
+    (floor / 'labels.csv').unlink()
+    for argv, message in [
+        (('train', floor, '-om'), 'floor: its frames have no labels: add labels.csv'),
+        (('train', 'bag', '-om'), 'bag: its frames have no labels: give --labels'),
+        (('train', 'none', '-om'), 'none: no such file or folder'),
+        (('evaluate', places, 'bag', '--labels=a', '--labels=b'), 'one --labels for each bag'),
+        (('predict', places, floor, '--unknown-prior=1'), 'below 1'),
+        (('predict', floor / '000.png', floor), 'not a model file'),
+    ]:
+        (line,) = command('place', *argv, status=2).err.splitlines()
+        assert message in line
+    assert (
+        'right_unknown' in command('place', 'predict', places, floor, '--rewards=x', status=2).err
+    )

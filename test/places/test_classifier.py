@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from rooms import TAUGHT, view
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import mesa_vision
+from mesa_vision import InputError, PlaceClassifier
+
+LABELS = np.repeat(TAUGHT, 5)
+IMAGES = [view(name, seed) for seed, name in enumerate(LABELS)]
+NEW = [view(name, 99) for name in [*TAUGHT, 'Library']]
+
+
+@pytest.fixture
+def fitted():
+    return PlaceClassifier('sift').fit(IMAGES, LABELS)
+
+
+def test_it_follows_scikit_learn(fitted):
+    assert fitted.predict(NEW).tolist() == fitted.classes_.tolist() == [*TAUGHT, 'unknown']
+    assert fitted.predict_proba(np.array(NEW)).argmax(axis=1).tolist() == [0, 1, 2, 3]
+    assert fitted.score(NEW, ['corridor', 'Office', 'Office', 'Library']) == 0.75
+    assert fitted.predict([]).shape == (0,)
+    assert clone(fitted).get_params() == fitted.get_params()
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict(NEW)
+
+
+def test_settings_change_after_fitting_and_are_saved(fitted, tmp_path):
+    fitted.set_params(unknown_prior=0).save(tmp_path / 'm')
+    loaded = mesa_vision.load(tmp_path / 'm')
+    assert loaded.get_params() == fitted.get_params()
+    assert 'unknown' not in loaded.predict(NEW)
+
+
+def test_pairs_and_sequences(fitted):
+    assert fitted.predict([(None, NEW[1]), (NEW[2], NEW[2])]).tolist() == TAUGHT[1:]
+    alone = fitted.predict_proba(IMAGES[:3])[-1, 0]
+    assert (
+        fitted.set_params(temporal=True).predict_proba(IMAGES[:3], stamps=[0, 1, 2])[-1, 0] > alone
+    )
+
+
+def test_mistakes_are_named(fitted):
+    with pytest.raises(InputError, match='15 images but 2 labels'):
+        clone(fitted).fit(IMAGES, ['a', 'b'])
+    with pytest.raises(InputError, match='a list of images, not one image'):
+        fitted.predict(NEW[0])
+    with pytest.raises(InputError, match='image 1 is neither'):
+        fitted.predict([NEW[0], None])

@@ -1,0 +1,82 @@
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from rooms import view, write_walk
+
+from mesa_vision.data.sequences import read_sequence
+from mesa_vision.errors import InputError
+from mesa_vision.evaluation.places import score_places
+from mesa_vision.jobs import Jobs
+from mesa_vision.places import dinov2
+from mesa_vision.places.backbones import Graph, embed
+from mesa_vision.places.training import train_places
+
+# The command, without the pauses between the download's retries.
+IMPATIENT = 'import time; time.sleep = int; from mesa_vision.cli.main import main; exit(main())'
+
+
+@pytest.fixture(scope='module')
+def weights():
+    try:
+        return dinov2.fetch_weights()
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+def test_the_graph_agrees_with_transformers(weights):
+    torch, transformers = pytest.importorskip('torch'), pytest.importorskip('transformers')
+    peer = transformers.AutoModel.from_pretrained(dinov2.REPOSITORY, revision=dinov2.REVISION)
+    image = np.tile(view('Kitchen', 0), (2, 2, 1))[: dinov2.HEIGHT, : dinov2.WIDTH].copy()
+    rgb = (image[..., ::-1] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.inference_mode():
+        pixels = torch.tensor(rgb.transpose(2, 0, 1)[None], dtype=torch.float32)
+        states = peer(pixels, output_hidden_states=True)
+        parts = (
+            states.last_hidden_state[0, 0],
+            peer.layernorm(states.hidden_states[-2])[0, 1:].mean(0),
+        )
+        expected = torch.cat([x / x.norm() * k for x, k in zip(parts, (1, dinov2.PATCH_SHARE))])
+        expected = (expected / expected.norm()).numpy()
+
+    exact = embed(Graph(dinov2.build_graph(weights, quantise=False)), image)
+    assert exact == pytest.approx(expected, abs=1e-4)
+    assert embed(Graph(dinov2.build_graph(weights)), image) @ expected > 0.98
+
+
+def test_no_network_gives_one_clear_message(tmp_path):
+    folder = write_walk(tmp_path / 'floor', [('Kitchen', 1), ('Office', 1)])
+    with socket.socket() as closed:
+        closed.bind(('127.0.0.1', 0))
+        hub = {
+            'HF_ENDPOINT': f'http://127.0.0.1:{closed.getsockname()[1]}',
+            'HF_HUB_CACHE': str(tmp_path / 'hub'),
+            'no_proxy': '127.0.0.1',
+        }
+        argv = [sys.executable, '-c', IMPATIENT, 'place', 'train', folder, '-o', tmp_path / 'm']
+        done = subprocess.run(argv, env=os.environ | hub, capture_output=True, text=True)
+    note, error = done.stderr.splitlines()
+    assert note.startswith('downloading')
+    assert error.startswith('error: cannot download facebook/dinov2-small')
+    assert '--features sift' in error
+    assert done.returncode == 2
+    assert not (tmp_path / 'm').exists()
+
+
+@pytest.mark.usefixtures('weights')
+def test_other_floors_of_a_real_building(public_data):
+    """Thinned for speed. The classroom is left out of training to stand in for an unknown room."""
+    train = list(read_sequence(public_data / 'tower/train'))[::4]
+    model = train_places([[visit for visit in train if visit.category != 'Classroom']])
+    visits = list(read_sequence(public_data / 'tower/validation'))[::2]
+    evidence = list(Jobs().map(model.evidence, [visit.frame for visit in visits]))
+    truths, stamps = [v.category for v in visits], [v.frame.stamp for v in visits]
+
+    first = score_places(model.categories, truths, list(map(model.answer, evidence)))
+    filtered = list(map(model.tracker().update, evidence, stamps))
+    assert first['share'] > 0.6
+    assert first['unknown_auroc'] > 0.9
+    assert score_places(model.categories, truths, filtered)['score'] > first['score']

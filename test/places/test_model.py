@@ -1,0 +1,118 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rooms import TAUGHT, view, walk
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.data.model_file import open_model, write_model
+from mesa_vision.errors import InputError
+from mesa_vision.places.decision import Rewards
+from mesa_vision.places.model import PlaceModel
+
+NOISE = np.random.default_rng(0).normal(0, 3, (96, 128, 3))
+BLANKS = {
+    'black': np.zeros((96, 128, 3), np.uint8),
+    'dark noise': np.abs(2 * NOISE).astype(np.uint8),
+    'grey noise': (128 + NOISE).astype(np.uint8),
+    'blown out': np.full((96, 128), 65535, np.uint16),
+    'one pixel': np.full((1, 1, 3), (200, 10, 10), np.uint8),
+}
+
+
+def answer(model, left, right=None):
+    return model.answer(model.evidence(Frame.of(left, right)))
+
+
+def unreadable():
+    raise InputError('a.png: damaged image')
+
+
+def test_new_views_get_their_category_or_unknown(model):
+    answers = [answer(model, view(name, 99)) for name in [*TAUGHT, 'Library']]
+    assert [a.label for a in answers] == [*TAUGHT, 'unknown']
+    assert [a.probabilities.sum() for a in answers] == pytest.approx([1] * 4)
+
+
+def test_the_prior_moves_unknown_without_new_training(model):
+    chances = []
+    for model.unknown_prior in (0, 0.1, 0.5):
+        chances.append(answer(model, view('Library', 99)).probabilities[-1])
+    assert chances[0] < 1e-6 < chances[1] < chances[2]
+    with pytest.raises(InputError, match='below 1, not 1'):
+        model.unknown_prior = 1
+
+
+def test_task_1_ignores_other_frames_and_task_2_the_future(model):
+    frames = [visit.frame for visit in walk([('Office', 3), ('Library', 2), ('Kitchen', 2)], 1)]
+    evidence = list(map(model.evidence, frames))
+    for index in (5, 2, 0):
+        assert np.array_equal(model.evidence(frames[index]).log_odds, evidence[index].log_odds)
+
+    def filtered(count):
+        return [a.probabilities for a in map(model.tracker().update, evidence, range(count))]
+
+    assert np.array_equal(filtered(7)[:4], filtered(4))
+    assert filtered(1)[0] == pytest.approx(model.answer(evidence[0]).probabilities)
+
+
+@pytest.mark.parametrize('blank', BLANKS.values(), ids=BLANKS)
+def test_a_blank_view_gives_no_evidence(model, blank):
+    kitchen = view('Kitchen', 99)
+    assert answer(model, blank).label == answer(model, blank, blank).label == ''
+    alone = answer(model, kitchen).probabilities
+    assert np.array_equal(answer(model, blank, kitchen).probabilities, alone)
+
+    tracker = model.tracker()
+    tracker.update(model.evidence(Frame.of(kitchen)), 0)
+    during = tracker.update(model.evidence(Frame.of(blank)), 1)
+    assert during.label == ''
+    assert during.probabilities.argmax() == TAUGHT.index('Kitchen')
+
+
+def test_both_cameras_count_and_either_is_enough(model):
+    kitchen, office = view('Kitchen', 99), view('Office', 99)
+    assert answer(model, None, kitchen).label == 'Kitchen'
+    assert answer(model, kitchen, office).confidence < answer(model, kitchen).confidence
+    evidence = model.evidence(Frame(unreadable, lambda: office))
+    assert (model.answer(evidence).label, evidence.problem) == ('Office', 'a.png: damaged image')
+    with pytest.raises(InputError, match='damaged image'):
+        model.evidence(Frame(unreadable))
+
+
+def test_bit_depth_and_size_do_not_change_the_answer(model):
+    image = view('Office', 99)
+    large = image.repeat(11, axis=0).repeat(11, axis=1)[1:, 1:]
+    for other in (image.astype(np.uint16) * 16, image.astype(np.uint16) * 257, large):
+        assert answer(model, other).label == 'Office'
+
+
+def test_a_saved_or_pickled_model_answers_the_same(model, tmp_path):
+    model.rewards, model.unknown_prior = Rewards(no_answer=-1), 0.3
+    model.save(tmp_path / 'm')
+    expected = answer(model, view('Library', 99)).probabilities
+    for copy in (PlaceModel.load(tmp_path / 'm'), pickle.loads(pickle.dumps(model))):
+        assert np.array_equal(answer(copy, view('Library', 99)).probabilities, expected)
+        assert (copy.rewards, copy.memory) == (model.rewards, model.memory)
+
+
+@pytest.mark.parametrize('damage', [lambda a: a[:1], lambda a: a * np.nan, lambda a: a[..., None]])
+def test_damage_to_any_array_is_found_on_opening(model, tmp_path, damage):
+    model.save(tmp_path / 'm')
+    with open_model(tmp_path / 'm', 'places') as (manifest, arrays):
+        pass
+    for name, array in arrays.items():
+        if name == 'novelty' and damage(array).shape == (1, 4):
+            continue  # One ratio is a sound model.
+        write_model(tmp_path / name, 'places', manifest, arrays | {name: damage(array)})
+        with pytest.raises(InputError, match=f'{name}: damaged model'):
+            PlaceModel.load(tmp_path / name)
+
+
+def test_a_version_1_file_still_answers_the_same():
+    model = PlaceModel.load(Path(__file__).with_name('version1.model'))
+    evidence = [model.evidence(Frame.of(view(name, 99))) for name in [*TAUGHT, 'Library']]
+    assert [model.answer(e).label for e in evidence] == [*TAUGHT, 'unknown']
+    confidences = [a.confidence for a in map(model.tracker().update, evidence, range(4))]
+    assert confidences == pytest.approx([0.973, 0.959, 0.966, 0.595], abs=0.02)
