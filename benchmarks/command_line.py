@@ -96,9 +96,9 @@ def prepare():
     """Make the inputs and the models. Training here also fills numba's cache."""
     cells, mall = read_dotted(DATA / 'vgg_cells'), read_dotted(DATA / 'mall')
     tower = list(read_sequence(DATA / 'tower' / 'test'))
-    for number in 8, 80, 200, 2000:
+    for number in 8, 20, 80, 200, 2000:
         dotted_folder(f'cells_{number}', cells, number)
-    for number in 10, 50, 100, 500, 1000:
+    for number in 5, 50, 100, 500, 1000:
         dotted_folder(f'mall_{number}', mall, number)
     for number in 50, 500:
         recordings('mall', [image.frame for image in mall], number)
@@ -112,8 +112,8 @@ def prepare():
         mosaics(name, cells, *shape)
 
     measure('count train cells_8 -o cells.model')
-    measure('count train mall_10 -o mall.model')
-    measure('count train mall_10 --video -o video.model')
+    measure('count train mall_5 -o mall.model')
+    measure('count train mall_5 --video -o video.model')
     measure('count evaluate cells.model cells_8 --report report')
     measure('place train rooms -o place.model')
 
@@ -130,13 +130,14 @@ def scaling():
     for name, words, small, large in (
         ('Train: images', 'count train cells_{} -o scratch.model', 8, 80),
         ('Train: pixels of 8 images', 'count train {} -o scratch.model', 'small', 'wide'),
-        ('Train: video frames', 'count train mall_{} --video -o scratch.model', 10, 100),
+        ('Train: video frames', 'count train mall_{} --video -o scratch.model', 5, 50),
         ('Count: images', 'count predict cells.model cells_{}', 200, 2000),
         ('Count: megapixels', 'count predict cells.model {}_megapixels', 10, 100),
         ('Count: frames of a bag', 'count predict mall.model mall_bag_{}', 50, 500),
         ('Count: frames of a video', 'count predict video.model mall_{}.mp4', 50, 500),
-        ('`count evaluate`: images', 'count evaluate cells.model cells_{}', 200, 2000),
-        ('The same, `--report`', 'count evaluate mall.model mall_{} --report report', 50, 500),
+        ('`count evaluate`: images', 'count evaluate cells.model cells_{}', 20, 200),
+        ('The same, `--report`', 'count evaluate cells.model cells_{} --report report', 20, 200),
+        ('`count evaluate`: megapixels', 'count evaluate cells.model {}_megapixels', 10, 100),
         ('`count inspect`: images', 'count inspect mall_{}', 100, 1000),
         ('The same, `--report`', 'count inspect mall_{} --report report', 100, 1000),
         ('`export`: frames of a bag', 'export mall_bag_{0} -o export_{0}', 50, 500),

@@ -138,9 +138,9 @@ def _dotted(
 def _score(
     model: DensityModel, to_draw: bool, frame: Frame, dots: Any, count: Count
 ) -> tuple[Any, ...] | None:
-    from mesa_vision.evaluation.counting import score_image
+    from mesa_vision.evaluation.counting import score_count
 
     if dots is None:
         return None
-    score = score_image(model, frame.name, dots, count.total, count.density())
+    score = score_count(model, frame.name, dots, count)
     return (score, frame.left, dots, count.cells, count.mask) if to_draw else (score,)

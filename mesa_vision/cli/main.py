@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import os
@@ -20,10 +22,18 @@ PIPE_CLOSED = 141
 
 
 class _Notes(logging.Handler):
+    """Says each thing once, although a file may be read twice."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        clear_progress()
         label = f'{record.levelname.lower()}: ' if record.levelno >= logging.WARNING else ''
-        print(label + record.getMessage(), file=sys.stderr)
+        if (note := label + record.getMessage()) not in self._said:
+            self._said.add(note)
+            clear_progress()
+            print(note, file=sys.stderr)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -44,8 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     args = build_parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors='surrogateescape')  # A file's name need not be UTF-8.
+    _prepare_process()
     notes, log = _Notes(), logging.getLogger('mesa_vision')
     log.setLevel(logging.INFO)
     log.addHandler(notes)
@@ -73,6 +82,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, on_terminate)
         log.removeHandler(notes)
         _finish_output()
+
+
+def _prepare_process() -> None:
+    # Searching numba's objects for garbage, as it loads and at exit, is a third of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    # A damaged file gets our message, without the decoders' own.
+    os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')
+    os.environ.setdefault('OPENCV_LOG_LEVEL', 'SILENT')
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='surrogateescape')  # A file's name need not be UTF-8.
 
 
 def _finish_output() -> None:

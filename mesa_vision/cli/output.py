@@ -15,6 +15,7 @@ from typing import Any
 from mesa_vision.errors import InputError
 
 MISTAKE = 2
+MOST_MESSAGES = 20
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +27,11 @@ class Problems:
         self.causes: list[str] = []
 
     def report(self, cause: str) -> None:
-        """Tell the user now."""
-        logger.error('%s', cause)
+        """Tell the user now, unless so much fails that the first causes would scroll away."""
+        if len(self.causes) < MOST_MESSAGES:
+            logger.error('%s', cause)
+        elif len(self.causes) == MOST_MESSAGES:
+            logger.error('more frames fail too: `predict` gives them rows without a result')
         self.causes.append(cause)
 
     @property

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from mesa_vision.camera.frame import Frame
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 
 T = TypeVar('T')
 R = TypeVar('R')
+
+PIXELS_AT_ONCE = 200_000_000  # About 1.2 GB.
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Batch(Generic[T, R]):
     ) -> Iterator[R | Uncounted]:
         """Open each sequence by calling it, and give one result a frame, in order."""
         if not self.model.settings.video:
-            return jobs.map(self._count, chain.from_iterable(map(_guarded, sequences)))
+            return self._count_stills(chain.from_iterable(map(_guarded, sequences)), jobs)
         # Motion needs the frames before, so only whole sequences can run side by side.
         if not jobs.scheduler and (len(sequences) == 1 or jobs.threads == 1):
             return chain.from_iterable(map(self._count_video, sequences))
@@ -58,6 +62,23 @@ class Batch(Generic[T, R]):
             cause = str(error) if frame.name in str(error) else f'{frame.name}: {error}'
             return Uncounted(cause, frame.name, frame.stamp_ns)
         return self.finish(frame, extra, count)
+
+    def _count_stills(
+        self, tasks: Iterator[tuple[Frame, T] | Uncounted], jobs: Jobs
+    ) -> Iterator[R | Uncounted]:
+        """Unless the user has said otherwise, the first frame shows how many fit in memory."""
+        pixels = 1
+
+        def measuring(frame: Frame, extra: T, count: Count) -> R:
+            nonlocal pixels
+            pixels = math.prod(count.size)
+            return self.finish(frame, extra, count)
+
+        if jobs == Jobs():
+            yield from map(replace(self, finish=measuring)._count, islice(tasks, 1))
+            if (room := PIXELS_AT_ONCE // pixels) < (os.cpu_count() or 1):
+                jobs = Jobs(max(1, room))
+        yield from jobs.map(self._count, tasks)
 
     def _count_video(
         self, sequence: Callable[[], Iterable[tuple[Frame, T]]]

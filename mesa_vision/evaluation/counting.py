@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,12 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.accuracy import count_errors
 from mesa_vision.counting.mesa import Box, worst_boxes
+from mesa_vision.counting.truth import dot_density, resample, rescale_dots
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
-    from mesa_vision.counting.model import DensityModel
+    from mesa_vision.counting.model import Count, DensityModel
+
+MOST_PIXELS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,30 @@ def score_image(
     """Compare a count and its image-sized density with the dots inside the model's mask."""
     height, width = density.shape
     true_density, truth = model.truth(dots, (width, height))
-    box = max(worst_boxes(density - true_density), key=lambda box: abs(box.excess))
-    return ImageScore(name, float(truth), float(count), box)
+    return ImageScore(name, truth, float(count), _worst_box(density - true_density))
+
+
+def score_count(
+    model: DensityModel, name: str, dots: NDArray[np.float64], count: Count
+) -> ImageScore:
+    """As `score_image`, but a huge image's boxes are searched on a coarser grid."""
+    step = math.sqrt(math.prod(count.size) / MOST_PIXELS)
+    if step <= 1:
+        return score_image(model, name, dots, count.total, count.density())
+    if count.mask is not None:
+        x, y = np.clip(np.floor(dots + 0.5), 0, np.subtract(count.size, 1)).astype(int).T
+        dots = dots[count.mask[y, x]]
+    width, height = (math.ceil(length / step) for length in count.size)
+    sigma = model.sigma * model.viewpoint.scale / model.viewpoint.zoom(Frame(None), count.size)
+    coarse_dots = rescale_dots(dots, count.size, (width, height))
+    truth = dot_density(coarse_dots, (height, width), sigma / step)
+    box = _worst_box(resample(count.cells, (height, width)) - truth)
+    edges = np.multiply(box[:4], 2 * [count.size[1] / height, count.size[0] / width])
+    return ImageScore(name, len(dots), count.total, Box._make([*map(round, edges), box.excess]))
+
+
+def _worst_box(difference: NDArray[np.floating]) -> Box:
+    return max(worst_boxes(difference), key=lambda box: abs(box.excess))
 
 
 def summarise(scores: Sequence[ImageScore]) -> dict[str, float]:

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from blobs import write_blobs
+from blobs import HEIGHT, WIDTH, write_blobs
 
 from mesa_vision.data.bag_writer import write_bag
 from mesa_vision.data.sources import read_frames
+from mesa_vision.evaluation import counting
 
 
 def scores(command, *arguments, status=0):
@@ -60,3 +61,13 @@ def test_the_class_of_training_is_the_class_that_is_scored(command, tmp_path):
     command('count', 'train', data, '--label', 'disc', '-o', 'm')
     assert scores(command, 'm', data)['mae'] < 2
     assert scores(command, 'm', data, '--label', 'dust')['mae'] > 5
+
+
+def test_huge_images_score_alike_on_a_coarser_grid(command, training, dotted, monkeypatch):
+    np.save('roi.npy', np.tile(np.arange(WIDTH) < 64, (HEIGHT, 1)))
+    command('count', 'train', training, '--roi', 'roi.npy', '-o', 'm')
+    exact = scores(command, 'm', dotted)
+    monkeypatch.setattr(counting, 'MOST_PIXELS', 2000)
+    coarse = scores(command, 'm', dotted, '--report', 'report')
+    assert coarse.pop('mesa') == pytest.approx(exact.pop('mesa'), abs=0.15)
+    assert coarse == exact

@@ -8,6 +8,7 @@ from blobs import HEIGHT, WIDTH, write_blobs
 
 from mesa_vision.data.bag_writer import write_bag
 from mesa_vision.data.sources import read_frames
+from mesa_vision.evaluation import batch
 
 
 def counts(result):
@@ -93,3 +94,16 @@ def test_a_damaged_model_gets_one_message(command, counter, dotted):
 def test_the_model_is_not_overwritten_by_its_table(command, counter, dotted):
     err = command('count', 'predict', counter, dotted, '--csv', counter, status=2).err
     assert 'also an input' in err
+
+
+def test_images_too_large_to_share_memory_go_one_at_a_time(command, counter, training, monkeypatch):
+    expected = command('count', 'predict', counter, training).out
+    monkeypatch.setattr(batch, 'PIXELS_AT_ONCE', WIDTH * HEIGHT)
+    monkeypatch.setattr('joblib.Parallel', pytest.fail)
+    assert command('count', 'predict', counter, training).out == expected
+
+
+def test_many_failures_do_not_flood_the_terminal(command, counter, dotted):
+    lost = [f'{number}.png' for number in range(100)]
+    result = command('count', 'predict', counter, *lost, dotted, status=2)
+    assert (len(result.rows), len(result.err.splitlines())) == (103, 21)
