@@ -11,7 +11,7 @@ LIBRARIES = [
     'jinja2',
     'joblib>=1.3',
     'matplotlib',
-    'numba>=0.56',
+    'numba>=0.56,!=0.58.0',  # 0.58.0 installs beside Humble's numpy 1.21, then refuses it.
     'onnx',
     'onnxruntime',
     'osqp>=1',
