@@ -88,7 +88,7 @@ def _evaluate(args: argparse.Namespace) -> int:
         title = f'{args.model} on {", ".join(map(str, args.data))}'
         logger.info('wrote %s', report.write(args.report, title=title, problems=problems.causes))
     print(
-        'images  {images:7d}\n'
+        'images  {images:7.0f}\n'
         'mae     {mae:10.2f}  mean absolute error of the count\n'
         'rmse    {rmse:10.2f}  root-mean-square error\n'
         'bias    {bias:10.2f}  mean of predicted minus true\n'

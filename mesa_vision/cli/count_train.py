@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from mesa_vision.cli.arguments import add_command, add_label, add_regions, at_least
 from mesa_vision.cli.output import check_outputs
 from mesa_vision.counting.settings import CRITERIA, FEATURES, SOLVERS, Settings
+from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
@@ -146,10 +147,13 @@ def train_from_files(
     check_outputs([output], inputs=[roi, perspective, depth_map, regions])
 
     from mesa_vision.counting.training import train_counter
+    from mesa_vision.data.bags import is_bag
     from mesa_vision.data.dotted import read_dotted
     from mesa_vision.data.maps import read_map, read_mask
     from mesa_vision.data.regions import read_regions
 
+    for bag in filter(is_bag, [*data, *validation]):
+        raise InputError(f'{bag}: a bag has no dots: `export` it, and dot and train on that folder')
     model = train_counter(
         [read_dotted(folder, label=label) for folder in data],
         [read_dotted(folder, label=label) for folder in validation] or None,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import logging
+import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +18,8 @@ from mesa_vision.errors import InputError
 
 MISTAKE = 2
 MOST_MESSAGES = 20
+# How our tables, scores, run files and models begin.
+_RESULT = re.compile(rb'image,(stamp,)?(count|label,conf)|\{\s+"(images": \d|task1)|1\s|PK')
 
 logger = logging.getLogger(__name__)
 
@@ -50,13 +54,31 @@ def check_outputs(
     for file in filter(None, files):
         if file.is_dir():
             raise InputError(f'{file}: is a folder; give the name of a file')
-        if file.resolve() in sources:
-            raise InputError(f'{file}: is also an input, and would be overwritten')
-        _check_folder(file.parent, file)
+        if file.resolve() in sources or _may_be_labels(file, sources):
+            raise InputError(f'{file}: belongs to the input, and would be overwritten')
+        if file.exists() and not os.access(file, os.W_OK):
+            raise InputError(f'{file}: cannot be written: it is read-only')
+        if file.is_file() or not file.exists():  # A pipe or a device needs no folder.
+            _check_folder(file.resolve().parent, file)
     for folder in filter(None, folders):
         if folder.resolve() in sources:
             raise InputError(f'{folder}: is also an input; give the results a folder of their own')
         _check_folder(folder, folder)
+
+
+def _may_be_labels(file: Path, sources: set[Path]) -> bool:
+    """Whether a file lies in an input folder or beside its image, and is no earlier result."""
+    if not file.is_file():
+        return False
+
+    from mesa_vision.data.images import is_image
+
+    path = file.resolve()
+    stems = {source.with_suffix('') for source in sources if is_image(source)}
+    if sources.isdisjoint(path.parents[:2]) and path.with_suffix('') not in stems:
+        return False
+    with open(path, 'rb') as opened:
+        return not _RESULT.match(opened.read(100))
 
 
 def _check_folder(folder: Path, output: Path) -> None:

@@ -93,7 +93,7 @@ def test_a_damaged_model_gets_one_message(command, counter, dotted):
 
 def test_the_model_is_not_overwritten_by_its_table(command, counter, dotted):
     err = command('count', 'predict', counter, dotted, '--csv', counter, status=2).err
-    assert 'also an input' in err
+    assert 'belongs to the input' in err
 
 
 def test_images_too_large_to_share_memory_go_one_at_a_time(command, counter, training, monkeypatch):
@@ -107,3 +107,12 @@ def test_many_failures_do_not_flood_the_terminal(command, counter, dotted):
     lost = [f'{number}.png' for number in range(100)]
     result = command('count', 'predict', counter, *lost, dotted, status=2)
     assert (len(result.rows), len(result.err.splitlines())) == (103, 21)
+
+
+@pytest.mark.parametrize('given', ['data', 'data/frame0.png'])
+def test_a_table_replaces_an_earlier_one_but_not_the_dots(command, counter, tmp_path, given):
+    dots = (write_blobs(tmp_path / 'data', [3]) / 'frame0.csv').read_text()
+    command('count', 'predict', counter, given, '--csv', 'data/frame0.csv', status=2)
+    assert Path('data/frame0.csv').read_text() == dots
+    for table in 'data/counts.csv', 'data/counts.csv', '/dev/null':
+        command('count', 'predict', counter, given, '--csv', table)

@@ -50,6 +50,7 @@ def test_a_stereo_model_scores_a_bag_and_refuses_one_view(command, tmp_path):
     command('count', 'train', world.train, '--stereo', '--object-size', 8, '-o', 'm')
     command('count', 'evaluate', 'm', world.bag, '--dots', world.dots, '--json', 'scores.json')
     assert json.loads((tmp_path / 'scores.json').read_text())['images'] == 4
+    assert 'export' in command('count', 'train', world.bag, '-o', 'm', status=2).err
     assert 'right' in command('count', 'predict', 'm', world.dots, status=2).err
 
 
@@ -77,7 +78,7 @@ def test_bad_data_gets_one_message_and_leaves_the_old_model(command, tmp_path, s
 
 @pytest.mark.parametrize(
     ('output', 'cause'),
-    [('.', 'is a folder'), ('roi.png/m', 'not a folder'), ('roi.png', 'also an input')],
+    [('.', 'is a folder'), ('roi.png/m', 'not a folder'), ('roi.png', 'belongs to the input')],
 )
 def test_a_bad_output_is_refused_before_the_data_is_read(command, tmp_path, output, cause):
     (tmp_path / 'roi.png').touch()

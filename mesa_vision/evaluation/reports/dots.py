@@ -66,7 +66,7 @@ def _histogram(counts: Sequence[int]) -> Figure:
     figure, (axes,) = new_plot(9, 2.4)
     low, high = min(counts, default=0), max(counts, default=0)
     step = (high - low) // 40 + 1
-    axes.hist(counts, np.arange(low - 0.5, high + step, step), color=BLUE, rwidth=0.9)
+    axes.hist(counts, np.arange(low - 0.5, high + step, step).tolist(), color=BLUE, rwidth=0.9)
     axes.set(xlabel='Dots in the image', ylabel='Images')
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_locator(MaxNLocator('auto', integer=True, min_n_ticks=1))
