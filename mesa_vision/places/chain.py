@@ -13,7 +13,7 @@ PERIOD = 0.2
 """The seconds assumed between frames that have no stamps: the contest's rate."""
 GAP_PERIODS = 10
 """A step this many times the usual one is a gap, in which anything may have happened."""
-UNSEEN_CHANGES = 2.0
+UNSEEN_CHANGES = 0.5
 """Changes credited to each category beyond those seen, so that none is impossible."""
 
 Track = Sequence[tuple[float | None, int | None]]
@@ -30,7 +30,8 @@ class Habits:
     @classmethod
     def learn(cls, tracks: Iterable[Track], categories: int) -> Habits:
         """Count from the labels of whole sequences."""
-        seconds, changes = np.zeros(categories), np.zeros((categories, categories))
+        seconds = np.zeros(categories)
+        changes = (1 - np.eye(categories)) * UNSEEN_CHANGES / (categories - 1)
         for track in tracks:
             steps = np.diff(np.array([stamp for stamp, _ in track], float), append=np.nan)
             usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else PERIOD
@@ -46,15 +47,9 @@ class Habits:
         return cls(np.maximum(seconds, PERIOD), changes)
 
     @property
-    def flux(self) -> Doubles:
-        """The changes, with those that were never seen made possible."""
-        others = 1 - np.eye(len(self.seconds))
-        return np.asarray(self.changes + UNSEEN_CHANGES * others / others[0].sum())
-
-    @property
     def dwell(self) -> Doubles:
         """The mean seconds of a stay in each category."""
-        return np.asarray(self.seconds / self.flux.sum(axis=1))
+        return np.asarray(self.seconds / self.changes.sum(axis=1))
 
     def prior(self, unknown_prior: float) -> Doubles:
         """The share of time in each category, then in unknown rooms."""
@@ -67,7 +62,7 @@ class Chain:
 
     def __init__(self, habits: Habits, unknown_prior: float) -> None:
         self.prior = habits.prior(unknown_prior)
-        flux = np.pad(habits.flux, (0, 1)) * (1 - self.prior[-1]) / habits.seconds.sum()
+        flux = np.pad(habits.changes, (0, 1)) * (1 - self.prior[-1]) / habits.seconds.sum()
         flux[-1] = flux[:, -1] = flux.sum(axis=1) * self.prior[-1] / (1 - self.prior[-1])
         self.rates = (flux - np.diag(flux.sum(axis=1))) / self.prior[:, None]
         # Symmetric flux makes the chain reversible, so its rates are similar to a symmetric matrix.

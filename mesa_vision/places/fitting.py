@@ -99,9 +99,9 @@ def _thinned(views: Views) -> Views:
         return views
     sizes = np.bincount(views.classes)
     quotas = np.arange(1, MOST_EXEMPLARS + 1)
-    quota = max(2, np.count_nonzero(np.minimum(sizes, quotas[:, None]).sum(1) <= MOST_EXEMPLARS))
-    kept = [
-        np.flatnonzero(views.classes == category)[np.linspace(0, n - 1, min(n, quota), dtype=int)]
-        for category, n in enumerate(sizes)
-    ]
+    quota = int(quotas[np.minimum(sizes, quotas[:, None]).sum(1) <= MOST_EXEMPLARS].max(initial=2))
+    kept = []
+    for category, size in enumerate(sizes.tolist()):
+        spaced = np.linspace(0, size - 1, min(size, quota)).astype(int)
+        kept.append(np.flatnonzero(views.classes == category)[spaced])
     return views[np.sort(np.concatenate(kept))]

@@ -29,7 +29,7 @@ class Pyramid:
     kind: ClassVar[str] = 'sift'
 
     def __call__(self, view: Image) -> NDArray[Any]:
-        grey = cv2.cvtColor(view, cv2.COLOR_BGR2GRAY).astype(np.float32) / 255
+        grey = np.divide(cv2.cvtColor(view, cv2.COLOR_BGR2GRAY), 255, dtype=np.float32)
         words = nearest_words(dense_sift(grey, BIN_SIZE, STRIDE), self.parameters)
         rows, columns = np.indices(words.shape)
         histograms = []
@@ -43,9 +43,13 @@ class Pyramid:
 @cache
 def generic_codebook() -> Floats:
     """Words learned from drawn clutter, so that a new room leaves cached embeddings valid."""
+    import sklearn.cluster  # noqa: F401 (its threads can only be limited once it is loaded)
+    from threadpoolctl import threadpool_limits
+
     random = np.random.default_rng(0)
     samples = [dense_sift(_clutter(random), BIN_SIZE, 8).reshape(-1, 128) for _ in range(24)]
-    return learn_codebook(np.concatenate(samples), WORDS, seed=0)
+    with threadpool_limits(1):  # On so small a problem, more threads only wait for each other.
+        return learn_codebook(np.concatenate(samples), WORDS, seed=0)
 
 
 def _clutter(random: np.random.Generator) -> Floats:

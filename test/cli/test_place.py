@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from cluster import running_cluster
 from rooms import TAUGHT, walk, write_walk
 
 from mesa_vision.cli.main import main
@@ -82,3 +83,12 @@ def test_mistakes_get_one_message(command, places, floor):
     assert (
         'right_unknown' in command('place', 'predict', places, floor, '--rewards=x', status=2).err
     )
+
+
+def test_a_cluster_gives_the_same_model_and_table(command, floor, tmp_path):
+    with running_cluster(tmp_path) as cluster:
+        there = f'--scheduler={cluster.address}'
+        command('place', 'train', 'floor', '--features=sift', '-o', 'there', there)
+        table = command('place', 'predict', 'there', 'floor', '--temporal', there).out
+    command('place', 'train', floor, '--features=sift', '-o', 'here', '--jobs=1')
+    assert command('place', 'predict', 'here', floor, '--temporal', '--jobs=1').out == table

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 
 from mesa_vision.data.labels import cold_labels
-from mesa_vision.places.chain import Chain, Habits
+from mesa_vision.places.chain import UNSEEN_CHANGES, Chain, Habits
 from mesa_vision.places.filter import ForwardFilter, Memory
 
-HABITS = Habits(np.array([60.0, 30, 20]), np.array([[0, 2, 1], [2, 0, 0], [1, 0, 0.0]]))
+# A corridor (0) that leads to two rooms, with no door between them.
+HABITS = Habits.learn([list(enumerate(np.repeat([0, 1, 0, 2, 0], [20, 30, 20, 20, 20])))], 3)
 CHAIN = Chain(HABITS, 0.15)
 LEANING = np.array([0.15, 0.6, 0.15, 0.1])
 
@@ -73,7 +74,7 @@ def test_a_step_back_or_a_long_gap_gives_a_fresh_belief(stamp):
 
 def test_a_change_never_seen_stays_possible():
     sure = np.eye(4) * 0.96 + 0.01
-    assert HABITS.changes[1, 2] == 0
+    assert CHAIN.rates[1, 2] < CHAIN.rates[1, 0]
     assert beliefs([sure[1]] * 30 + [sure[2]] * 3, np.arange(33))[-1, 2] > 0.9
 
 
@@ -83,7 +84,7 @@ def test_habits_are_learned_in_seconds_and_not_across_gaps(rate):
     track += [(1000 + i / rate, 0) for i in range(10 * rate)]
     habits = Habits.learn([track], 2)
     assert habits.seconds == pytest.approx([40, 10])
-    assert habits.changes.sum() == 1
+    assert habits.changes[0, 1] == 0.5 + UNSEEN_CHANGES
 
 
 def test_real_dwell_times_at_three_rates(public_data):
