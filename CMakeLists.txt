@@ -23,9 +23,13 @@ if(EDITABLE)
   # pip's record of the package stands; rosidl's would hide it.
   install(CODE "file(GLOB records \"${prefix}/${package}-*.egg-info\")
     file(REMOVE_RECURSE \${records})")
-  foreach(folder launch config)
-    install(CODE "file(CREATE_LINK \"${PROJECT_SOURCE_DIR}/${folder}\"
-      \"${prefix}/share/${PROJECT_NAME}/${folder}\" SYMBOLIC)")
+  # `ros2 launch` follows links to files, but not to folders.
+  install(DIRECTORY DESTINATION share/${PROJECT_NAME}/launch)
+  install(DIRECTORY DESTINATION share/${PROJECT_NAME}/config)
+  file(GLOB linked RELATIVE ${PROJECT_SOURCE_DIR} launch/*.py config/*)
+  foreach(file ${linked})
+    install(CODE "file(CREATE_LINK \"${PROJECT_SOURCE_DIR}/${file}\"
+      \"${prefix}/share/${PROJECT_NAME}/${file}\" SYMBOLIC)")
   endforeach()
 else()
   # As CODE, so that it follows the removal under --symlink-install too.
@@ -38,8 +42,14 @@ endif()
 # Executables run the Python that ran the build, so they see its virtual environment.
 function(install_executable name module destination)
   set(script "${PROJECT_BINARY_DIR}/executables/${name}")
-  file(WRITE "${script}"
-    "#!${Python3_EXECUTABLE}\nimport sys\nfrom ${PROJECT_NAME}.${module} import main\nsys.exit(main())\n")
+  file(WRITE "${script}" "#!${Python3_EXECUTABLE}
+try:
+    from ${PROJECT_NAME}.${module} import main
+except KeyboardInterrupt:
+    raise SystemExit(130) from None
+if __name__ == '__main__':
+    raise SystemExit(main())
+")
   file(CHMOD "${script}" PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
   install(PROGRAMS "${script}" DESTINATION ${destination})

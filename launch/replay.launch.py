@@ -9,6 +9,8 @@ from launch_ros.substitutions import FindPackageShare
 
 from launch import LaunchDescription
 
+SHARE = FindPackageShare('mesa_vision')
+DEFAULTS = PathJoinSubstitution([SHARE, 'config', 'replay.yaml'])
 ARGUMENTS = [
     ('source', None, 'The bag or sequence to play.'),
     ('place_model', '', 'Model file for rooms. Either model is enough.'),
@@ -20,6 +22,7 @@ ARGUMENTS = [
     ('right', '', "The bag's right image topic."),
     ('rate', '0.0', 'Frames a second at most; 0 is as fast as the nodes answer.'),
     ('temporal', 'false', 'Filter the room over time.'),
+    ('parameters', DEFAULTS, 'File of other parameters for the camera nodes and replay.'),
     ('rviz', 'false', 'Show the results in rviz2.'),
     ('frame', 'camera', "rviz's fixed frame, and the frame_id of the played images."),
 ]
@@ -30,7 +33,7 @@ def typed(kind, *names):
 
 
 def generate_launch_description():
-    robot = PathJoinSubstitution([FindPackageShare('mesa_vision'), 'launch', 'robot.launch.py'])
+    robot = PathJoinSubstitution([SHARE, 'launch', 'robot.launch.py'])
     played = {'left': 'left/image_raw', 'right': 'right/image_raw', 'image_transport': 'raw'}
     nodes = IncludeLaunchDescription(
         PythonLaunchDescriptionSource(robot), launch_arguments=played.items()
@@ -39,6 +42,7 @@ def generate_launch_description():
         package='mesa_vision',
         executable='replay',
         parameters=[
+            LaunchConfiguration('parameters'),
             typed(str, 'source', 'labels', 'dots', 'output', 'left', 'right', 'frame'),
             typed(float, 'rate'),
         ],

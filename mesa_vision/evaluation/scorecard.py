@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mesa_vision.camera.frame import Image
+from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.sequences import Visit
 from mesa_vision.data.tables import write_table
-from mesa_vision.evaluation.counting import ImageScore, score_image, summarise
+from mesa_vision.evaluation.counting import Frame, ImageScore, score_image, summarise
 from mesa_vision.evaluation.places import expected_labels, score_places
 from mesa_vision.evaluation.reports.contact_sheet import ContactSheet
 from mesa_vision.evaluation.reports.page import data_uri, write_page
@@ -38,7 +38,8 @@ class Published:
     problem: str = ''
 
 
-class _Row(NamedTuple):
+@dataclass(frozen=True)
+class _Row:
     name: str
     stamp_ns: int | None
     answer: Answer | None
@@ -79,8 +80,8 @@ class Scorecard:
             *(got.count, truth, got.regions, got.problem),
         )
         self._rows.append(row)
-        if not got.problem and frame.left:
-            view = frame.left if got.overlay is None else lambda: got.overlay
+        view = Frame.of(got.overlay).left or frame.left
+        if view and not got.problem:
             self._sheet.add(view, self._caption(row))
 
     def scores(self) -> dict[str, Any]:

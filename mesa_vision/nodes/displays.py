@@ -12,7 +12,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
 from mesa_vision.camera.calibration import Calibration
-from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.rectification import back_project
 from mesa_vision.evaluation.overlay import overlay
 from mesa_vision.msg import Count as CountMessage
@@ -35,17 +35,17 @@ _FIELDS = [
 
 
 def place_marker(place: Place) -> Marker:
-    """The room and its confidence, above the scene."""
+    """The room and its confidence, below the scene."""
     colour = {Place.KNOWN: GREEN, Place.UNKNOWN: AMBER}.get(place.decision, GREY)
     text = f'{place.label} {place.confidence:.0%}' if place.label else 'room not sure'
-    return _text(place.header, 'place', text, -1.1, colour)
+    return _text(place.header, 'place', text, 0.58, colour)
 
 
 def count_marker(count: CountMessage) -> Marker:
     """The count, and each region's, below the room."""
     named = [('count', count.count), *zip(count.region_names, count.region_counts)]
     text = ',  '.join(f'{name} {value:.1f}' for name, value in named)
-    return _text(count.header, 'count', text, -0.9, WHITE)
+    return _text(count.header, 'count', text, 0.78, WHITE)
 
 
 def _text(header: Header, name: str, text: str, y: float, colour: Sequence[float]) -> Marker:
@@ -64,10 +64,10 @@ def density_points(header: Header, frame: Frame, count: Count) -> PointCloud2:
     height, width = image.shape[:2]
     columns = min(count.cells.shape[1], MOST_COLUMNS)
     size = columns, max(1, round(columns * height / width))
-    density = cv2.resize(count.cells.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    density: Image = cv2.resize(count.cells, size, interpolation=cv2.INTER_AREA)
     if density.sum() > 0:
         density *= count.total / density.sum()
-    depth = np.float32([[SCREEN_DISTANCE]]) if count.depth is None else count.depth
+    depth = np.full((1, 1), SCREEN_DISTANCE, np.float32) if count.depth is None else count.depth
     camera = frame.left_calibration or Calibration.pinhole(width, height, focal=width)
 
     points = np.empty(density.shape, _POINT)

@@ -102,6 +102,7 @@ def _spin(executor: SingleThreadedExecutor, stop: threading.Event) -> None:
     rclpy's MultiThreadedExecutor would hand every image to a pool, which costs latency, and
     would let a subscription be replaced while another thread takes from it.
     """
+    entity: object
     while not stop.is_set():
         try:
             handler, entity, _ = executor.wait_for_ready_callbacks(timeout_sec=0.25)

@@ -1,0 +1,167 @@
+"""The nodes under a full-size stereo camera: rate, latency, overload and a long bad day.
+
+python -m benchmarks.topics [--rows ROW...] [--seconds S] [--pairs N]
+"""
+
+import argparse
+import time
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import psutil
+import rclpy
+from mesa_vision.msg import Count, Place
+from sensor_msgs.msg import Image, PointCloud2
+from visualization_msgs.msg import Marker
+
+from benchmarks import robot_models
+from benchmarks.measure import DATA, print_table, seconds
+from benchmarks.robot_camera import RobotCamera
+from mesa_vision.camera.frame import Frame
+from mesa_vision.counting.model import DensityModel
+from mesa_vision.data.images import read_image
+from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
+from mesa_vision.nodes.process import spinning, use_large_image_profile
+from mesa_vision.places.model import PlaceModel
+
+RESULTS = {'place': Place, 'count': Count}
+RVIZ = {
+    'density': Image,
+    'density/overlay': Image,
+    'density/points': PointCloud2,
+    'count/marker': Marker,
+    'place/marker': Marker,
+}
+SOAK_RATE = 100
+QUIET = '--log-level', 'error'
+
+
+@contextmanager
+def robot(processes, frames, topics):
+    """The nodes, and a camera that they have all answered once."""
+    with ExitStack() as stack:
+        started = [stack.enter_context(running(node_command(*p, *QUIET))) for p in processes]
+        camera = RobotCamera(frames, topics)
+        stack.enter_context(spinning(camera))
+        camera.warm_up()
+        yield camera, [psutil.Process(process.pid) for process in started]
+
+
+def vision(counter):
+    return [('vision', {'place_model': robot_models.tower(), 'count_model': counter})]
+
+
+def stream(processes, rate, duration, topics=RESULTS):
+    with robot(processes, robot_models.mall_pairs(), topics) as (camera, nodes):
+        before = cpu_seconds(nodes)
+        stamps = [camera.send() for _ in paced(round(rate * duration), rate)]
+        time.sleep(1)
+        cores = (cpu_seconds(nodes) - before) / duration
+        megabytes = sum(node.memory_info().rss for node in nodes) / 2**20
+        return *delivery(camera, stamps), f'{cores:.2f}', f'{megabytes:.0f}'
+
+
+def delivery(camera, stamps):
+    """Of the topic that fared worst: pairs without a result, then latencies in milliseconds."""
+    latencies = [camera.latencies(topic, stamps) for topic in camera.topics]
+    worst = np.max([np.percentile(each, [50, 95, 100]) for each in latencies], axis=0)
+    dropped = len(stamps) - min(map(len, latencies))
+    return len(stamps), dropped, *(f'{1000 * value:.0f}' for value in worst)
+
+
+def paced(count, rate):
+    start = time.monotonic()
+    for index in range(count):
+        time.sleep(max(0, start + index / rate - time.monotonic()))
+        yield index
+
+
+def cpu_seconds(nodes):
+    return sum(sum(node.cpu_times()[:2]) for node in nodes)
+
+
+def streams(rows, duration):
+    if 'one-process' in rows:
+        yield 'One process, 10 pairs/s', *stream(vision(robot_models.mall()), 10, duration)
+    if 'two-processes' in rows:
+        apart = [
+            ('place_classifier', {'model': robot_models.tower()}),
+            ('density_counter', {'model': robot_models.mall()}),
+        ]
+        yield 'Two processes, 10 pairs/s', *stream(apart, 10, duration)
+    if 'rviz' in rows:
+        deep = vision(robot_models.mall(stereo=True))
+        yield 'Depth and every output, 5 pairs/s', *stream(deep, 5, duration, RESULTS | RVIZ)
+    if 'overload' in rows:
+        yield 'One process, 30 pairs/s', *stream(vision(robot_models.mall()), 30, duration)
+
+
+def small():
+    """One image at a time: the time through topics beside the model's own."""
+    cells = Frame.of(read_image(DATA / 'vgg_cells/101cell.png'))
+    room = Frame.of(read_image(next((DATA / 'tower/test').rglob('*.jpg'))))
+    counter, places = robot_models.cells(), robot_models.tower()
+    for name, topic, frame, path, work in [
+        ('density_counter', 'count', cells, counter, DensityModel.load(counter).count),
+        ('place_classifier', 'place', room, places, PlaceModel.load(places).evidence),
+    ]:
+        own = seconds(lambda work=work, frame=frame: work(frame), repeats=30)
+        with robot([(name, {'model': path})], [frame], {topic: RESULTS[topic]}) as (camera, _):
+            stamps = [camera.send() for _ in paced(60, 10)]
+            time.sleep(0.5)
+            latencies = np.percentile(camera.latencies(topic, stamps), [50, 95])
+        size = '{1}×{0}'.format(*frame.left().shape)
+        yield name, size, *(f'{1000 * value:.1f}' for value in (own, *latencies))
+
+
+def soak(pairs):
+    """Each 1000 pairs hold 20 malformed ones, a restart of the driver and a jump back in time."""
+    with robot(vision(robot_models.mall()), robot_models.mall_pairs(), RESULTS) as (camera, nodes):
+        (node,), megabytes, start = nodes, [], time.monotonic()
+        for thousand in range(0, pairs, 1000):
+            for index in paced(min(1000, pairs - thousand), SOAK_RATE):
+                camera.offset_ns -= 60 * 10**9 * (index == 500)
+                camera.send(damaged=index % 50 == 25)
+                if index % 20 == 0:
+                    megabytes.append(node.memory_info().rss / 2**20)
+            camera.restart()
+        end = time.monotonic()
+        camera.warm_up()
+        arrivals = [sorted(camera.arrivals[topic].values()) for topic in RESULTS]
+        times = [[start, *(t for t in each if start < t < end), end] for each in arrivals]
+        tenths = np.array_split(megabytes, 10)
+        growth = np.median(tenths[-1]) / np.median(tenths[1]) - 1
+        return (
+            pairs,
+            ' and '.join(str(len(each) - 2) for each in times),
+            f'{max(np.diff(each).max() for each in times):.2f}',
+            f'{max(megabytes):.0f}',
+            f'{growth:+.1%}',
+        )
+
+
+def main():
+    rows = ['small', 'one-process', 'two-processes', 'rviz', 'overload', 'soak']
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--rows', nargs='+', choices=rows, default=rows)
+    parser.add_argument('--seconds', type=float, default=20, help='of each stream')
+    parser.add_argument('--pairs', type=int, default=20_000, help='of the soak')
+    args = parser.parse_args()
+    keep_ros_private()
+    use_large_image_profile()
+    rclpy.init(args=[])
+    if 'small' in args.rows:
+        print_table(['Node', 'Image', 'Model alone (ms)', 'Median (ms)', '95% (ms)'], small())
+    if set(args.rows) - {'small', 'soak'}:
+        latency = ['Median (ms)', '95% (ms)', 'Worst (ms)']
+        header = ['1360×1024 Bayer stereo', 'Pairs', 'Dropped', *latency, 'Cores', 'MB']
+        print_table(header, streams(args.rows, args.seconds))
+    if 'soak' in args.rows:
+        sent = f'Pairs, at {SOAK_RATE} a second'
+        header = [sent, 'Places and counts', 'Longest gap (s)', 'Peak MB', 'Growth after warm-up']
+        print_table(header, [soak(args.pairs)])
+    rclpy.shutdown()
+
+
+if __name__ == '__main__':
+    main()

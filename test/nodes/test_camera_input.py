@@ -1,0 +1,176 @@
+"""Delivery, pairing and bad messages, seen through the nodes' topics."""
+
+import time
+
+import cv2
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rig import BEST_EFFORT, header, seconds, until
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from mesa_vision.counting.model import DensityModel
+
+
+@pytest.fixture(scope='session')
+def stereo_counter(trained):
+    """It answers only a frame that was paired, and its count depends on the right view."""
+    return trained('count', '--stereo')
+
+
+def offline(model, frame):
+    return pytest.approx(DensityModel.load(model).count(frame).total, abs=1e-6)
+
+
+def reliability(rig, topic='left/image_raw'):
+    readers = rig.node.get_subscriptions_info_by_topic(f'{rig.namespace}/{topic}')
+    return [reader.qos_profile.reliability for reader in readers]
+
+
+def test_the_first_frame_waits_for_its_calibration(rig, stereo_counter, frames):
+    counts, send = rig.counter(stereo_counter), rig.stereo()
+    send(frames[0], 10)
+    count = counts.next()
+    assert count.header == header(10, 'left_optical')
+    assert count.count == offline(stereo_counter, frames[0])
+
+
+def test_a_calibration_published_once_before_the_node_started(rig, stereo_counter, frames):
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    for side in 'left', 'right':
+        info = getattr(frames[0], f'{side}_calibration').fill_info(CameraInfo())
+        rig.node.create_publisher(CameraInfo, f'{side}/camera_info', latched).publish(info)
+    counts = rig.counter(stereo_counter)
+    rig.status('density_counter')
+    for camera in rig.camera('left'), rig.camera('right'):
+        camera.images.publish(camera.message(frames[0], 1))
+    assert counts.next().count == offline(stereo_counter, frames[0])
+
+
+def test_a_best_effort_driver_replaced_by_a_reliable_one(rig, counter, frames):
+    counts = rig.counter(counter)
+    first = rig.camera('left', qos=BEST_EFFORT)
+    first.send(frames[0], 1)
+    assert seconds(counts.next()) == 1
+    first.unplug()
+    until(lambda: reliability(rig) == [ReliabilityPolicy.RELIABLE])
+    rig.camera('left').send(frames[0], 2)
+    assert seconds(counts.next()) == 2
+
+
+def test_an_override_of_reliability_is_kept_and_blamed(rig, counter):
+    name = f'qos_overrides.{rig.namespace}/left/image_raw.subscription.reliability'
+    rig.counter(counter, stereo=False, camera_timeout=0.1, **{name: 'reliable'})
+    rig.node.create_publisher(Image, 'left/image_raw', BEST_EFFORT)
+    rig.status('density_counter', lambda status: 'qos_overrides' in status['message'])
+    assert reliability(rig) == [ReliabilityPolicy.RELIABLE]
+
+
+def test_right_stamps_3_ms_late_are_all_paired(rig, stereo_counter, frames):
+    counts, left, right = rig.counter(stereo_counter), rig.camera('left'), rig.camera('right')
+    for index, frame in enumerate(frames[:6]):
+        left.send(frame, index / 10)
+        right.send(frame, index / 10 + 0.003)
+        count = counts.next()
+        assert (seconds(count), count.count) == (index / 10, offline(stereo_counter, frame))
+
+
+def test_a_left_image_is_never_paired_with_another_moment(rig, stereo_counter, frames):
+    counts, left, right = rig.counter(stereo_counter), rig.camera('left'), rig.camera('right')
+    left.send(frames[0], 0)
+    right.send(frames[0], 0)
+    assert seconds(counts.next()) == 0
+    left.send(frames[1], 0.1)
+    left.send(frames[2], 0.2)
+    right.send(frames[2], 0.2)
+    count = counts.next()
+    assert (seconds(count), count.count) == (0.2, offline(stereo_counter, frames[2]))
+    rig.status('density_counter', lambda status: status['unpaired'] == '1')
+
+
+def test_a_looping_bag_gives_every_pair(rig, stereo_counter, frames):
+    counts, send = rig.counter(stereo_counter), rig.stereo()
+    for stamp in 10, 11, 12, 10, 11:
+        send(frames[0], stamp)
+        assert seconds(counts.next()) == stamp
+    rig.status('density_counter', lambda status: status['jumps back in time'] == '1')
+
+
+def test_stamps_that_never_match_are_reported(rig, counter, frames):
+    counts = rig.counter(counter, sync_tolerance=0)
+    left, right = rig.camera('left'), rig.camera('right')
+    for index in range(16):
+        left.send(frames[0], index / 10)
+        right.send(frames[0], index / 10 + 0.003)
+        time.sleep(0.02)
+    counts.next()
+    rig.status('density_counter', lambda status: 'sync_tolerance' in status['message'])
+
+
+@pytest.mark.parametrize(('field', 'value'), [('step', 0), ('data', b'123'), ('encoding', 'what')])
+def test_a_bad_message_is_dropped_and_the_next_counted(rig, counter, frames, capfd, field, value):
+    counts, left = rig.counter(counter), rig.camera('left')
+    bad = left.message(frames[0], 1)
+    setattr(bad, field, value)
+    left.images.publish(bad)
+    status = rig.status('density_counter', lambda status: status['failed'] == '1')
+    assert f'{rig.namespace}/left/image_raw' in status['last error']
+    assert field in status['last error']
+    assert status['last error'] in capfd.readouterr().err
+    left.send(frames[0], 2)
+    assert seconds(counts.next()) == 2
+
+
+def test_silence_names_the_topic_and_those_that_do_exist(rig, counter, capfd):
+    rig.node.create_publisher(Image, 'elsewhere/image_raw', 1)
+    rig.counter(counter, camera_timeout=0.1)
+    status = rig.status('density_counter', lambda s: s['level'] == DiagnosticStatus.ERROR)
+    assert f'no images on {rig.namespace}/left/image_raw' in status['message']
+    assert f'{rig.namespace}/elsewhere/image_raw' in status['message']
+    assert f'no images on {rig.namespace}/left/image_raw' in capfd.readouterr().err
+
+
+def test_silence_suggests_the_compressed_topic(rig, counter):
+    rig.node.create_publisher(CompressedImage, 'left/image_raw/compressed', 1)
+    rig.counter(counter, camera_timeout=0.1)
+    rig.status('density_counter', lambda s: 'image_transport:=compressed' in s['message'])
+
+
+@pytest.mark.parametrize(('alive', 'dead'), [('left', 'right'), ('right', 'left')])
+def test_places_go_on_when_one_camera_dies(rig, places, frames, alive, dead):
+    answers = rig.classifier(places, camera_timeout=0.5)
+    cameras = {side: rig.camera(side) for side in (alive, dead)}
+    for camera in cameras.values():
+        camera.send(frames[0], 0)
+    answers.next()
+    stamps = iter(range(1, 10_000))
+
+    def warned(status):
+        cameras[alive].send(frames[0], next(stamps) / 5)
+        return 'going on' in status['message'] and answers.qsize()
+
+    status = rig.status('place_classifier', warned)
+    assert status['level'] == DiagnosticStatus.WARN
+    assert f'no images on {rig.namespace}/{dead}/image_raw' in status['message']
+    assert answers.next().header.frame_id == f'{alive}_optical'
+
+
+def test_a_stereo_counter_gives_no_count_from_one_camera(rig, stereo_counter, frames):
+    counts = rig.counter(stereo_counter)
+    rig.camera('left').send(frames[0], 1)
+    rig.status('density_counter', lambda s: 'right image is missing' in s['last error'])
+    assert counts.empty()
+
+
+def test_compressed_and_info_topics_follow_a_remapped_image(rig, stereo_counter, frames):
+    sides = 'left', 'right'
+    remap = [f'{side}/image_raw:=head/{side}/image' for side in sides]
+    counts = rig.counter(stereo_counter, remap, image_transport='compressed')
+    options = {'kind': CompressedImage, 'name': 'image/compressed'}
+    for camera in [rig.camera(side, f'head/{side}', **options) for side in sides]:
+        png = cv2.imencode('.png', getattr(frames[0], camera.side)())[1].tobytes()
+        camera.info.publish(
+            getattr(frames[0], f'{camera.side}_calibration').fill_info(CameraInfo())
+        )
+        camera.images.publish(CompressedImage(format='bgr8; png compressed bgr8', data=png))
+    assert counts.next().count == offline(stereo_counter, frames[0])

@@ -1,0 +1,156 @@
+"""Replay through running nodes gives what the command line gives."""
+
+import csv
+import json
+import shutil
+import time
+from dataclasses import replace
+
+import pytest
+
+from mesa_vision.cli.main import main
+from mesa_vision.data.bag_writer import write_bag
+from mesa_vision.errors import InputError
+from mesa_vision.nodes import player
+from mesa_vision.nodes.density_counter import DensityCounterNode
+from mesa_vision.nodes.replay import Replay
+
+
+def command(*words):
+    assert main([str(word) for word in words]) == 0
+
+
+def rows(path, *columns):
+    with open(path) as file:
+        return [[row[column] for column in columns] for row in csv.DictReader(file)]
+
+
+def numbers(path, column):
+    return [float(cell) for (cell,) in rows(path, column)]
+
+
+def replay_in_processes(rig, vision, **parameters):
+    rig.launch('vision', **vision)
+    process = rig.launch('replay', **parameters)
+    log, _ = process.communicate(timeout=300)
+    assert process.returncode == 0, log
+    return log
+
+
+@pytest.fixture
+def replay(rig, monkeypatch, tmp_path):
+    """Replay in this process, to nodes that run already. Its output is tmp_path/out."""
+    monkeypatch.setattr(player, 'GRACE', 0)
+
+    def play(**parameters):
+        node = Replay(**rig.options({'output': tmp_path / 'out', **parameters}))
+        rig.spin(node)
+        return node.play()
+
+    return play
+
+
+def test_from_a_bag_to_dots_to_a_model_and_back(rig, world, places, tmp_path):
+    export, model, out = tmp_path / 'export', tmp_path / 'own.model', tmp_path / 'out'
+    command('export', world.bag, '-o', export, '--frames', 6)
+    for image in (export / 'left').iterdir():
+        shutil.copy(world.dots / f'{image.stem}.csv', export / 'left')
+    command('count', 'train', export, '--stereo', '-o', model)
+
+    models = {'place_model': places, 'count_model': model, 'temporal': True}
+    truth = {'labels': world.labels, 'dots': export}
+    log = replay_in_processes(rig, models, source=world.bag, output=out, **truth)
+
+    command('count', 'evaluate', model, world.bag, '--dots', export, '--json', tmp_path / 'c')
+    command(
+        'place', 'evaluate', places, world.bag, '--labels', world.labels, '--json', tmp_path / 'p'
+    )
+    scores, counting, rooms = (
+        json.loads(path.read_text())
+        for path in (out / 'scores.json', tmp_path / 'c', tmp_path / 'p')
+    )
+    assert (scores['frames'], scores['missing'], scores['images']) == (12, 0, 6)
+    assert {key: scores[key] for key in counting} == pytest.approx(counting)
+    assert scores['task2'] == rooms['task2']
+    assert f'mae {counting["mae"]:.2f}' in log
+    assert 'Replay through the nodes' in (out / 'index.html').read_text()
+
+
+def test_real_frames_get_the_command_lines_counts_and_labels(rig, public_data, tmp_path):
+    cells, rooms, mixed = (tmp_path / name for name in ('cells', 'rooms', 'mixed'))
+    scenes = sorted(path for path in (public_data / 'scene15/train').iterdir() if path.is_dir())[:3]
+    for scene in scenes:
+        (rooms / scene.name).mkdir(parents=True)
+        for image in sorted(scene.iterdir())[:6]:
+            shutil.copy(image, rooms / scene.name)
+    cells.mkdir()
+    for file in (public_data / 'vgg_cells').glob('00[1-3]*.png'):
+        shutil.copy(file, cells)
+    mixed.mkdir()
+    unseen = [sorted(scene.iterdir())[-1] for scene in scenes]
+    for image in *unseen, *(public_data / 'vgg_cells').glob('10[1-3]cell.png'):
+        shutil.copy(image, mixed / f'{image.parent.name}_{image.name}')
+    counter, places = tmp_path / 'cells.model', tmp_path / 'rooms.model'
+    command('count', 'train', cells, '-o', counter)
+    command('place', 'train', rooms, '-o', places)
+    command('count', 'predict', counter, mixed, '--csv', tmp_path / 'counts.csv')
+    command('place', 'predict', places, mixed, '--csv', tmp_path / 'labels.csv')
+
+    models = {'place_model': places, 'count_model': counter}
+    replay_in_processes(rig, models, source=mixed, output=tmp_path / 'out')
+
+    table = tmp_path / 'out/frames.csv'
+    assert rows(table, 'image', 'label') == rows(tmp_path / 'labels.csv', 'image', 'label')
+    assert {scene.name for scene in scenes} & {label for (label,) in rows(table, 'label')}
+    for column, file in ('confidence', 'labels.csv'), ('count', 'counts.csv'):
+        assert numbers(table, column) == pytest.approx(numbers(tmp_path / file, column), abs=1e-3)
+    assert max(numbers(table, 'count')) > 70
+
+
+def test_a_slow_model_misses_none_of_50_frames(rig, replay, counter, frames, tmp_path):
+    class Slow(DensityCounterNode):
+        def process(self, *arguments):
+            time.sleep(0.03)
+            super().process(*arguments)
+
+    bag = tmp_path / 'bag'
+    write_bag(bag, (replace(frames[i % 12], stamp_ns=i * 1_000_000) for i in range(50)))
+    rig.spin(Slow(**rig.options({'model': counter})))
+    replay(source=bag)
+    command('count', 'predict', counter, bag, '--csv', tmp_path / 'counts.csv')
+    columns = 'image', 'stamp', 'count'
+    assert len(rows(tmp_path / 'out/frames.csv')) == 50
+    assert rows(tmp_path / 'out/frames.csv', *columns) == rows(tmp_path / 'counts.csv', *columns)
+
+
+def test_frames_without_a_result_keep_their_rows(rig, replay, counter, frames, tmp_path):
+    class Picky(DensityCounterNode):
+        def process(self, model, history, shot):
+            if shot.frame.stamp == 2:
+                raise InputError('not this one')
+            if shot.frame.stamp != 3:
+                super().process(model, history, shot)
+
+    write_bag(tmp_path / 'bag', (replace(frames[0], stamp_ns=i * 10**9) for i in range(1, 5)))
+    rig.spin(Picky(**rig.options({'model': counter})))
+    assert replay(source=tmp_path / 'bag', timeout=3).missing == 2
+    table = rows(tmp_path / 'out/frames.csv', 'count', 'problem')
+    assert table[1:3] == [['', 'not this one'], ['', 'no answer within 3 s']]
+    assert table[0] == table[3] != ['', '']
+
+
+def test_a_second_replay_starts_with_a_fresh_filter(rig, replay, places, frames, tmp_path):
+    answers, left = rig.classifier(places, temporal=True), rig.camera('left')
+    left.send(frames[3], frames[0].stamp - 0.2)
+    answers.next()
+    write_bag(tmp_path / 'bag', [replace(frames[6], stamp_ns=frames[0].stamp_ns)])
+    replay(source=tmp_path / 'bag')
+    command('place', 'predict', places, tmp_path / 'bag', '--csv', tmp_path / 'alone.csv')
+    alone = numbers(tmp_path / 'alone.csv', 'confidence')
+    assert numbers(tmp_path / 'out/frames.csv', 'confidence') == pytest.approx(alone, abs=1e-3)
+
+
+def test_ground_truth_needs_its_node(rig, replay, world, counter):
+    rig.counter(counter)
+    with pytest.raises(InputError, match='no place_classifier'):
+        replay(source=world.bag, labels=world.labels, startup_timeout=1)

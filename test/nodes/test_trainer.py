@@ -1,0 +1,70 @@
+import pytest
+from action_msgs.msg import GoalStatus
+from mesa_vision.action import TrainCounter
+from rclpy.action import ActionClient
+from rig import until
+
+from mesa_vision.counting.model import DensityModel
+from mesa_vision.nodes.trainer import Trainer
+
+
+@pytest.fixture
+def ask(rig):
+    """Send a goal to a running trainer, and return its handle and its feedback so far."""
+    rig.spin(Trainer(**rig.options({})))
+    client = ActionClient(rig.node, TrainCounter, 'train_counter')
+    until(client.server_is_ready)
+
+    def send(data, output, **fields):
+        rounds = []
+        goal = TrainCounter.Goal(data=[str(data)], output=str(output), **fields)
+        sent = client.send_goal_async(goal, lambda msg: rounds.append(msg.feedback))
+        return until(sent.result), rounds
+
+    return send
+
+
+def outcome(handle):
+    return until(handle.get_result_async().result)
+
+
+def test_a_failed_goal_then_a_good_one(ask, world, counter, frames, tmp_path):
+    failed = outcome(ask(tmp_path / 'absent', tmp_path / 'a.model')[0])
+    assert (failed.status, failed.result.success) == (GoalStatus.STATUS_ABORTED, False)
+    assert 'absent' in failed.result.message
+
+    handle, rounds = ask(world.train, tmp_path / 'a.model')
+    done = outcome(handle)
+    assert (done.status, done.result.success) == (GoalStatus.STATUS_SUCCEEDED, True)
+    model, from_command = DensityModel.load(done.result.model), DensityModel.load(counter)
+    assert done.result.validation_mae == model.validation['mae']
+    assert model.count(frames[0]).total == pytest.approx(from_command.count(frames[0]).total)
+    cuts = [each for each in rounds if each.stage == 'cuts']
+    assert len(cuts) > 3
+    assert all(each.cuts > 0 and each.regularisation > 0 for each in cuts)
+
+
+def test_a_cancelled_goal_leaves_the_old_file(ask, world, counter, tmp_path):
+    output = tmp_path / 'a.model'
+    output.write_bytes(b'old')
+    handle, rounds = ask(world.train, output, solver='osqp')
+    until(lambda: rounds)
+    handle.cancel_goal_async()
+    assert outcome(handle).status == GoalStatus.STATUS_CANCELED
+    # Goals take turns, so when this one has failed the first has really stopped.
+    assert 'features' in outcome(ask(world.train, output, features='best')[0]).result.message
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b'old']
+
+
+def test_parameters_train_once_and_exit(rig, world, counter, tmp_path):
+    process = rig.launch('trainer', data=world.train, output=tmp_path / 'a.model', seed=3)
+    log, _ = process.communicate(timeout=120)
+    assert process.returncode == 0, log
+    assert DensityModel.load(tmp_path / 'a.model').settings.seed == 3
+
+
+def test_data_without_output_is_a_mistake(rig, world):
+    process = rig.launch('trainer', data=world.train)
+    log, _ = process.communicate(timeout=60)
+    assert process.returncode == 2
+    assert 'needs both data' in log
