@@ -13,6 +13,8 @@ from mesa_vision.counting.qp import PROGRAMS
 from mesa_vision.counting.rounds import OnRound, Round, ignore
 
 EPSILON = 0.01
+LEAST_SLACK = 2.0
+"""ε is a share of at least this many objects, or a near-perfect fit would never be done."""
 FIRST_BOXES = 20
 MOST_ROUNDS = 500
 MOST_SLACKS = 32
@@ -50,6 +52,8 @@ class Learner:
 
     def fit(self, regularisation: float, epsilon: float = EPSILON) -> Floats:
         """Return weights whose objective is within a share `epsilon` of the least."""
+        if regularisation == 0:
+            return np.zeros_like(self.program.weights)
         for _ in range(MOST_ROUNDS):
             # Solve with the boxes found so far.
             weights, slacks = self.program.solve(regularisation)
@@ -59,10 +63,11 @@ class Learner:
             self.on_round(Round('cuts', self.rounds, regularisation, cuts, objective))
 
             # Find each image's worst box of each sign, and keep those that exceed its slack.
+            allowed = slacks + epsilon * np.maximum(slacks, LEAST_SLACK) + 1e-4
             violated = [
                 (i, boxes)
                 for i, group in enumerate(self.groups)
-                for boxes in _worst(group, weights, slacks[i] * (1 + epsilon) + 1e-4)
+                for boxes in _worst(group, weights, allowed[i])
             ]
             if not violated:
                 break

@@ -15,7 +15,8 @@ from mesa_vision.counting.truth import dot_density
 
 LARGEST_SIDE = 512
 """In points."""
-GAIN, OFFSET = 0.15, 0.4
+GAIN, OFFSET = 0.05, 0.4
+"""How far relighting goes: a share of the contrast, and standard deviations of the intensity."""
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,12 @@ def relighting(samples: int) -> float:
 
 
 def blanks(samples: Sequence[Sample], random: np.random.Generator) -> list[Sample]:
-    """Make small scenes with nothing in them, from the darkest to the brightest tone seen."""
+    """Make small scenes with nothing in them, from darker to brighter than any pixel seen."""
     first, side = samples[0], 16
     pixels = first.planes.reshape(len(first.planes), -1)[:, :: max(1, first.weights.size // 2000)]
-    tones = pixels[:, np.argsort(pixels[0])[np.linspace(0, pixels.shape[1] - 1, 6).astype(int)]]
-    tones[0] += (-1, 0, 0, 0, 0, 0)
+    ranks = np.array([0, 0.1, 0.5, 0.9, 1, 1, 1]) * (pixels.shape[1] - 1)
+    tones = pixels[:, np.argsort(pixels[0])[ranks.astype(int)]]
+    tones[0] += (-1, 0, 0, 0, (tones[0, 2] - tones[0, 4]) / 2, 0, 1)
     shape = (len(pixels), side * first.stride, side * first.stride)
     return [
         Sample(

@@ -18,6 +18,8 @@ from mesa_vision.counting.survey import spread
 
 VIEWS = 16, 128
 """The fewest and the most views that the weights are fitted on."""
+MARGIN = 0.05
+"""Validation errors within this share of the least are a tie, which the smallest λ wins."""
 PATIENCE = 2
 """Values of λ in a row that may fail to lower the validation error."""
 
@@ -51,7 +53,9 @@ class Selection:
                 tried.append((errors[-1], variant.plus(weights), Choice(index, regularisation)))
                 if len(errors) - 1 - np.argmin(errors) >= PATIENCE:
                     break
-        return min(tried, key=lambda entry: entry[0])[1:]
+        good_enough = (1 + MARGIN) * min(error for error, _, _ in tried)
+        good = (entry[1:] for entry in tried if entry[0] <= good_enough)
+        return min(good, key=lambda entry: entry[1].regularisation)
 
     def repeat(self, features: Features, choice: Choice) -> Features:
         """Learn the weights for a choice already made."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from mesa_vision.counting.accuracy import count_errors
 from mesa_vision.counting.mesa import mesa_distance
@@ -33,6 +34,7 @@ SIGMA = 0.2
 """Of the ground truth, in object widths."""
 
 
+@threadpool_limits.wrap(1, 'blas')  # The matrices are small: more threads only wait.
 def train_counter(
     sequences: Sequences,
     validation: Sequences | None = None,

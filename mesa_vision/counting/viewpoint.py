@@ -143,7 +143,7 @@ def resized(image: NDArray[Any], size: Size) -> NDArray[Any]:
     if size == size_of(image):
         return image
     # Halving is many times faster than any other ratio.
-    while image.shape[1] >= 3 * size[0] and not (image.shape[0] % 2 or image.shape[1] % 2):
+    while image.shape[1] >= 4 * size[0] and not (image.shape[0] % 2 or image.shape[1] % 2):
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     shrinking = size[0] <= image.shape[1]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)

@@ -21,7 +21,8 @@ MARGIN = 8
 EDGE = 5
 """How many points from the border of the image a tree can tell that it is near it."""
 SURROUND = 13
-REACH = MARGIN + 12
+"""The width in points of the square in which a point is compared with the darkest and brightest."""
+REACH = MARGIN + 13
 RESPONSES = 6
 
 
@@ -34,7 +35,7 @@ def filter_bank(planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.floa
 
     Intensity gives its value, slope, curvatures and contrast with the surroundings at each
     scale, and its absolute x and y derivatives. Colour and motion planes are only smoothed. The
-    distance to the border lets half an object count 1 or 0, by where its centre is.
+    point's weight tells how far away it is. Its distance to the border lets half an object count 1 or 0, by where its centre is.
     """
     size = weights.shape[::-1]
     shape = (channel_count(len(planes)), size[1] + 2 * MARGIN, size[0] + 2 * MARGIN)

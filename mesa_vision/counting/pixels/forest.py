@@ -36,7 +36,7 @@ class Forest:
 
     name = 'forest'
     reach = REACH
-    regularisations = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
+    regularisations = (0.0, 1e-5, 1e-4, 1e-3, 1e-2)
 
     def density(self, planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         return self._density(filter_bank(planes, weights), weights)

@@ -1,4 +1,4 @@
-"""Grow a forest that regresses the ground-truth density, point by point."""
+"""Grow a forest that regresses the ground-truth density."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from mesa_vision.counting.pixels.bank import MARGIN, channel_count, filter_bank
 from mesa_vision.counting.pixels.boosting import bin_edges, binned, grow_tree
 from mesa_vision.counting.pixels.forest import Forest
 from mesa_vision.counting.pixels.kinds import Lesson
+from mesa_vision.counting.pixels.refit import refit
 from mesa_vision.counting.rounds import Round
 from mesa_vision.counting.sample import Sample, blanks, views
 
@@ -22,9 +23,8 @@ VIEWS = 16, 400
 """The fewest and the most views that points are drawn from."""
 SPREAD = 0.22
 """The σ of the target, in object widths."""
-TREES = 32
-POINTS = 40_000
-OFFSETS = 0
+TREES, POINTS, OFFSETS = 32, 40_000, 30
+"""Up to 2,000 dots. All three grow with more."""
 
 
 def learn(lesson: Lesson) -> Forest:
@@ -58,7 +58,7 @@ def learn(lesson: Lesson) -> Forest:
         asked, limits, leaves = grow_tree(bins, weights, residuals, tries, RATE)
         trees.append((questions[asked], edges[asked, limits], leaves))
     tests, thresholds, leaves = map(np.array, zip(*trees))
-    return Forest(tests, thresholds, leaves)
+    return refit(Forest(tests, thresholds, leaves), lesson, sigma)
 
 
 def _draw(

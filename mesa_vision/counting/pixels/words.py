@@ -33,7 +33,7 @@ class Words:
 
     name = 'sift'
     reach = 4 * BIN_SIZE + 4
-    regularisations = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
+    regularisations = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
 
     def words(self, planes: Planes) -> NDArray[np.intp]:
         return nearest_words(_describe(planes, self.stride), self.codebook)
