@@ -13,7 +13,7 @@ from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.sequences import Visit
 from mesa_vision.data.tables import write_table
-from mesa_vision.evaluation.counting import Frame, ImageScore, score_image, summarise
+from mesa_vision.evaluation.counting import ImageScore, score_image, summarise
 from mesa_vision.evaluation.places import expected_labels, score_places
 from mesa_vision.evaluation.reports.contact_sheet import ContactSheet
 from mesa_vision.evaluation.reports.page import data_uri, write_page
