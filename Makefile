@@ -17,11 +17,11 @@ setup: .venv/.messages .venv/.weights
 setup-torch: .venv/.torch
 
 demo: setup
-	$(IN_VENV) mesa-vision demo
+	@$(IN_VENV) mesa-vision demo
 
 # A ROS distribution brings pytest plugins that break under a current pytest.
 test: setup
-	$(IN_VENV) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest $(ARGS)
+	@$(IN_VENV) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest $(ARGS)
 
 lint: .venv/.library
 	.venv/bin/ruff check
@@ -29,10 +29,13 @@ lint: .venv/.library
 	.venv/bin/mypy
 
 bench: setup
-	$(IN_VENV) python -m benchmarks $(ARGS)
+	@$(IN_VENV) python -m benchmarks $(ARGS)
 
 # An environment made for another ROS is started afresh.
 .venv/.ros-$(ROS): requirements-ros.txt
+	@echo '#include <Python.h>' | c++ -fsyntax-only -x c++ - \
+		-I"$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')" || \
+		{ echo 'Building the messages needs g++ and the Python headers (python3-dev).'; false; }
 ifeq ($(ROS),wheels)
 	@test "$$(uname -sm)" = 'Linux x86_64' || \
 		{ echo 'The ROS wheels are for Linux on x86-64. Source a ROS 2 distribution first.'; false; }
@@ -53,10 +56,11 @@ endif
 	touch $@
 
 .venv/.messages: .venv/.library CMakeLists.txt package.xml $(wildcard msg/*)
-	$(IN_VENV) cmake -S . -B .venv/build --log-level=ERROR -Wno-dev -DEDITABLE=ON \
+	@echo 'building the messages'
+	@$(IN_VENV) cmake -S . -B .venv/build --log-level=ERROR -Wno-dev -DEDITABLE=ON \
 		-DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX="$(VENV)" -DCMAKE_INSTALL_MESSAGE=NEVER \
 		-DPython3_EXECUTABLE="$(BIN)/python"
-	$(IN_VENV) cmake --build .venv/build --parallel 4 --target install > .venv/build/log
+	@$(IN_VENV) cmake --build .venv/build --parallel 4 --target install > .venv/build/log
 	touch $@
 
 # Without a network the set-up still serves counting, and the next run tries again.
