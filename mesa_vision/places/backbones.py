@@ -96,6 +96,8 @@ def embedding_length(backbone: Backbone) -> int:
 
 def embed(backbone: Backbone, image: Image) -> Floats | None:
     """The embedding of an image, or None if it is black, blown out or blank."""
+    if image.shape[:2] == (1, 1):  # OpenCV 4.5 cannot resize it.
+        return None
     view = to_bgr8(_resize(to_8_bits(image), backbone.size))
     if _is_blank(view):
         return None

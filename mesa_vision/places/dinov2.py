@@ -111,13 +111,28 @@ class _Transformer:
         query = self.linear(f'{name}.attention.attention.query', asking)
         key = self.linear(f'{name}.attention.attention.key', seen)
         value = self.linear(f'{name}.attention.attention.value', seen)
-        y = self.add('com.microsoft.MultiHeadAttention', query, key, value, num_heads=HEADS)
+        y = self.attention(query, key, value)
         y = self.linear(f'{name}.attention.output.dense', y, f'{name}.layer_scale1.lambda1')
         x = self.add('Add', x, y)
         y = self.linear(f'{name}.mlp.fc1', self.norm(f'{name}.norm2', x))
         y = self.add('com.microsoft.Gelu', y)
         y = self.linear(f'{name}.mlp.fc2', y, f'{name}.layer_scale2.lambda1')
         return self.add('Add', x, y)
+
+    def attention(self, query: str, key: str, value: str) -> str:
+        """Written out, because the ONNX Runtime that fits Humble's numpy has no such operator."""
+
+        def heads(x: str, order: list[int]) -> str:
+            x = self.add('Reshape', x, np.array([-1, HEADS, CHANNELS // HEADS], np.int64))
+            return self.add('Transpose', x, perm=order)
+
+        both = heads(query, [1, 0, 2]), heads(key, [1, 0, 2])
+        scores = self.add(
+            'com.microsoft.FusedMatMul', *both, transB=1, alpha=(HEADS / CHANNELS) ** 0.5
+        )
+        y = self.add('MatMul', self.add('Softmax', scores), heads(value, [1, 0, 2]))
+        y = self.add('Transpose', y, perm=[1, 0, 2])
+        return self.add('Reshape', y, np.array([1, -1, CHANNELS], np.int64))
 
     def linear(self, name: str, x: str, layer_scale: str | None = None) -> str:
         matrix, bias = self._layer(name)

@@ -41,7 +41,8 @@ MAPS = {
 
 @pytest.mark.parametrize('name', MASKS)
 def test_masks(tmp_path, name):
-    np.testing.assert_array_equal(read_mask(put(tmp_path, name, MASKS[name])), MASK, strict=True)
+    mask = read_mask(put(tmp_path, name, MASKS[name]))
+    assert (mask.dtype, mask.tolist()) == (MASK.dtype, MASK.tolist())
 
 
 @pytest.mark.parametrize('name', MAPS)

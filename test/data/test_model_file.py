@@ -46,7 +46,8 @@ def test_round_trip(model):
     assert read_manifest(model) == manifest
     assert arrays.keys() == ARRAYS.keys()
     for name, array in ARRAYS.items():
-        np.testing.assert_array_equal(arrays[name], array, strict=True)
+        assert arrays[name].dtype == array.dtype
+        assert np.array_equal(arrays[name], array)
         assert arrays[name].flags.writeable
 
 
