@@ -157,16 +157,18 @@ def _kitchen(rng: np.random.Generator) -> _Room:
 
 
 def _library(rng: np.random.Generator) -> _Room:
-    room = _Room(rng, 3.4, (170, 195, 205))
-    room.floor.tile((0.14, 1.6), [room.tint((78, 92, 118)), room.tint((70, 84, 108))], rng)
-    wood = room.tint((48, 64, 92))
+    room = _Room(rng, 3.4, (215, 220, 220))
+    room.floor.tile((0.5, 0.5), [room.tint((112, 128, 98)), room.tint((104, 120, 92))], rng)
+    wood = room.tint((72, 68, 66))
 
     def fill_with_books(shelves: Surface) -> Surface:
         shelves.patch(0, 0, shelves.width, 2.2, wood)
         for y in np.arange(0.1, 2.0, 0.35):
             shelves.patch(0.04, y, shelves.width - 0.08, 0.31, wood * 0.4)
             for x in np.arange(0.05, shelves.width - 0.1, 0.06):
-                shelves.patch(x, y, 0.05, rng.uniform(0.18, 0.29), rng.uniform(50, (210, 180, 170)))
+                # No warm colours: the first floor teaches the counter that those are balls.
+                cover = np.sort(rng.uniform(50, 220, 3))[::-1]
+                shelves.patch(x, y, 0.05, rng.uniform(0.18, 0.29), cover)
         return shelves
 
     fill_with_books(room.end)
