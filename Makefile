@@ -44,6 +44,8 @@ ifeq ($(ROS),wheels)
 	@# The wheels' CMake exports name a Python on the machine that built them.
 	sed -i 's#"/opt/python/[^"]*"#""#' .venv/share/*/cmake/*_generator_pyExport.cmake
 else
+	@$(PYTHON) -c 'import rclpy.node' || \
+		{ echo 'Set PYTHON to the Python that ROS $(ROS) was built for.'; false; }
 	$(PYTHON) -m venv $(if $(filter-out $@,$(wildcard .venv/.ros-*)),--clear) \
 		--system-site-packages .venv
 endif
@@ -59,7 +61,7 @@ endif
 	@echo 'building the messages'
 	@$(IN_VENV) cmake -S . -B .venv/build --log-level=ERROR -Wno-dev -DEDITABLE=ON \
 		-DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX="$(VENV)" -DCMAKE_INSTALL_MESSAGE=NEVER \
-		-DPython3_EXECUTABLE="$(BIN)/python"
+		-DPython3_EXECUTABLE="$(BIN)/python" -DCMAKE_PREFIX_PATH="$(VENV);$(subst :,;,$(AMENT_PREFIX_PATH))"
 	@$(IN_VENV) cmake --build .venv/build --parallel 4 --target install > .venv/build/log
 	touch $@
 
