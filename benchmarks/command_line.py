@@ -96,7 +96,7 @@ def prepare():
     """Make the inputs and the models. Training here also fills numba's cache."""
     cells, mall = read_dotted(DATA / 'vgg_cells'), read_dotted(DATA / 'mall')
     tower = list(read_sequence(DATA / 'tower' / 'test'))
-    for number in 8, 20, 80, 200, 2000:
+    for number in 8, 20, 80, 100, 200, 1000:
         dotted_folder(f'cells_{number}', cells, number)
     for number in 5, 50, 100, 500, 1000:
         dotted_folder(f'mall_{number}', mall, number)
@@ -131,7 +131,7 @@ def scaling():
         ('Train: images', 'count train cells_{} -o scratch.model', 8, 80),
         ('Train: pixels of 8 images', 'count train {} -o scratch.model', 'small', 'wide'),
         ('Train: video frames', 'count train mall_{} --video -o scratch.model', 5, 50),
-        ('Count: images', 'count predict cells.model cells_{}', 200, 2000),
+        ('Count: images', 'count predict cells.model cells_{}', 100, 1000),
         ('Count: megapixels', 'count predict cells.model {}_megapixels', 10, 100),
         ('Count: frames of a bag', 'count predict mall.model mall_bag_{}', 50, 500),
         ('Count: frames of a video', 'count predict video.model mall_{}.mp4', 50, 500),
@@ -151,7 +151,7 @@ def scaling():
 def throughput():
     """Compare each command, less its start-up, with a loop that decodes and runs the model."""
     for name, kind, model, source in (
-        ('Count: 2000 PNG files, 256×256', 'count', 'cells.model', 'cells_2000'),
+        ('Count: 1000 PNG files, 256×256', 'count', 'cells.model', 'cells_1000'),
         ('Count: 500 JPEG files, 640×480', 'count', 'mall.model', 'mall_500'),
         ('Count: a bag of 500, 640×480', 'count', 'mall.model', 'mall_bag_500'),
         ('Place: 200 JPEG files, 512×288', 'place', 'place.model', 'tower_200'),

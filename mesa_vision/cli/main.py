@@ -88,6 +88,9 @@ def _prepare_process() -> None:
     # Searching numba's objects for garbage, as it loads and at exit, is a third of a short run.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
+    # frame's arrays are paged in anew, which takes a quarter of the time.
+    bytes(30_000_000)
     # A damaged file gets our message, without the decoders' own.
     os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')
     os.environ.setdefault('OPENCV_LOG_LEVEL', 'SILENT')
