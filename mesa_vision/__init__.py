@@ -19,6 +19,10 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = '0.1.0'
 __all__ = ['DensityCounter', 'InputError', 'PlaceClassifier', 'load', 'mesa_distance']
 
+# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
+# frame's arrays are paged in anew, which takes a quarter of the time.
+bytes(30_000_000)
+
 # Imported on first use, so that `mesa-vision --help` does not wait for numba or scikit-learn.
 _HOMES = {
     'DensityCounter': 'counting.counter',

@@ -54,7 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     args = build_parser().parse_args(argv)
-    _prepare_process()
+    prepare_process()
     notes, log = _Notes(), logging.getLogger('mesa_vision')
     log.setLevel(logging.INFO)
     log.addHandler(notes)
@@ -84,13 +84,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         _finish_output()
 
 
-def _prepare_process() -> None:
+def prepare_process() -> None:
+    """Settings for a process of our own, which the library must not impose on its caller."""
     # Searching numba's objects for garbage, as it loads and at exit, is a third of a short run.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
-    # frame's arrays are paged in anew, which takes a quarter of the time.
-    bytes(30_000_000)
     # A damaged file gets our message, without the decoders' own.
     os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')
     os.environ.setdefault('OPENCV_LOG_LEVEL', 'SILENT')

@@ -107,9 +107,13 @@ class DensityModel:
 
     def truth(self, dots: NDArray[Any], size: Size) -> tuple[NDArray[np.float64], float]:
         """Return the true density and count of an image, inside the mask."""
-        sigma = self.sigma * self.viewpoint.scale / self.viewpoint.zoom(Frame(None), size)
-        density = dot_density(dots, size[::-1], sigma, mask=self.viewpoint.mask_at(size))
+        mask = self.viewpoint.mask_at(size)
+        density = dot_density(dots, size[::-1], self.sigma_at(size), mask=mask)
         return density, float(round(density.sum()))
+
+    def sigma_at(self, size: Size) -> float:
+        """Return the ground truth's σ in pixels of an image of this size."""
+        return self.sigma * self.viewpoint.scale / self.viewpoint.zoom(Frame(None), size)
 
     def warm_up(self) -> None:
         """Compile, or load from the cache, all that the first frame would wait for."""

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.accuracy import count_errors
 from mesa_vision.counting.mesa import Box, worst_boxes
 from mesa_vision.counting.truth import dot_density, resample, rescale_dots
@@ -66,9 +65,8 @@ def score_count(
         x, y = np.clip(np.floor(dots + 0.5), 0, np.subtract(count.size, 1)).astype(int).T
         dots = dots[count.mask[y, x]]
     width, height = (math.ceil(length / step) for length in count.size)
-    sigma = model.sigma * model.viewpoint.scale / model.viewpoint.zoom(Frame(None), count.size)
     coarse_dots = rescale_dots(dots, count.size, (width, height))
-    truth = dot_density(coarse_dots, (height, width), sigma / step)
+    truth = dot_density(coarse_dots, (height, width), model.sigma_at(count.size) / step)
     box = _worst_box(resample(count.cells, (height, width)) - truth)
     edges = np.multiply(box[:4], 2 * [count.size[1] / height, count.size[0] / width])
     return ImageScore(name, len(dots), count.total, Box._make([*map(round, edges), box.excess]))
