@@ -149,7 +149,7 @@ def main():
     args = parser.parse_args()
     keep_ros_private()
     use_large_image_profile()
-    rclpy.init(args=[])
+    rclpy.init(args=['--ros-args', *QUIET])
     if 'small' in args.rows:
         print_table(['Node', 'Image', 'Model alone (ms)', 'Median (ms)', '95% (ms)'], small())
     if set(args.rows) - {'small', 'soak'}:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import signal
@@ -21,16 +22,16 @@ from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 
 from mesa_vision import msg
+from mesa_vision.cli.main import INTERRUPTED, prepare_process
 from mesa_vision.cli.output import MISTAKE
 from mesa_vision.errors import InputError
-
-INTERRUPTED = 130
 
 
 def run(name: str, job: Callable[[], None]) -> int:
     """Do a job inside a ROS context, and return the exit status that the command line would."""
     signal.signal(signal.SIGINT, _interrupt_once)
     signal.signal(signal.SIGTERM, _interrupt_once)
+    prepare_process()
     use_large_image_profile()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     log = logging.getLogger('mesa_vision')
@@ -64,6 +65,7 @@ def use_large_image_profile() -> None:
 
 def serve(*nodes: Node) -> None:
     """Spin until Ctrl-C, which is how a server is meant to end."""
+    gc.freeze()  # Or each full collection would hold up a frame to search numba's objects.
     with spinning(*nodes):
         try:
             while True:  # A signal that lands on another thread does not end a sleep.
