@@ -61,7 +61,12 @@ class SparseCells:
     def pool(cls, codes: NDArray[Any], size: int, weights: NDArray[Any], cell: int) -> SparseCells:
         """Pool (maps, height, width) codes below `size`, each point counting its weight."""
         maps, height, width = codes.shape
-        rows = _pool(codes, size, np.ascontiguousarray(weights, np.float32), cell)
+        rows = _pool(
+            np.ascontiguousarray(codes.transpose(1, 2, 0)),
+            size,
+            np.ascontiguousarray(weights, np.float32),
+            cell,
+        )
         return cls((-(-height // cell), -(-width // cell)), maps * size, *rows)
 
     def density(self, weights: Floats) -> NDArray[Any]:
@@ -82,10 +87,10 @@ def pooled(points: NDArray[Any], cell: int) -> NDArray[Any]:
 
 @njit(cache=True, nogil=True)
 def _pool(codes: Any, size: int, weights: Any, cell: int) -> tuple[Any, Any, Any]:
-    maps, height, width = codes.shape
+    height, width, maps = codes.shape
     starts = np.zeros(-(-height // cell) * -(-width // cell) + 1, np.uint32)
-    indices, amounts = np.empty(codes.size, np.uint16), np.empty(codes.size, np.float32)
-    slots = np.full(maps * size, -1)  # where each feature was last written
+    indices, amounts = np.empty(codes.size + 1, np.uint16), np.empty(codes.size, np.float32)
+    sums = np.zeros(maps * size, np.float32)
     used = row = 0
     for top in range(0, height, cell):
         for left in range(0, width, cell):
@@ -93,11 +98,12 @@ def _pool(codes: Any, size: int, weights: Any, cell: int) -> tuple[Any, Any, Any
             for y in range(top, min(top + cell, height)):
                 for x in range(left, min(left + cell, width)):
                     for m in range(maps if weights[y, x] > 0 else 0):
-                        feature = m * size + codes[m, y, x]
-                        if slots[feature] < first:
-                            slots[feature], indices[used], amounts[used] = used, feature, 0
-                            used += 1
-                        amounts[slots[feature]] += weights[y, x]
+                        feature = np.uint64(m * size + codes[y, x, m])
+                        indices[used] = feature
+                        used += sums[feature] == 0  # kept the first time only, without a branch
+                        sums[feature] += weights[y, x]
+            for k in range(first, used):
+                amounts[k], sums[indices[k]] = sums[indices[k]], 0
             row += 1
             starts[row] = used
     return starts, indices[:used].copy(), amounts[:used].copy()

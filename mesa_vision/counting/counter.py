@@ -22,7 +22,7 @@ from mesa_vision.counting.survey import naming
 from mesa_vision.counting.training import train_counter
 from mesa_vision.counting.viewpoint import size_of
 from mesa_vision.data.dotted import Dotted, check_dots
-from mesa_vision.data.regions import _polygon
+from mesa_vision.data.regions import polygon
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
 
@@ -103,7 +103,7 @@ class DensityCounter(BaseEstimator):
             perspective=self.perspective,
             depth_map=self.depth_map,
             regions={
-                name: _polygon('regions', name, shape)
+                name: polygon('regions', name, shape)
                 for name, shape in (self.regions or {}).items()
             },
             on_round=on_round,

@@ -20,7 +20,9 @@ def polygon_sums(
     edge therefore share no mass.
     """
     rows, columns = cells.shape
-    before = np.cumsum(cells, axis=1, dtype=np.float64) if polygons else cells
+    if not polygons:
+        return []
+    before = np.cumsum(cells, axis=1, dtype=np.float64)
     lines = (np.arange(rows * LINES) + 0.5) / LINES
     sums = []
     for polygon in polygons:

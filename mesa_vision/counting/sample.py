@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,18 @@ from mesa_vision.counting.truth import dot_density
 
 LARGEST_SIDE = 512
 """In points."""
-GAIN, OFFSET = 0.05, 0.4
-"""How far relighting goes: a share of the contrast, and standard deviations of the intensity."""
+
+
+@dataclass(frozen=True)
+class Light:
+    """How far copies are relit: a share of the contrast, and standard deviations of intensity."""
+
+    gain: float = 0.05
+    offset: float = 0.4
+
+    def given(self, images: int) -> Light:
+        """The more images there are, the more of the lighting to come they already show."""
+        return Light(self.gain * images**-0.25, self.offset * images**-0.25)
 
 
 @dataclass(frozen=True)
@@ -61,21 +71,24 @@ class Sample:
 
     def pieces(self) -> Iterator[Sample]:
         """Cut a very large image into parts, so that training needs little memory at a time."""
-        rows, columns = (
-            np.linspace(0, n, -(-n // LARGEST_SIDE) + 1).astype(int) for n in self.weights.shape
-        )
-        for top, bottom in pairwise(rows):
-            for left, right in pairwise(columns):
-                yield self.part(top, left, bottom, right)
+        rows, columns = (spans(length, LARGEST_SIDE) for length in self.weights.shape)
+        for (top, bottom), (left, right) in product(rows, columns):
+            yield self.part(top, left, bottom, right)
 
-    def relit(self, random: np.random.Generator, strength: float) -> Sample:
+    def relit(self, random: np.random.Generator, light: Light) -> Sample:
         """Change the contrast and the brightness at random."""
-        planes = self.planes * np.float32(np.exp(random.uniform(-1, 1) * GAIN * strength))
-        planes[0] += np.float32(random.uniform(-1, 1) * OFFSET * strength)
+        planes = self.planes * np.float32(np.exp(random.uniform(-1, 1) * light.gain))
+        planes[0] += np.float32(random.uniform(-1, 1) * light.offset)
         return replace(self, planes=planes)
 
     def without_colour(self) -> Sample:
         return replace(self, planes=np.delete(self.planes, [1, 2], axis=0))
+
+
+def spans(length: int, longest: int) -> list[tuple[int, int]]:
+    """Cut a length into the fewest equal spans that are short enough."""
+    count = -(-length // longest)
+    return [(k * length // count, (k + 1) * length // count) for k in range(count)]
 
 
 def turned(array: NDArray[Any], turn: int) -> NDArray[Any]:
@@ -88,15 +101,10 @@ def views(
     samples: Sequence[Sample], count: int, turns: int, random: np.random.Generator
 ) -> Iterator[Sample]:
     """Give `count` varied copies, spread evenly over the samples and the first `turns` turns."""
-    strength = relighting(len(samples))
+    light = Light().given(len(samples))
     for k in range(count):
         index = k * len(samples) // count
-        yield samples[index].turned((k + k // turns) % turns).relit(random, strength)
-
-
-def relighting(samples: int) -> float:
-    """The fewer the images, the less of the lighting to come they can have shown."""
-    return float(max(samples, 1) ** -0.25)
+        yield samples[index].turned((k + k // turns) % turns).relit(random, light)
 
 
 def blanks(samples: Sequence[Sample], random: np.random.Generator) -> list[Sample]:

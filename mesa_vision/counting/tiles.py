@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.pixels.kinds import Features
+from mesa_vision.counting.sample import spans
 from mesa_vision.counting.tone import Planes
 
 LARGEST_SIDE = 360
@@ -38,8 +39,7 @@ def tiled_density(
         wide = features.density(planes, weights[y:below, x:beyond])
         density[top:bottom, left:right] = wide[top - y : bottom - y, left - x : right - x]
 
-    cuts = (np.linspace(0, n, -(-n // LARGEST_SIDE) + 1).astype(int) for n in weights.shape)
-    tiles = list(product(*map(pairwise, cuts)))
+    tiles = list(product(*(spans(length, LARGEST_SIDE) for length in weights.shape)))
     if len(tiles) == 1:
         fill(tiles[0])
     else:

@@ -25,7 +25,7 @@ def read_regions(path: str | Path) -> dict[str, NDArray[np.float64]]:
             name = name.strip()
             if not name or name in regions:
                 raise InputError(f'{path}: each region needs a name of its own, unlike {name!r}')
-            regions[name] = _polygon(path, name, shape)
+            regions[name] = polygon(path, name, shape)
     if not regions:
         raise InputError(f'{path}: no regions: give each name {_FORMS}')
     return regions
@@ -58,7 +58,8 @@ def _labelme_shapes(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         yield str(shape['label']), points
 
 
-def _polygon(path: Path, name: str, shape: Any) -> NDArray[np.float64]:
+def polygon(path: str | Path, name: str, shape: Any) -> NDArray[np.float64]:
+    """The corners of a box or a polygon. `path` says where it came from, for messages."""
     try:
         corners = np.array(shape, np.float64)
     except (TypeError, ValueError):

@@ -35,7 +35,8 @@ def filter_bank(planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.floa
 
     Intensity gives its value, slope, curvatures and contrast with the surroundings at each
     scale, and its absolute x and y derivatives. Colour and motion planes are only smoothed. The
-    point's weight tells how far away it is. Its distance to the border lets half an object count 1 or 0, by where its centre is.
+    point's weight tells how far away it is. Its distance to the border lets half an object count
+    1 or 0, by where its centre is.
     """
     size = weights.shape[::-1]
     shape = (channel_count(len(planes)), size[1] + 2 * MARGIN, size[0] + 2 * MARGIN)
@@ -65,7 +66,10 @@ def filter_bank(planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.floa
                 keep(response)
             if index == 0 and sigma == SCALES[0]:
                 for extreme in cv2.erode, cv2.dilate:
-                    keep(smooth - cv2.blur(extreme(smooth, np.ones((SURROUND, SURROUND))), (9, 9)))
+                    keep(
+                        smooth
+                        - cv2.blur(extreme(smooth, np.ones((SURROUND, SURROUND), np.uint8)), (9, 9))
+                    )
     return channels
 
 

@@ -18,13 +18,15 @@ from mesa_vision.counting.tone import Planes
 LEARNT_TREES = 16
 """The first trees, whose leaves are the learner's features."""
 DEPTHS = (3, 5)
+BLOCK = 2048
+"""Points that go through all the trees together, while they are in the cache."""
 
 
 @dataclass(frozen=True)
 class Forest:
     """Each level of a tree compares one channel, at an offset, with a threshold.
 
-    A leaf's index is then the answers read as bits, which whole rows work out at once.
+    A leaf's index is then the answers read as bits, which many points work out at once.
     """
 
     tests: NDArray[np.int64]
@@ -47,8 +49,8 @@ class Forest:
     def encode(self, sample: Sample, cell: int) -> tuple[SparseCells, NDArray[np.float32]]:
         channels = filter_bank(sample.planes, sample.weights)
         first = np.s_[:LEARNT_TREES, : self.depth]
-        codes = _codes(channels, self.tests[first].copy(), self.thresholds[first].copy())
-        cells = SparseCells.pool(codes, 1 << self.depth, sample.weights, cell)
+        codes = _codes(*_unrolled(channels, self.tests[first]), self.thresholds[first].copy())
+        cells = SparseCells.pool(_inner(codes, channels), 1 << self.depth, sample.weights, cell)
         return cells, self._density(channels, sample.weights)
 
     def plus(self, weights: Floats) -> Forest:
@@ -61,7 +63,8 @@ class Forest:
         return {'tests': self.tests, 'thresholds': self.thresholds, 'leaves': self.leaves}
 
     def _density(self, channels: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float32]:
-        return np.asarray(weights * _sum_leaves(channels, self.tests, self.thresholds, self.leaves))
+        sums = _sum_leaves(*_unrolled(channels, self.tests), self.thresholds, self.leaves)
+        return np.asarray(weights * _inner(sums, channels))
 
 
 def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Forest:
@@ -70,7 +73,7 @@ def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Forest
     thresholds = np.array(arrays['thresholds'], np.float32, order='C')
     leaves = np.array(arrays['leaves'], np.float32, order='C')
     trees, levels = thresholds.shape
-    if tests.shape != (trees, levels, 3) or leaves.shape != (trees, 1 << levels):
+    if tests.shape != (trees, levels, 3) or levels > 8 or leaves.shape != (trees, 1 << levels):
         raise ValueError('the arrays of the forest do not fit together')
     lowest, highest = (0, -MARGIN, -MARGIN), (channel_count(planes) - 1, MARGIN, MARGIN)
     if (tests < lowest).any() or (tests > highest).any():
@@ -78,36 +81,47 @@ def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Forest
     return Forest(tests, thresholds, leaves)
 
 
+def _unrolled(channels: NDArray[Any], tests: NDArray[Any]) -> tuple[Any, Any, int]:
+    """See the channels as one line, margins and all, so that each test reads one long run of it.
+
+    Return the line, where each test's run starts, and the length of the runs.
+    """
+    _, height, width = channels.shape
+    starts = tests @ (height * width, width, 1) + MARGIN * width + MARGIN
+    return channels.ravel(), starts, (height - 2 * MARGIN) * width - 2 * MARGIN
+
+
+def _inner(runs: NDArray[Any], channels: NDArray[Any]) -> NDArray[Any]:
+    """Fold runs back into rows, without the margins."""
+    return runs.reshape(*runs.shape[:-1], -1, channels.shape[2])[..., : -2 * MARGIN]
+
+
 @njit(cache=True, nogil=True)
-def _descend(channels: Any, tests: Any, thresholds: Any, y: int, leaves: Any) -> None:
-    """Find the leaf of one tree for each point of row y."""
+def _descend(line: Any, starts: Any, thresholds: Any, first: int, leaves: Any) -> None:
+    """Find one tree's leaf for a run of points."""
     leaves[:] = 0
-    for level in range(len(tests)):
-        row = channels[tests[level, 0], MARGIN + y + tests[level, 1], MARGIN + tests[level, 2] :]
-        threshold = thresholds[level]
-        for x in range(len(leaves)):
-            leaves[x] = 2 * leaves[x] + (row[x] > threshold)
+    for level in range(len(starts)):
+        run, threshold = line[starts[level] + first :], thresholds[level]
+        for k in range(len(leaves)):
+            leaves[k] = 2 * leaves[k] + (run[k] > threshold)
 
 
 @njit(cache=True, nogil=True)
-def _sum_leaves(channels: Any, tests: Any, thresholds: Any, values: Any) -> Any:
-    height, width = channels.shape[1] - 2 * MARGIN, channels.shape[2] - 2 * MARGIN
-    density, leaves = np.zeros((height, width), np.float32), np.empty(width, np.uint32)
-    for y in range(height):
-        row = density[y]
-        for tree in range(len(tests)):
-            _descend(channels, tests[tree], thresholds[tree], y, leaves)
+def _sum_leaves(line: Any, starts: Any, length: int, thresholds: Any, values: Any) -> Any:
+    density, space = np.zeros(length + 2 * MARGIN, np.float32), np.empty(BLOCK, np.uint8)
+    for first in range(0, length, BLOCK):
+        leaves, sums = space[: min(BLOCK, length - first)], density[first:]
+        for tree in range(len(starts)):
+            _descend(line, starts[tree], thresholds[tree], first, leaves)
             table = values[tree]
-            for x in range(width):
-                row[x] += table[leaves[x]]
+            for k in range(len(leaves)):
+                sums[k] += table[leaves[k]]
     return density
 
 
 @njit(cache=True, nogil=True)
-def _codes(channels: Any, tests: Any, thresholds: Any) -> Any:
-    height, width = channels.shape[1] - 2 * MARGIN, channels.shape[2] - 2 * MARGIN
-    codes = np.empty((len(tests), height, width), np.uint32)
-    for y in range(height):
-        for tree in range(len(tests)):
-            _descend(channels, tests[tree], thresholds[tree], y, codes[tree, y])
+def _codes(line: Any, starts: Any, length: int, thresholds: Any) -> Any:
+    codes = np.zeros((len(starts), length + 2 * MARGIN), np.uint8)
+    for tree in range(len(starts)):
+        _descend(line, starts[tree], thresholds[tree], 0, codes[tree, :length])
     return codes

@@ -26,7 +26,7 @@ class LastLayer:
 
     name = 'cnn'
     reach = 16
-    regularisations = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3)
+    regularisations = (1e-7, 1e-6, 1e-5, 1e-4)
 
     def features(self, planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         given = network_input(planes, weights)

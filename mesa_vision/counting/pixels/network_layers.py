@@ -45,7 +45,9 @@ class DensityNetwork(torch.nn.Module):
         for k, layer in enumerate(self.layers):
             given = [values, f'{k}.weight', f'{k}.bias']
             shape = {'strides': layer.stride, 'dilations': layer.dilation}
-            nodes.append(helper.make_node('Conv', given, [f'conv{k}'], pads=2 * layer.padding, **shape))
+            nodes.append(
+                helper.make_node('Conv', given, [f'conv{k}'], pads=2 * layer.padding, **shape)
+            )
             if _adds(layer):
                 nodes.append(helper.make_node('Add', [f'conv{k}', values], [f'sum{k}']))
             values = f'relu{k}'
@@ -65,7 +67,9 @@ class DensityNetwork(torch.nn.Module):
     def take(self, graph: bytes, weights: NDArray[np.float32]) -> None:
         """Go on from what `export` returned."""
         tensors = onnx.load_from_string(graph).graph.initializer
-        self.layers.load_state_dict({t.name: torch.tensor(numpy_helper.to_array(t)) for t in tensors})
+        self.layers.load_state_dict(
+            {t.name: torch.tensor(numpy_helper.to_array(t)) for t in tensors}
+        )
         self.head.data = torch.tensor(weights / HEAD_SCALE)
 
 

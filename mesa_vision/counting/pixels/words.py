@@ -46,7 +46,7 @@ class Words:
 
     def encode(self, sample: Sample, cell: int) -> tuple[SparseCells, NDArray[np.float32]]:
         words = self.words(sample.planes)
-        codes = words.astype(np.uint32)[None]
+        codes = words.astype(np.uint8)[None]
         cells = SparseCells.pool(codes, len(self.weights), sample.weights, cell)
         return cells, self.weights[words] * sample.weights
 
