@@ -41,6 +41,6 @@ def load(path: str | os.PathLike[str]) -> DensityCounter | PlaceClassifier:
     """Open a model file of either kind as a fitted estimator."""
     from mesa_vision.data.model_file import read_manifest
 
-    kind = read_manifest(path)['kind']
+    kind = read_manifest(os.fspath(path))['kind']
     estimator = __getattr__('DensityCounter' if kind == 'counter' else 'PlaceClassifier')
-    return estimator.load(path)  # type: ignore[no-any-return]
+    return estimator.load(path)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from mesa_vision.counting.compiled import compiled
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -12,7 +13,7 @@ RIDGE = 1e-12
 """Relative to the diagonal. It keeps the factor regular when a cut depends on others."""
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def minimise_nonnegative(hessian: Floats, linear: Floats, x: Floats, tolerance: float) -> None:
     """Move x >= 0, in place, to the minimum of x'Hx / 2 + linear'x."""
     n = len(x)
@@ -56,13 +57,13 @@ def minimise_nonnegative(hessian: Floats, linear: Floats, x: Floats, tolerance: 
         size = _append(hessian, factor, free, size, steepest)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _add_scaled(total: Floats, values: Floats, scale: float, size: int) -> None:
     for k in range(size):
         total[k] += scale * values[k]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _solve_lower(factor: Floats, values: Floats, size: int) -> None:
     for k in range(size):
         row, known = factor[k], 0.0
@@ -71,7 +72,7 @@ def _solve_lower(factor: Floats, values: Floats, size: int) -> None:
         values[k] = (values[k] - known) / row[k]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _append(hessian: Floats, factor: Floats, free: Indices, size: int, j: int) -> int:
     row, rest = factor[size], hessian[j, j]
     for k in range(size):
@@ -84,7 +85,7 @@ def _append(hessian: Floats, factor: Floats, free: Indices, size: int, j: int) -
     return size + 1
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _remove(factor: Floats, free: Indices, size: int, position: int) -> int:
     """Take a row out of the factor, and rotate those below it back into a triangle."""
     size -= 1

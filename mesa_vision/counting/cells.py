@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from mesa_vision.counting.compiled import compiled
 from mesa_vision.counting.mesa import Box
 
 Floats = NDArray[np.float64]
@@ -85,7 +85,7 @@ def pooled(points: NDArray[Any], cell: int) -> NDArray[Any]:
     return points
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _pool(codes: Any, size: int, weights: Any, cell: int) -> tuple[Any, Any, Any]:
     height, width, maps = codes.shape
     starts = np.zeros(-(-height // cell) * -(-width // cell) + 1, np.uint32)
@@ -109,7 +109,7 @@ def _pool(codes: Any, size: int, weights: Any, cell: int) -> tuple[Any, Any, Any
     return starts, indices[:used].copy(), amounts[:used].copy()
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _multiply(starts: Any, indices: Any, amounts: Any, weights: Floats) -> Floats:
     density = np.empty(len(starts) - 1)
     for row in range(len(density)):
@@ -120,7 +120,7 @@ def _multiply(starts: Any, indices: Any, amounts: Any, weights: Floats) -> Float
     return density
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _accumulate(
     starts: Any,
     indices: Any,

@@ -151,6 +151,9 @@ class DensityCounter(BaseEstimator):
         """Open a saved model."""
         model = DensityModel.load(path)
         counter = cls(**asdict(model.settings), roi=model.viewpoint.mask)
+        weights = model.viewpoint.weights
+        if weights is not None and not np.isin(weights, (0, 1)).all():
+            counter.perspective = weights
         counter.regions = model.regions or None
         counter.model_, counter.validation_ = model, model.validation
         return counter

@@ -10,9 +10,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from mesa_vision.counting.compiled import compiled
 from mesa_vision.errors import InputError
 
 Floats = NDArray[np.float64]
@@ -67,7 +67,7 @@ def _prepare(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats, int, 
     return table, radii, block, turned
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _integrate(f: NDArray[Any], g: NDArray[Any], block: int, table: Floats, radii: Floats) -> None:
     """Fill the integral image, and each row's spread from the middle row of its block."""
     rows = len(table)
@@ -84,7 +84,7 @@ def _integrate(f: NDArray[Any], g: NDArray[Any], block: int, table: Floats, radi
             radii[y] = _spread(table[(start + stop) // 2], table[y])
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _spread(upper: Floats, lower: Floats) -> float:
     """Return max - min of lower - upper, a vector that starts at 0."""
     # The compiler vectorises the maximum of integers, not of floats. Read as a signed integer,
@@ -97,7 +97,7 @@ def _spread(upper: Floats, lower: Floats) -> float:
     return np.int64(high).view(np.float64) - np.uint64(low).view(np.float64)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _rise(upper: Floats, lower: Floats, sign: int) -> tuple[float, int, int]:
     """Return the largest rise of sign * (lower - upper), and its two columns."""
     best, first, last, low, lowest = 0.0, 0, 0, 0.0, 0
@@ -110,7 +110,7 @@ def _rise(upper: Floats, lower: Floats, sign: int) -> tuple[float, int, int]:
     return best, first, last
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _excess(table: Floats, a: int, b: int, sign: int, needed: float) -> float:
     """Return the largest box sum between two rows, or a bound on it that is at most `needed`."""
     spread = _spread(table[a], table[b])
@@ -119,7 +119,7 @@ def _excess(table: Floats, a: int, b: int, sign: int, needed: float) -> float:
     return _rise(table[a], table[b], sign)[0]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _search(
     table: Floats, radii: Floats, block: int, sign: int, floor: float
 ) -> tuple[float, int, int]:

@@ -17,7 +17,7 @@ from mesa_vision.counting.regions import polygon_sums
 from mesa_vision.counting.scene import Scene
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.tiles import tiled_density
-from mesa_vision.counting.tone import Tone
+from mesa_vision.counting.tone import Tone, is_grey
 from mesa_vision.counting.truth import dot_density, resample
 from mesa_vision.counting.viewpoint import Size, Viewpoint
 from mesa_vision.data.model_file import open_model, write_model
@@ -201,12 +201,6 @@ class DensityModel:
         if scene.image.ndim == 2:
             raise InputError('this image is grey, but the model tells its objects by their colour')
         return self.tone, self.features
-
-
-def is_grey(image: NDArray[Any]) -> bool:
-    """Tell a grey picture, also one that was saved with three channels."""
-    some = image[:: 1 + image.shape[0] // 64, :: 1 + image.shape[1] // 64]
-    return image.ndim == 2 or bool((some == some[..., :1]).all())
 
 
 def _planes(tone: Tone, settings: Settings) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
+from mesa_vision.counting.truth import at_dots
 
 STEPS = 3
 """Scales tried in each doubling."""
@@ -52,8 +53,7 @@ def _contrast(image: NDArray[Any], dots: NDArray[np.float64]) -> NDArray[np.floa
             break
         image, blur = cv2.GaussianBlur(image, (0, 0), np.sqrt(sigma**2 - blur**2) / zoom), sigma
         response = cv2.Laplacian(image, -1, scale=(sigma / zoom) ** 2)
-        x, y = np.clip(np.rint(dots / zoom), 0, np.subtract(image.shape[1::-1], 1)).astype(int).T
-        contrast[k] = np.mean(response[y, x] ** 2) - np.mean(response**2)
+        contrast[k] = np.mean(at_dots(response, dots / zoom) ** 2) - np.mean(response**2)
         if sigma > 3 * zoom:
             image, zoom = np.ascontiguousarray(image[::2, ::2]), 2 * zoom
     return contrast

@@ -108,9 +108,8 @@ class OsqpProgram(Program):
             A=sparse.csc_matrix(np.hstack([self.rows * unit, -np.eye(slacks)[self.owners]])),
             l=np.full(len(self.bounds), -np.inf),
             u=self.bounds,
-            eps_abs=1e-5,
-            eps_rel=1e-5,
-            max_iter=20_000,
+            eps_abs=1e-4,
+            eps_rel=1e-4,
             verbose=False,
         )
         solver.warm_start(

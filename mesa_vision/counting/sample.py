@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.tone import Planes
-from mesa_vision.counting.truth import dot_density
+from mesa_vision.counting.truth import at_dots, dot_density
 
 LARGEST_SIDE = 512
 """In points."""
@@ -44,10 +44,8 @@ class Sample:
 
     def truth(self, sigma: float, leak: bool = False) -> NDArray[np.float64]:
         """Return the ground truth, whose σ shrinks with distance as the objects do."""
-        inside = self.weights > 0
-        x, y = np.clip(np.rint(self.dots), 0, np.subtract(inside.shape[::-1], 1)).astype(int).T
-        sigmas = sigma / np.sqrt(np.clip(self.weights[y, x], 1 / 16, 16))
-        return dot_density(self.dots, inside.shape, sigmas, leak=leak, mask=inside)
+        sigmas = sigma / np.sqrt(np.clip(at_dots(self.weights, self.dots), 1 / 16, 16))
+        return dot_density(self.dots, self.weights.shape, sigmas, leak=leak, mask=self.weights > 0)
 
     def turned(self, turn: int) -> Sample:
         """Return one of 8 symmetries: bit 0 mirrors, bit 1 turns upside down, bit 2 transposes."""

@@ -17,7 +17,7 @@ from mesa_vision.counting.rounds import OnRound, Round
 from mesa_vision.counting.scene import Scene, left_image
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.tone import Tone
-from mesa_vision.counting.truth import rescale_dots
+from mesa_vision.counting.truth import at_dots, rescale_dots
 from mesa_vision.counting.viewpoint import (
     Size,
     Viewpoint,
@@ -76,7 +76,7 @@ def survey(
     fixed = tied or settings.video or any(given is not None for given in vars(maps).values())
     viewpoint = Viewpoint(scale, stride, size, focal_length(seen[0][0], size), fixed)
     viewpoint = _with_maps(viewpoint, size, maps, np.vstack(dots))
-    tone = Tone.learn(images, colour=settings.features != 'sift')
+    tone = Tone.learn(images, dots, colour=settings.features != 'sift')
 
     if settings.stereo:
         probe, depths = replace(viewpoint, unit_depth=1.0), []
@@ -123,15 +123,15 @@ def _with_maps(viewpoint: Viewpoint, size: Size, maps: Maps, dots: NDArray[Any])
     mask, weights = None, np.ones(grid[::-1], np.float32)
     if maps.roi is not None:
         inside = (_checked(maps.roi, 'the mask', size) != 0).astype(np.float32)
-        mask, weights = resized(inside, size) >= 0.5, np.float32(resized(inside, grid) >= 0.5)
+        mask, weights = resized(inside, size) >= 0.5, weights * (resized(inside, grid) >= 0.5)
     if maps.perspective is not None:
         weights = weights * resized(_checked(maps.perspective, 'the perspective map', size), grid)
     if maps.depth_map is not None:
         weights = weights * resized(_checked(maps.depth_map, 'the depth map', size), grid) ** 2
-    at_dots = _at(weights, dots, size)
-    if not at_dots.any():
+    dotted = _at(weights, dots, size)
+    if not dotted.any():
         raise InputError('no dot lies where the mask and the map are above 0')
-    weights = (weights / np.median(at_dots[at_dots > 0])).astype(np.float32)
+    weights = (weights / np.median(dotted[dotted > 0])).astype(np.float32)
     return replace(viewpoint, mask=mask, weights=weights)
 
 
@@ -147,6 +147,4 @@ def _checked(given: NDArray[Any], what: str, size: Size) -> NDArray[np.float32]:
 
 def _at(grid: NDArray[Any], dots: NDArray[Any], size: Size) -> NDArray[Any]:
     """Look up a grid that covers an image at its dots."""
-    points = np.rint(rescale_dots(dots, size, size_of(grid)))
-    x, y = np.clip(points, 0, np.subtract(size_of(grid), 1)).astype(int).T
-    return np.asarray(grid[y, x])
+    return at_dots(grid, rescale_dots(dots, size, size_of(grid)))

@@ -14,7 +14,7 @@ from mesa_vision.counting.pixels.kinds import Features
 from mesa_vision.counting.sample import spans
 from mesa_vision.counting.tone import Planes
 
-LARGEST_SIDE = 360
+LARGEST_SIDE = 256
 """In points. A tile's filter responses then stay near the processor."""
 MOST_THREADS = 8
 
@@ -31,7 +31,7 @@ def tiled_density(
     """
     density = np.empty(weights.shape, np.float32)
 
-    def fill(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
+    def fill(tile: tuple[tuple[int, int], ...]) -> None:
         (top, bottom), (left, right) = tile
         y, x = max(0, top - features.reach), max(0, left - features.reach)
         below, beyond = bottom + features.reach, right + features.reach

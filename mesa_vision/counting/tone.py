@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import white_level
+from mesa_vision.counting.truth import at_dots
 
 Planes = NDArray[np.float32]
 """(planes, height, width). The first is intensity, with mean 0 and variance 1 in training."""
@@ -34,17 +35,18 @@ class Tone:
     """How much stronger the first plane is than the luma; above 1 for tinted grey."""
 
     @classmethod
-    def learn(cls, images: Sequence[Image], colour: bool) -> Tone:
+    def learn(cls, images: Sequence[Image], dots: Sequence[NDArray[Any]], colour: bool) -> Tone:
         """Use intensity alone unless `colour` allows more and the images have more."""
         whites: dict[str, float] = {}
         for image in images:
             whites[image.dtype.name] = max(whites.get(image.dtype.name, 0), white_level(image))
         pixels = np.concatenate([_bgr_sample(image) / whites[image.dtype.name] for image in images])
-        variances, hues = np.linalg.eigh(np.cov(pixels.T, bias=True))
+        hues = np.linalg.eigh(np.cov(pixels.T, bias=True))[1]
         hue = hues[:, -1] / hues[np.abs(hues[:, -1]).argmax(), -1]
+        objects = (at_dots(i, own) / whites[i.dtype.name] for i, own in zip(images, dots))
         if any(image.ndim == 2 for image in images):
             axes, gain = LUMA[None], 1.0
-        elif variances[-1] <= ONE_HUE * variances.sum() or hue.min() < -0.05:
+        elif hue.min() < -0.05 or not _one_hue(pixels, np.vstack(list(objects))):
             axes, gain = np.vstack([LUMA, CHROMA])[: 3 if colour else 1], 1.0
         elif hue.min() > 0.9:
             axes, gain = LUMA[None], 1.0
@@ -76,7 +78,7 @@ class Tone:
         """Return the value of white in a whole image, to be used for each of its tiles."""
         white = self.whites.get(image.dtype.name) or white_level(image)
         # A grey picture of a tinted scene is its luma, or, if too bright for that, its own channel.
-        if image.ndim == 2 and self.grey_gain > 1 and image.max() * self.grey_gain < 2 * white:
+        if self.grey_gain > 1 and is_grey(image) and image.max() * self.grey_gain < 2 * white:
             return white / self.grey_gain
         return white
 
@@ -88,6 +90,19 @@ class Tone:
         mixed = cv2.transform(image.astype(np.float32), np.hstack([weights, offsets]))
         mixed = mixed.reshape(*image.shape[:2], -1)
         return np.ascontiguousarray(mixed.transpose(2, 0, 1), np.float32)
+
+
+def is_grey(image: NDArray[Any]) -> bool:
+    """Tell a grey picture, also one that was saved with three channels."""
+    some = image[:: 1 + image.shape[0] // 64, :: 1 + image.shape[1] // 64]
+    return image.ndim == 2 or bool((some == some[..., :1]).all())
+
+
+def _one_hue(pixels: NDArray[Any], objects: NDArray[Any]) -> bool:
+    """The objects' colours weigh as much as the rest, however little of the images they cover."""
+    both = np.vstack([pixels, np.resize(objects, pixels.shape)])
+    variances = np.linalg.eigvalsh(np.cov(both.T, bias=True))
+    return bool(variances[-1] >= ONE_HUE * variances.sum())
 
 
 def _bgr_sample(image: Image) -> NDArray[np.float64]:

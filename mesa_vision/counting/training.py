@@ -23,7 +23,7 @@ from mesa_vision.counting.selection import Selection
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.survey import Maps, Survey, naming, survey
 from mesa_vision.counting.tiles import tiled_density
-from mesa_vision.counting.truth import rescale_dots
+from mesa_vision.counting.truth import at_dots, rescale_dots
 from mesa_vision.counting.viewpoint import Size
 from mesa_vision.data.dotted import Dotted
 from mesa_vision.errors import InputError
@@ -149,8 +149,9 @@ def _hold_out(samples: Sequence[Sample], in_order: bool) -> tuple[list[Sample], 
         if columns < 2:
             raise InputError('an image is narrower than its objects: check the object size')
         # The strip holds about a quarter of the dots.
-        x = sample.dots[:, 0] if len(sample.dots) > 3 else np.arange(columns)
-        cut = int(np.clip(np.quantile(x, 0.75), 1, columns - 1))
+        x = sample.dots[at_dots(sample.weights, sample.dots) > 0, 0]
+        inside = np.flatnonzero(sample.weights.any(axis=0))
+        cut = int(np.clip(np.quantile(x if len(x) > 3 else inside, 0.75) + 1, 1, columns - 1))
         rest.append(sample.part(0, 0, rows, cut))
         strips.append(sample.part(0, cut, rows, columns))
     return rest, strips, 'held-out strips'

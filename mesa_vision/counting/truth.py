@@ -6,8 +6,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
+
+from mesa_vision.counting.compiled import compiled
 
 
 def dot_density(
@@ -31,6 +32,12 @@ def dot_density(
     return density
 
 
+def at_dots(grid: NDArray[Any], dots: NDArray[Any]) -> NDArray[Any]:
+    """Return the grid's value nearest to each (x, y)."""
+    x, y = np.clip(np.floor(dots + 0.5), 0, np.subtract(grid.shape[1::-1], 1)).astype(int).T
+    return np.asarray(grid[y, x])
+
+
 def rescale_dots(
     dots: NDArray[np.float64], size: tuple[int, int], new_size: tuple[int, int]
 ) -> NDArray[np.float64]:
@@ -45,7 +52,7 @@ def resample(density: NDArray[Any], shape: tuple[int, int]) -> NDArray[np.float3
     return result
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _profile(centre: float, length: int, sigma: float) -> tuple[int, int, Any]:
     """Return a 1D Gaussian's own pixel, the first that it reaches, and its mass from there on."""
     centre = min(max(centre, 1e-6 - 0.5), length - 0.5 - 1e-6)
@@ -57,7 +64,7 @@ def _profile(centre: float, length: int, sigma: float) -> tuple[int, int, Any]:
     return math.floor(centre + 0.5), first, mass
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _spread_dots(dots: Any, sigmas: Any, inside: Any, leak: bool, density: Any) -> None:
     for k in range(len(dots)):
         column, left, across = _profile(dots[k, 0], density.shape[1], sigmas[k])
@@ -74,7 +81,7 @@ def _spread_dots(dots: Any, sigmas: Any, inside: Any, leak: bool, density: Any) 
                 density[top + y, left + x] += share * across[x] * inside[top + y, left + x]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _share(source: NDArray[Any], target: NDArray[Any]) -> None:
     # Along an axis, source cell i spans [i * new, (i + 1) * new) and target cell j spans
     # [j * old, (j + 1) * old), so overlaps are whole numbers.

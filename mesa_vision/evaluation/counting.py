@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.counting.accuracy import count_errors
 from mesa_vision.counting.mesa import Box, worst_boxes
-from mesa_vision.counting.truth import dot_density, resample, rescale_dots
+from mesa_vision.counting.truth import at_dots, dot_density, resample, rescale_dots
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,8 +62,7 @@ def score_count(
     if step <= 1:
         return score_image(model, name, dots, count.total, count.density())
     if count.mask is not None:
-        x, y = np.clip(np.floor(dots + 0.5), 0, np.subtract(count.size, 1)).astype(int).T
-        dots = dots[count.mask[y, x]]
+        dots = dots[at_dots(count.mask, dots)]
     width, height = (math.ceil(length / step) for length in count.size)
     coarse_dots = rescale_dots(dots, count.size, (width, height))
     truth = dot_density(coarse_dots, (height, width), model.sigma_at(count.size) / step)

@@ -109,6 +109,17 @@ def test_objects_told_by_colour_alone_are_refused_in_grey():
         counter.predict([discs(0, 5)[0]])
 
 
+def test_rare_objects_keep_their_colour_on_a_busy_grey_ground():
+    def scene(seed):
+        random = np.random.default_rng(seed)
+        ground = np.kron(random.integers(0, 256, (30, 40, 1)), np.ones((10, 10, 3)))
+        cover, dots = discs(seed, 3, size=(400, 300), ink=255, ground=0)
+        return np.where(cover[..., None] > 127, (90, 90, 140), ground).astype(np.uint8), dots
+
+    counter = DensityCounter().fit(*zip(*map(scene, range(6))))
+    assert error(counter, *zip(*map(scene, NEW))) < 0.15
+
+
 def test_follows_scikit_learn(counter):
     copy = clone(counter)
     assert copy.get_params() == counter.get_params()
@@ -116,7 +127,9 @@ def test_follows_scikit_learn(counter):
         copy.predict([])
     assert cross_val_score(copy, *scenes(range(4)), cv=2).min() > -3
     images, _ = scenes(NEW)
-    assert np.array_equal(pickle.loads(pickle.dumps(counter)).predict(images), counter.predict(images))
+    assert np.array_equal(
+        pickle.loads(pickle.dumps(counter)).predict(images), counter.predict(images)
+    )
 
 
 def test_the_same_seed_gives_the_same_model(counter):

@@ -74,7 +74,9 @@ def video(seeds):
 
 def test_video_counts_what_moves_from_past_frames_only():
     images, dots = video(range(30))
-    counter = DensityCounter(video=True).fit(images, [d if k % 3 else None for k, d in enumerate(dots)])
+    counter = DensityCounter(video=True).fit(
+        images, [d if k % 3 else None for k, d in enumerate(dots)]
+    )
     images, dots = video(range(100, 110))
     assert error(counter, images, dots) < 0.1
     assert np.array_equal(counter.predict(images[:4]), counter.predict(images)[:4])

@@ -6,9 +6,9 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from mesa_vision.counting.compiled import compiled
 from mesa_vision.counting.tone import Planes
 
 # Saved forests depend on these, and on the order of the channels.
@@ -20,8 +20,8 @@ MARGIN = 8
 """How many points away a tree may look."""
 EDGE = 5
 """How many points from the border of the image a tree can tell that it is near it."""
-SURROUND = 13
-"""The width in points of the square in which a point is compared with the darkest and brightest."""
+SURROUND = np.ones((13, 13), np.uint8)
+"""A point is compared with the darkest and the brightest of these points around it."""
 REACH = MARGIN + 13
 RESPONSES = 6
 
@@ -47,7 +47,9 @@ def filter_bank(planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.floa
         return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
 
     def keep(response: NDArray[Any]) -> None:
-        cv2.copyMakeBorder(response, *[MARGIN] * 4, cv2.BORDER_REFLECT, dst=next(slots))
+        cv2.copyMakeBorder(
+            response, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REFLECT, next(slots)
+        )
 
     rows, columns = (np.arange(n, dtype=np.float32) for n in size[::-1])
     to_edge = [np.minimum(np.minimum(n, n[::-1]), EDGE) for n in (rows, columns)]
@@ -66,10 +68,7 @@ def filter_bank(planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.floa
                 keep(response)
             if index == 0 and sigma == SCALES[0]:
                 for extreme in cv2.erode, cv2.dilate:
-                    keep(
-                        smooth
-                        - cv2.blur(extreme(smooth, np.ones((SURROUND, SURROUND), np.uint8)), (9, 9))
-                    )
+                    keep(smooth - cv2.blur(extreme(smooth, SURROUND), (9, 9)))
     return channels
 
 
@@ -85,7 +84,7 @@ def _responses(smooth: NDArray[Any], sharp: NDArray[Any]) -> NDArray[np.float32]
     return responses
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model='numpy')
+@compiled(fastmath=True)
 def _differentiate(padded: Any, out: Any) -> None:
     """Fill in the value, the slope, and the Hessian's two eigenvalues and trace."""
     half, quarter = np.float32(0.5), np.float32(0.25)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from mesa_vision.counting.compiled import compiled
 
 BINS = 32
 SHRINKAGE = 20.0
@@ -18,7 +19,7 @@ def bin_edges(values: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.sort(values, axis=1)[:, np.arange(1, BINS) * values.shape[1] // BINS].copy()
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def binned(values: Any, edges: Any) -> Any:
     """Count the edges below each value."""
     bins = np.zeros(len(values), np.uint8)
@@ -28,7 +29,7 @@ def binned(values: Any, edges: Any) -> Any:
     return bins
 
 
-@njit(cache=True, nogil=True, error_model='numpy')
+@compiled()
 def grow_tree(
     bins: Any, weights: Any, residuals: Any, tries: Any, rate: float
 ) -> tuple[Any, Any, Any]:
@@ -72,7 +73,7 @@ def grow_tree(
     return questions, limits, values
 
 
-@njit(cache=True, nogil=True, error_model='numpy')
+@compiled()
 def _add_gains(sums: Any, gains: Any) -> None:
     """Add the squared error that a split after each bin would remove from one leaf."""
     whole = no = 0j

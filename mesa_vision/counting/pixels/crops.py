@@ -25,7 +25,7 @@ def batches(lesson: Lesson) -> Iterator[list[NDArray[Any]]]:
     """Give inputs, masks and targets. Half of the crops hold a dot, and a few are blank."""
     samples, random = lesson.samples, lesson.random
     empty, light = blanks(samples, random), LIGHT.given(len(samples))
-    dots = np.array([len(sample.dots) for sample in samples], float)
+    dots = np.array([len(sample.dots) + 1e-9 for sample in samples])
     areas = np.array([np.count_nonzero(sample.weights) for sample in samples], float)
     while True:
         batch = []
@@ -34,7 +34,7 @@ def batches(lesson: Lesson) -> Iterator[list[NDArray[Any]]]:
             sample = samples[random.choice(len(samples), p=chances / chances.sum())]
             if k == 0 and random.random() < 0.25:
                 sample = empty[random.integers(len(empty))]
-            crop = _crop(sample, bool(k % 2), random)
+            crop = _crop(sample, k % 2 == 1 and len(sample.dots) > 0, random)
             crop = crop.turned(int(random.integers(lesson.turns))).relit(random, light)
             truth = crop.truth(SPREAD * lesson.object_points)
             batch.append((network_input(crop.planes, crop.weights), [crop.weights > 0], [truth]))

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from mesa_vision.counting.cells import Floats, SparseCells
+from mesa_vision.counting.compiled import compiled
 from mesa_vision.counting.pixels.bank import MARGIN, REACH, channel_count, filter_bank
 from mesa_vision.counting.sample import Sample
 from mesa_vision.counting.tone import Planes
@@ -96,7 +96,7 @@ def _inner(runs: NDArray[Any], channels: NDArray[Any]) -> NDArray[Any]:
     return runs.reshape(*runs.shape[:-1], -1, channels.shape[2])[..., : -2 * MARGIN]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _descend(line: Any, starts: Any, thresholds: Any, first: int, leaves: Any) -> None:
     """Find one tree's leaf for a run of points."""
     leaves[:] = 0
@@ -106,7 +106,7 @@ def _descend(line: Any, starts: Any, thresholds: Any, first: int, leaves: Any) -
             leaves[k] = 2 * leaves[k] + (run[k] > threshold)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sum_leaves(line: Any, starts: Any, length: int, thresholds: Any, values: Any) -> Any:
     density, space = np.zeros(length + 2 * MARGIN, np.float32), np.empty(BLOCK, np.uint8)
     for first in range(0, length, BLOCK):
@@ -119,7 +119,7 @@ def _sum_leaves(line: Any, starts: Any, length: int, thresholds: Any, values: An
     return density
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _codes(line: Any, starts: Any, length: int, thresholds: Any) -> Any:
     codes = np.zeros((len(starts), length + 2 * MARGIN), np.uint8)
     for tree in range(len(starts)):

@@ -82,7 +82,7 @@ class Kind:
 
 KINDS = {
     'forest': Kind('forest', 'forest_training', 9.0, 2),
-    'sift': Kind('words', 'words', 9.0, 2),
+    'sift': Kind('words', 'words', 9.0, 1),
     'cnn': Kind('network', 'network_training', 13.0, 4),
 }
 

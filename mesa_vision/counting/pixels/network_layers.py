@@ -21,13 +21,14 @@ class DensityNetwork(torch.nn.Module):
 
     def __init__(self, planes: int) -> None:
         super().__init__()
-        self.layers = torch.nn.ModuleList()
+        self.layers: Any = torch.nn.ModuleList()
         for channels, kernel, stride, dilation in LAYERS:
             padding = dilation * (kernel - stride) // 2
             layer = torch.nn.Conv2d(planes, channels, kernel, stride, padding, dilation)
             gain = 0.5 if _adds(layer) else 1.3
             torch.nn.init.normal_(layer.weight, 0, gain / (planes * kernel**2) ** 0.5)
-            self.layers.append(layer.to(memory_format=torch.channels_last))
+            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+            self.layers.append(layer)
             planes = channels
         self.head = torch.nn.Parameter(torch.zeros(planes))
 
@@ -52,7 +53,7 @@ class DensityNetwork(torch.nn.Module):
                 nodes.append(helper.make_node('Add', [f'conv{k}', values], [f'sum{k}']))
             values = f'relu{k}'
             nodes.append(helper.make_node('Relu', nodes[-1].output, [values]))
-        ends = (
+        source, result = (
             [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, None, None, None])]
             for name in ('planes', values)
         )
@@ -60,7 +61,7 @@ class DensityNetwork(torch.nn.Module):
             numpy_helper.from_array(tensor.contiguous().numpy(), name)
             for name, tensor in self.layers.state_dict().items()
         ]
-        graph = helper.make_graph(nodes, 'density', *ends, tensors)
+        graph = helper.make_graph(nodes, 'density', source, result, tensors)
         model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid('', 13)])
         return model.SerializeToString(), HEAD_SCALE * self.head.detach().numpy()
 

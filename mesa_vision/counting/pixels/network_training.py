@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from mesa_vision.counting.pixels.crops import batches
 from mesa_vision.counting.pixels.kinds import Lesson
 from mesa_vision.counting.pixels.network import LastLayer

@@ -18,9 +18,9 @@ from mesa_vision.features.sift import dense_sift, learn_codebook, nearest_words
 
 WORDS = 256
 DESCRIPTORS = 40_000
-BIN_SIZE = 3
-CONTRAST = 0.15
-"""Brings planes of variance 1 to about the contrast of a picture from 0 to 1."""
+BIN_SIZE = 2
+CONTRAST = 0.03
+"""Scales planes of variance 1 so that only strong gradients give descriptors of full length."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Words:
 
     name = 'sift'
     reach = 4 * BIN_SIZE + 4
-    regularisations = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
+    regularisations = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
 
     def words(self, planes: Planes) -> NDArray[np.intp]:
         return nearest_words(_describe(planes, self.stride), self.codebook)
