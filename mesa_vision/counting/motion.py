@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from mesa_vision.counting.tone import Planes
 
-DRIFT = 0.01
-"""How far the background may move in one frame, in standard deviations of the intensity."""
+DRIFT = 0.002
+"""How far the background may move in one frame, in standard deviations of the intensity.
+Any faster, and people who stand for a while fade into it."""
 MOTION_PLANES = 2
 
 

@@ -33,7 +33,8 @@ class Light:
 class Sample:
     """Densities live on points, `stride` pixels apart. Dots are (x, y) in points."""
 
-    planes: Planes
+    planes: NDArray[Any]
+    """Kept in half precision until `tile` or `relit` hands them to features."""
     weights: NDArray[np.float32]
     """What each point's features are multiplied by: perspective, and 0 outside the mask."""
     dots: NDArray[np.float64]
@@ -65,7 +66,7 @@ class Sample:
         return Sample(planes, weights, dots[inside])
 
     def tile(self, pixels: tuple[slice, slice]) -> Planes:
-        return self.planes[:, pixels[0], pixels[1]]
+        return np.asarray(self.planes[:, pixels[0], pixels[1]], np.float32)
 
     def pieces(self) -> Iterator[Sample]:
         """Cut a very large image into parts, so that training needs little memory at a time."""
@@ -75,7 +76,8 @@ class Sample:
 
     def relit(self, random: np.random.Generator, light: Light) -> Sample:
         """Change the contrast and the brightness at random."""
-        planes = self.planes * np.float32(np.exp(random.uniform(-1, 1) * light.gain))
+        planes = self.planes.astype(np.float32, order='C')
+        planes *= np.float32(np.exp(random.uniform(-1, 1) * light.gain))
         planes[0] += np.float32(random.uniform(-1, 1) * light.offset)
         return replace(self, planes=planes)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,7 +45,8 @@ class Selection:
         for index, variant in enumerate(features.choices()):
             learner = self._learner(variant)
             pieces = [piece for sample in validation for piece in sample.pieces()]
-            checks = self._examples(variant, spread(pieces, VIEWS[1]))
+            whole = (replace(p, planes=p.tile(np.s_[:, :])) for p in spread(pieces, VIEWS[1]))
+            checks = self._examples(variant, whole)
             errors = []
             for regularisation in variant.regularisations:
                 weights = learner.fit(regularisation)

@@ -21,7 +21,7 @@ from mesa_vision.counting.sample import Sample
 from mesa_vision.counting.scene import Scene
 from mesa_vision.counting.selection import Selection
 from mesa_vision.counting.settings import Settings
-from mesa_vision.counting.survey import Maps, Survey, naming, survey
+from mesa_vision.counting.survey import Maps, Survey, naming, spread, survey
 from mesa_vision.counting.tiles import tiled_density
 from mesa_vision.counting.truth import at_dots, rescale_dots
 from mesa_vision.counting.viewpoint import Size
@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 Sequences = Sequence[Sequence[Dotted]]
 SIGMA = 0.2
 """Of the ground truth, in object widths."""
+GREY_IMAGES = 150
+"""The most images that the forest for grey cameras learns from."""
 
 
 @threadpool_limits.wrap(1, 'blas')  # The matrices are small: more threads only wait.
@@ -94,7 +96,8 @@ def _read(sequences: Sequences, found: Survey, on_round: OnRound) -> tuple[list[
             if each.dots is not None:
                 grid = np.divide(scene.working, found.viewpoint.stride)
                 dots = rescale_dots(each.dots, scene.size, tuple(grid))
-                samples.append(Sample(scene.planes(found.tone), scene.weights, dots))
+                planes = np.clip(scene.planes(found.tone), -1e4, 1e4).astype(np.float16)
+                samples.append(Sample(planes, scene.weights, dots))
                 sizes.add(scene.size)
     return samples, sizes
 
@@ -124,7 +127,7 @@ def _learn_in_grey(
     selection: Selection, checks: Sequence[Sample], colour: dict[str, Any]
 ) -> tuple[Features | None, float]:
     """Learn a forest for grey cameras, and keep it unless the objects are told by their colour."""
-    samples = [sample.without_colour() for sample in selection.lesson.samples]
+    samples = [sample.without_colour() for sample in spread(selection.lesson.samples, GREY_IMAGES)]
     settings = replace(selection.settings, features='forest')
     grey = Selection(replace(selection.lesson, samples=samples), settings, selection.sigma)
     features, result = _learn(grey, [check.without_colour() for check in checks])

@@ -30,17 +30,17 @@ TREES, POINTS, OFFSETS = 32, 40_000, 30
 def learn(lesson: Lesson) -> Forest:
     """Grow more trees, from more points, the more dots there are to learn from."""
     samples, random = lesson.samples, lesson.random
-    effort = float(np.clip(np.sqrt(sum(len(sample.dots) for sample in samples) / 2000), 1, 4))
+    effort = float(np.clip((sum(len(sample.dots) for sample in samples) / 2000) ** 0.75, 1, 6))
 
     # A question is about a channel at an offset. The first ones look at the point itself.
     channels = channel_count(len(samples[0].planes))
-    questions = np.zeros((channels + int(OFFSETS * effort), 3), np.int64)
+    questions = np.zeros((channels + int(OFFSETS * effort**1.2), 3), np.int64)
     questions[:, 0] = np.arange(len(questions)) % channels
     offsets = random.normal(0, 0.7 * lesson.object_points, questions[channels:, 1:].shape)
     questions[channels:, 1:] = np.clip(np.rint(offsets), -MARGIN, MARGIN)
 
     count = int(np.clip(len(samples), *VIEWS))
-    sigma, points = SPREAD * lesson.object_points, POINTS * effort**1.5
+    sigma, points = SPREAD * lesson.object_points, POINTS * effort
     drawn = [_draw(s, questions, sigma, points / 400, random) for s in blanks(samples, random)]
     for index, view in enumerate(views(samples, count, lesson.turns, random)):
         lesson.on_round(Round('filters', index))
