@@ -17,14 +17,15 @@ SIDE = 20
 BATCH = 12
 SPREAD = 0.14
 """The σ of the target, in object widths."""
-LIGHT = Light(gain=0.6, offset=0.8)
-"""A network needs, and can take, more varied light than a forest."""
+GREY_LIGHT, LIGHT = Light(gain=0.2, offset=0.8), Light(gain=0.6, offset=0.8)
+"""Where intensity is the only plane, its contrast is evidence that is best left more alone."""
 
 
 def batches(lesson: Lesson) -> Iterator[list[NDArray[Any]]]:
     """Give inputs, masks and targets. Half of the crops hold a dot, and a few are blank."""
     samples, random = lesson.samples, lesson.random
-    empty, light = blanks(samples, random), LIGHT.given(len(samples))
+    empty = blanks(samples, random)
+    light = (GREY_LIGHT if len(samples[0].planes) == 1 else LIGHT).given(len(samples))
     dots = np.array([len(sample.dots) + 1e-9 for sample in samples])
     areas = np.array([np.count_nonzero(sample.weights) for sample in samples], float)
     while True:
