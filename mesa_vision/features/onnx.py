@@ -30,7 +30,7 @@ class Network:
         options.intra_op_num_threads = threads or _cores()
         options.log_severity_level = 4  # Failures arrive as exceptions.
         # Threads that spin between frames would take a robot's cores from its other work.
-        options.add_session_config_entry('session.intra_op.allow_spinning', '0')
+        options.add_session_config_entry('session.force_spinning_stop', '1')
         # A graph may name files that hold its weights. No file lies under the null device.
         options.add_session_config_entry(
             'session.model_external_initializers_file_folder_path', os.devnull
