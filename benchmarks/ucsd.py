@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from mesa_vision.counting.training import train_counter
 
 from benchmarks.measure import print_table, remembered
 from mesa_vision.counting.settings import Settings
+from mesa_vision.counting.training import train_counter
 from mesa_vision.data.dotted import Dotted, read_dotted
 from mesa_vision.data.maps import read_map, read_mask
 from mesa_vision.errors import InputError
