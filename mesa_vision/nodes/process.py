@@ -26,6 +26,9 @@ from mesa_vision.cli.main import INTERRUPTED, prepare_process
 from mesa_vision.cli.output import MISTAKE
 from mesa_vision.errors import InputError
 
+GRACE_SECONDS = 2
+"""For this long after a first signal, a SIGTERM does not cut the clean exit short."""
+
 
 def run(name: str, job: Callable[[], None]) -> int:
     """Do a job inside a ROS context, and return the exit status that the command line would."""
@@ -126,8 +129,14 @@ def _call(handler: Any) -> None:
 
 def _interrupt_once(*_: Any) -> None:
     """Ctrl-C arrives from the terminal and again from `ros2 launch`."""
+    deadline = time.monotonic() + GRACE_SECONDS
+
+    def terminate(*_: Any) -> None:
+        if time.monotonic() > deadline:
+            os._exit(128 + signal.SIGTERM)
+
     signal.signal(signal.SIGINT, lambda *_: None)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, terminate)
     raise KeyboardInterrupt
 
 
