@@ -114,7 +114,8 @@ def speed():
         cv2.setNumThreads(threads)
         torch.set_num_threads(threads)
         model.backbone = Graph(model.backbone.network.graph, threads)
-        fast, slow = median_seconds(ours), median_seconds(peer)
+        rounds = [(median_seconds(ours), median_seconds(peer)) for _ in range(7)]
+        fast, slow = np.median(rounds, axis=0)
         return threads, f'{fast * 1e3:.1f} ms', f'{slow * 1e3:.0f} ms', f'{slow / fast:.1f}×'
 
     header = 'Threads', 'One 1360×1024 view, pixels to answer', 'transformers + PyTorch', 'Ratio'

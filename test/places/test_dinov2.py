@@ -42,9 +42,22 @@ def test_the_graph_agrees_with_transformers(weights):
         expected = torch.cat([x / x.norm() * k for x, k in zip(parts, (1, dinov2.PATCH_SHARE))])
         expected = (expected / expected.norm()).numpy()
 
-    exact = embed(Graph(dinov2.build_graph(weights, quantise=False)), image)
+    exact = embed(Graph(dinov2.build_graph(weights, quantise=False, merge=False)), image)
     assert exact == pytest.approx(expected, abs=1e-4)
     assert embed(Graph(dinov2.build_graph(weights)), image) @ expected > 0.98
+
+
+def test_merging_equal_patches_loses_nothing(weights):
+    key = 'embeddings.position_embeddings'
+    anywhere = weights | {key: np.zeros_like(weights[key])}
+    patches = np.random.default_rng(0).integers(256, size=(3, 14, 14, 3), dtype=np.uint8)
+    stripes = np.vstack(patches[[0] * 8 + [1] * 3 + [2]])
+    image = np.tile(stripes, (1, dinov2.COLUMNS, 1))
+    merged, whole = (
+        embed(Graph(dinov2.build_graph(anywhere, quantise=False, merge=merge)), image)
+        for merge in (True, False)
+    )
+    assert merged == pytest.approx(whole, abs=1e-4)
 
 
 def test_no_network_gives_one_clear_message(tmp_path):
