@@ -24,6 +24,8 @@ SURROUND = np.ones((13, 13), np.uint8)
 """A point is compared with the darkest and the brightest of these points around it."""
 REACH = MARGIN + 13
 RESPONSES = 6
+ABOVE_DARKEST = 4 + 2 * RESPONSES
+"""The channel of the comparison with the darkest. That with the brightest follows it."""
 
 
 def channel_count(planes: int) -> int:
@@ -70,6 +72,12 @@ def filter_bank(planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.floa
                 for extreme in cv2.erode, cv2.dilate:
                     keep(smooth - cv2.blur(extreme(smooth, SURROUND), (9, 9)))
     return channels
+
+
+def contrast(channels: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return the range of intensity around each point, without the margin."""
+    inner = channels[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
+    return np.asarray(inner[ABOVE_DARKEST] - inner[ABOVE_DARKEST + 1])
 
 
 def _blur(plane: NDArray[Any], sigma: float) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.counting.pixels.crowds import NETWORK_DOTS, SHARE, layers, overlaid
 from mesa_vision.counting.pixels.kinds import Lesson
 from mesa_vision.counting.pixels.network import network_input
 from mesa_vision.counting.sample import Light, Sample, blanks
@@ -24,7 +25,7 @@ GREY_LIGHT, LIGHT = Light(gain=0.2, offset=0.8), Light(gain=0.6, offset=0.8)
 def batches(lesson: Lesson) -> Iterator[list[NDArray[Any]]]:
     """Give inputs, masks and targets. Half of the crops hold a dot, and a few are blank."""
     samples, random = lesson.samples, lesson.random
-    empty = blanks(samples, random)
+    empty, lifted = blanks(samples, random), layers(lesson, NETWORK_DOTS)
     light = (GREY_LIGHT if len(samples[0].planes) == 1 else LIGHT).given(len(samples))
     dots = np.array([len(sample.dots) + 1e-9 for sample in samples])
     areas = np.array([np.count_nonzero(sample.weights) for sample in samples], float)
@@ -36,6 +37,9 @@ def batches(lesson: Lesson) -> Iterator[list[NDArray[Any]]]:
             if k == 0 and random.random() < 0.25:
                 sample = empty[random.integers(len(empty))]
             crop = _crop(sample, k % 2 == 1 and len(sample.dots) > 0, random)
+            if lifted and k and random.random() < SHARE:
+                layer = _crop(lifted[random.integers(len(lifted))], False, random)
+                crop = overlaid(crop, layer.turned(int(random.integers(lesson.turns))))
             crop = crop.turned(int(random.integers(lesson.turns))).relit(random, light)
             truth = crop.truth(SPREAD * lesson.object_points)
             batch.append((network_input(crop.planes, crop.weights), [crop.weights > 0], [truth]))

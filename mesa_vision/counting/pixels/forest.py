@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from mesa_vision.counting.cells import Floats, SparseCells
 from mesa_vision.counting.compiled import compiled
-from mesa_vision.counting.pixels.bank import MARGIN, REACH, channel_count, filter_bank
+from mesa_vision.counting.pixels.bank import MARGIN, REACH, channel_count, contrast, filter_bank
 from mesa_vision.counting.sample import Sample
 from mesa_vision.counting.tone import Planes
 
 LEARNT_TREES = 16
 """The first trees, whose leaves are the learner's features."""
 DEPTHS = (3, 5)
+SAVED = 'tests', 'thresholds', 'leaves', 'flat'
 BLOCK = 2048
 """Points that go through all the trees together, while they are in the cache."""
 
@@ -33,6 +34,8 @@ class Forest:
     """(trees, levels, 3): the channel, and its offset in rows and in columns."""
     thresholds: NDArray[np.float32]
     leaves: NDArray[np.float32]
+    flat: float
+    """Where the contrast is no more than this there is nothing, and the trees are not asked."""
     depth: int = 0
     """How many levels the learner sees."""
 
@@ -41,17 +44,19 @@ class Forest:
     regularisations = (0.0, 1e-5, 1e-4, 1e-3, 1e-2)
 
     def density(self, planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self._density(filter_bank(planes, weights), weights)
+        channels = filter_bank(planes, weights)
+        return self._density(channels, weights * (contrast(channels) > self.flat))
 
     def choices(self) -> Sequence[Forest]:
         return [replace(self, depth=depth) for depth in DEPTHS]
 
     def encode(self, sample: Sample, cell: int) -> tuple[SparseCells, NDArray[np.float32]]:
         channels = filter_bank(sample.planes, sample.weights)
+        weights = sample.weights * (contrast(channels) > self.flat)
         first = np.s_[:LEARNT_TREES, : self.depth]
         codes = _codes(*_unrolled(channels, self.tests[first]), self.thresholds[first].copy())
-        cells = SparseCells.pool(_inner(codes, channels), 1 << self.depth, sample.weights, cell)
-        return cells, self._density(channels, sample.weights)
+        cells = SparseCells.pool(_inner(codes, channels), 1 << self.depth, weights, cell)
+        return cells, self._density(channels, weights)
 
     def plus(self, weights: Floats) -> Forest:
         table = weights.reshape(-1, 1 << self.depth)
@@ -60,7 +65,7 @@ class Forest:
         return replace(self, leaves=leaves)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {'tests': self.tests, 'thresholds': self.thresholds, 'leaves': self.leaves}
+        return {key: np.asarray(getattr(self, key)) for key in SAVED}
 
     def _density(self, channels: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float32]:
         sums = _sum_leaves(*_unrolled(channels, self.tests), self.thresholds, self.leaves)
@@ -78,7 +83,7 @@ def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Forest
     lowest, highest = (0, -MARGIN, -MARGIN), (channel_count(planes) - 1, MARGIN, MARGIN)
     if (tests < lowest).any() or (tests > highest).any():
         raise ValueError('a tree tests a channel that does not exist')
-    return Forest(tests, thresholds, leaves)
+    return Forest(tests, thresholds, leaves, float(arrays['flat']))
 
 
 def _unrolled(channels: NDArray[Any], tests: NDArray[Any]) -> tuple[Any, Any, int]:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.pixels.bank import MARGIN, channel_count, filter_bank
+from mesa_vision.counting.pixels.bank import MARGIN, channel_count, contrast, filter_bank
 from mesa_vision.counting.pixels.boosting import bin_edges, binned, grow_tree
+from mesa_vision.counting.pixels.crowds import crowded_views
 from mesa_vision.counting.pixels.forest import Forest
 from mesa_vision.counting.pixels.kinds import Lesson
 from mesa_vision.counting.pixels.refit import refit
 from mesa_vision.counting.rounds import Round
-from mesa_vision.counting.sample import Sample, blanks, views
+from mesa_vision.counting.sample import Sample, blanks
+from mesa_vision.counting.survey import spread
+from mesa_vision.counting.truth import at_dots
 
 LEVELS = 6
 RATE = 0.2
@@ -25,6 +30,8 @@ SPREAD = 0.22
 """The σ of the target, in object widths."""
 TREES, POINTS, OFFSETS = 32, 40_000, 30
 """Up to 2,000 dots. All three grow with more."""
+FLAT = 0.1
+"""Nothing is counted where the contrast is below this share of that at the faintest dots."""
 
 
 def learn(lesson: Lesson) -> Forest:
@@ -41,10 +48,12 @@ def learn(lesson: Lesson) -> Forest:
 
     count = int(np.clip(len(samples), *VIEWS))
     sigma, points = SPREAD * lesson.object_points, POINTS * effort
-    drawn = [_draw(s, questions, sigma, points / 400, random) for s in blanks(samples, random)]
-    for index, view in enumerate(views(samples, count, lesson.turns, random)):
+    flat = _flat(samples)
+    draw = partial(_draw, questions=questions, sigma=sigma, flat=flat, random=random)
+    drawn = [draw(blank, points / 400) for blank in blanks(samples, random)]
+    for index, view in enumerate(crowded_views(lesson, count)):
         lesson.on_round(Round('filters', index))
-        drawn.append(_draw(view, questions, sigma, points / count, random))
+        drawn.append(draw(view, points / count))
     values, residuals, weights = (np.concatenate(parts, axis=-1) for parts in zip(*drawn))
     weights /= weights.mean()
     edges = bin_edges(values[:channels, :: 1 + len(weights) // 4000])[questions[:, 0]]
@@ -58,24 +67,34 @@ def learn(lesson: Lesson) -> Forest:
         asked, limits, leaves = grow_tree(bins, weights, residuals, tries, RATE)
         trees.append((questions[asked], edges[asked, limits], leaves))
     tests, thresholds, leaves = map(np.array, zip(*trees))
-    return refit(Forest(tests, thresholds, leaves), lesson, sigma)
+    return refit(Forest(tests, thresholds, leaves, flat), lesson, sigma)
+
+
+def _flat(samples: Sequence[Sample]) -> float:
+    """Trees alone leave a trace of density on plain ground, which adds up over an empty image."""
+    found = [
+        at_dots(contrast(filter_bank(each.tile(np.s_[:, :]), each.weights)), each.dots)
+        for each in spread([sample for sample in samples if len(sample.dots)], VIEWS[0])
+    ]
+    return FLAT * float(np.quantile(np.concatenate(found), 0.01)) if found else 0.0
 
 
 def _draw(
     sample: Sample,
+    count: float,
     questions: NDArray[np.int64],
     sigma: float,
-    count: float,
+    flat: float,
     random: np.random.Generator,
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """Draw points, most of them near dots. Return their values, targets and weights."""
-    inside = sample.weights > 0
+    channels = filter_bank(sample.planes, sample.weights)
+    inside = (sample.weights > 0) & (contrast(channels) > flat)
     target = (sample.truth(sigma) / np.where(inside, sample.weights, 1)).astype(np.float32)
     nearness = np.sqrt(target)
     chance = inside * (1 + 4 * nearness / (nearness.mean() + 1e-9))
     chance = np.minimum(chance * (count / max(chance.sum(), 1)), 1)
     y, x = np.nonzero(random.random(chance.shape, np.float32) < chance)
-    channels = filter_bank(sample.planes, sample.weights)
     steps = np.array(channels.strides) // channels.itemsize
     values = channels.take((questions @ steps)[:, None] + (y + MARGIN) * steps[1] + x + MARGIN)
     return values, target[y, x], (sample.weights[y, x] / chance[y, x]).astype(np.float32)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from mesa_vision.counting.cells import pooled
+from mesa_vision.counting.pixels.crowds import crowded_views
 from mesa_vision.counting.pixels.forest import DEPTHS, Forest
 from mesa_vision.counting.pixels.kinds import Lesson
 from mesa_vision.counting.rounds import Round
-from mesa_vision.counting.sample import blanks, views
+from mesa_vision.counting.sample import blanks
 
 VIEWS = 16, 96
 CELL = 4
@@ -28,7 +29,7 @@ def refit(forest: Forest, lesson: Lesson, sigma: float) -> Forest:
     """Solve a ridge regression from windowed sums of the leaves to those of the residual."""
     samples, forest = lesson.samples, replace(forest, depth=max(DEPTHS))
     count = int(np.clip(len(samples), *VIEWS))
-    varied = views(samples, count, lesson.turns, lesson.random)
+    varied = crowded_views(lesson, count)
     gram: Any = 0.0
     for index, sample in enumerate(chain(blanks(samples, lesson.random), varied)):
         lesson.on_round(Round('leaves', index))
