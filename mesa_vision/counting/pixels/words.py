@@ -47,7 +47,9 @@ class Words:
     def encode(self, sample: Sample, cell: int) -> tuple[SparseCells, NDArray[np.float32]]:
         words = self.words(sample.planes)
         codes = words.astype(np.uint8)[None]
-        cells = SparseCells.pool(codes, len(self.weights), sample.weights, cell)
+        # The word for plain ground gets no weight, or an empty image would add up to a crowd.
+        plain = np.square(self.codebook).sum(axis=1).argmin()
+        cells = SparseCells.pool(codes, len(self.weights), sample.weights * (words != plain), cell)
         return cells, self.weights[words] * sample.weights
 
     def plus(self, weights: Floats) -> Words:
