@@ -69,6 +69,7 @@ def use_large_image_profile() -> None:
 def serve(*nodes: Node) -> None:
     """Spin until Ctrl-C, which is how a server is meant to end."""
     gc.freeze()  # Or each full collection would hold up a frame to search numba's objects.
+    gc.set_threshold(700)  # Python's own: a few objects in a cycle may hold a large image.
     with spinning(*nodes):
         try:
             while True:  # A signal that lands on another thread does not end a sleep.

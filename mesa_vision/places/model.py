@@ -199,12 +199,12 @@ def embed_views(embed_view: Callable[[View], Any], frame: Frame) -> tuple[list[A
     Either camera is enough, so only a frame with no readable view is an error.
     """
     views = [view for view in (frame.left, frame.right) if view]
-    embeddings, errors = [], []
+    embeddings, problems = [], []
     for view in views:
         try:
             embeddings.append(embed_view(view))
         except InputError as error:
-            errors.append(error)
-    if errors and not embeddings:
-        raise errors[0]
-    return [each for each in embeddings if each is not None], str(errors[0]) if errors else ''
+            problems.append(str(error))  # The error itself would hold the images in a cycle.
+    if problems and not embeddings:
+        raise InputError(problems[0])
+    return [each for each in embeddings if each is not None], problems[0] if problems else ''

@@ -1,4 +1,7 @@
+import gc
 import pickle
+import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +82,22 @@ def test_both_cameras_count_and_either_is_enough(model):
     assert (model.answer(evidence).label, evidence.problem) == ('Office', 'a.png: damaged image')
     with pytest.raises(InputError, match='damaged image'):
         model.evidence(Frame(unreadable))
+
+
+@pytest.mark.parametrize('right', [None, lambda: view('Office', 99)])
+def test_an_unreadable_view_is_freed_at_once(model, right):
+    def unreadable():
+        raise InputError('damaged image')
+
+    alive = weakref.ref(unreadable)
+    gc.disable()
+    try:
+        with suppress(InputError):
+            model.evidence(Frame(unreadable, right))
+        del unreadable
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_bit_depth_and_size_do_not_change_the_answer(model):
