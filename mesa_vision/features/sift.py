@@ -35,9 +35,9 @@ def dense_sift(grey: Floats, bin_size: int, stride: int) -> Floats:
     bins = [planes[y::stride, x::stride][:rows, :columns] for y in starts for x in starts]
     descriptors = np.concatenate(bins, axis=2)
 
-    length = _length(descriptors)
+    length = lengths(descriptors)[..., None]
     np.minimum(descriptors, 0.2 * length, out=descriptors)
-    descriptors *= np.minimum(length / WEAK_GRADIENT, 1) / (_length(descriptors) + 1e-12)
+    descriptors *= np.minimum(length / WEAK_GRADIENT, 1) / (lengths(descriptors)[..., None] + 1e-12)
     return descriptors
 
 
@@ -61,5 +61,6 @@ def nearest_words(descriptors: Floats, codebook: Floats) -> NDArray[np.intp]:
     return words.reshape(descriptors.shape[:-1])
 
 
-def _length(descriptors: Floats) -> NDArray[Any]:
-    return np.asarray(np.sqrt(np.einsum('yxk,yxk->yx', descriptors, descriptors))[..., None])
+def lengths(descriptors: Floats) -> NDArray[Any]:
+    """Return each descriptor's length: 1, or less where the gradients are weak."""
+    return np.asarray(np.sqrt(np.einsum('...k,...k->...', descriptors, descriptors)))

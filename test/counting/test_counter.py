@@ -44,7 +44,8 @@ def test_an_empty_scene_counts_about_zero_and_never_less(counter):
     assert counts.max() < 0.6
 
 
-@pytest.mark.parametrize(('features', 'seed'), [('forest', 0), ('forest', 1), ('sift', 0)])
+@pytest.mark.parametrize('features', ['forest', 'sift'])
+@pytest.mark.parametrize('seed', [0, 1, 4])
 def test_a_plain_image_of_any_brightness_counts_about_zero(features, seed):
     counter = DensityCounter(features, seed=seed).fit(*scenes([seed]))
     plain = [discs(1, 0, size=(400, 300), ground=level)[0] for level in range(0, 256, 32)]

@@ -13,11 +13,16 @@ from mesa_vision.counting.cells import Floats, SparseCells
 from mesa_vision.counting.pixels.kinds import Lesson
 from mesa_vision.counting.rounds import Round
 from mesa_vision.counting.sample import Sample, views
+from mesa_vision.counting.survey import spread
 from mesa_vision.counting.tone import Planes
-from mesa_vision.features.sift import dense_sift, learn_codebook, nearest_words
+from mesa_vision.counting.truth import at_dots
+from mesa_vision.features.sift import dense_sift, learn_codebook, lengths, nearest_words
 
 WORDS = 256
 DESCRIPTORS = 40_000
+VIEWS = 16
+PLAIN = 0.7
+"""Descriptors shorter than this share of those at the faintest dots are plain ground."""
 BIN_SIZE = 2
 CONTRAST = 0.03
 """Scales planes of variance 1 so that only strong gradients give descriptors of full length."""
@@ -29,45 +34,51 @@ class Words:
 
     codebook: NDArray[np.float32]
     weights: NDArray[np.float32]
+    plain: float
+    """Nothing is counted where the descriptor is shorter than this."""
     stride: int
 
     name = 'sift'
     reach = 4 * BIN_SIZE + 4
     regularisations = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
 
-    def words(self, planes: Planes) -> NDArray[np.intp]:
-        return nearest_words(_describe(planes, self.stride), self.codebook)
+    def words(
+        self, planes: Planes, weights: NDArray[np.float32]
+    ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+        """Return each point's word, and its weight, which is 0 on plain ground."""
+        descriptors = _describe(planes, self.stride)
+        strong = lengths(descriptors) >= self.plain
+        return nearest_words(descriptors, self.codebook), weights * strong
 
     def density(self, planes: Planes, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self.weights[self.words(planes)] * weights
+        words, weights = self.words(planes, weights)
+        return self.weights[words] * weights
 
     def choices(self) -> Sequence[Words]:
         return [self]
 
     def encode(self, sample: Sample, cell: int) -> tuple[SparseCells, NDArray[np.float32]]:
-        words = self.words(sample.planes)
-        codes = words.astype(np.uint8)[None]
-        # The word for plain ground gets no weight, or an empty image would add up to a crowd.
-        plain = np.square(self.codebook).sum(axis=1).argmin()
-        cells = SparseCells.pool(codes, len(self.weights), sample.weights * (words != plain), cell)
-        return cells, self.weights[words] * sample.weights
+        words, weights = self.words(sample.planes, sample.weights)
+        cells = SparseCells.pool(words.astype(np.uint8)[None], len(self.weights), weights, cell)
+        return cells, self.weights[words] * weights
 
     def plus(self, weights: Floats) -> Words:
         return replace(self, weights=(self.weights + weights).astype(np.float32))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {'codebook': self.codebook, 'weights': self.weights}
+        return {'codebook': self.codebook, 'weights': self.weights, 'plain': np.array(self.plain)}
 
 
 def learn(lesson: Lesson) -> Words:
-    """Cluster descriptors drawn from the samples."""
-    stride, count, drawn = lesson.samples[0].stride, 16, []
-    for index, view in enumerate(views(lesson.samples, count, lesson.turns, lesson.random)):
+    """Cluster descriptors drawn from the samples, apart from those of plain ground."""
+    stride, plain, drawn = lesson.samples[0].stride, _plain(lesson.samples), []
+    for index, view in enumerate(views(lesson.samples, VIEWS, lesson.turns, lesson.random)):
         lesson.on_round(Round('codebook', index))
         inside = _describe(view.planes, stride)[view.weights > 0]
-        drawn.append(inside[lesson.random.permutation(len(inside))[: DESCRIPTORS // count]])
+        inside = inside[lengths(inside) >= plain]
+        drawn.append(inside[lesson.random.permutation(len(inside))[: DESCRIPTORS // VIEWS]])
     codebook = learn_codebook(np.concatenate(drawn), WORDS, int(lesson.random.integers(2**31)))
-    return Words(codebook, np.zeros(len(codebook), np.float32), stride)
+    return Words(codebook, np.zeros(len(codebook), np.float32), plain, stride)
 
 
 def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Words:
@@ -75,7 +86,16 @@ def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Words:
     codebook, weights = (arrays[name].astype(np.float32) for name in ('codebook', 'weights'))
     if weights.ndim != 1 or not len(weights) or codebook.shape != (len(weights), 128):
         raise ValueError('the codebook and its weights do not fit together')
-    return Words(codebook, weights, stride)
+    return Words(codebook, weights, float(arrays['plain']), stride)
+
+
+def _plain(samples: Sequence[Sample]) -> float:
+    """Words made of noise would get a trace of density, which adds up over an empty image."""
+    found = [
+        at_dots(lengths(_describe(each.tile(np.s_[:, :]), each.stride)), each.dots)
+        for each in spread([sample for sample in samples if len(sample.dots)], VIEWS)
+    ]
+    return PLAIN * float(np.quantile(np.concatenate(found), 0.01)) if found else 0.0
 
 
 def _describe(planes: Planes, stride: int) -> NDArray[np.float32]:
