@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,13 +11,12 @@ from numpy.typing import NDArray
 from mesa_vision.counting.pixels.bank import MARGIN, channel_count, contrast, filter_bank
 from mesa_vision.counting.pixels.boosting import bin_edges, binned, grow_tree
 from mesa_vision.counting.pixels.crowds import crowded_views
+from mesa_vision.counting.pixels.faintest import at_faintest_dots
 from mesa_vision.counting.pixels.forest import Forest
 from mesa_vision.counting.pixels.kinds import Lesson
 from mesa_vision.counting.pixels.refit import refit
 from mesa_vision.counting.rounds import Round
 from mesa_vision.counting.sample import Sample, blanks
-from mesa_vision.counting.survey import spread
-from mesa_vision.counting.truth import at_dots
 
 LEVELS = 6
 RATE = 0.2
@@ -48,7 +46,7 @@ def learn(lesson: Lesson) -> Forest:
 
     count = int(np.clip(len(samples), *VIEWS))
     sigma, points = SPREAD * lesson.object_points, POINTS * effort
-    flat = _flat(samples)
+    flat = FLAT * at_faintest_dots(samples, lambda *given: contrast(filter_bank(*given)))
     draw = partial(_draw, questions=questions, sigma=sigma, flat=flat, random=random)
     drawn = [draw(blank, points / 400) for blank in blanks(samples, random)]
     for index, view in enumerate(crowded_views(lesson, count)):
@@ -68,15 +66,6 @@ def learn(lesson: Lesson) -> Forest:
         trees.append((questions[asked], edges[asked, limits], leaves))
     tests, thresholds, leaves = map(np.array, zip(*trees))
     return refit(Forest(tests, thresholds, leaves, flat), lesson, sigma)
-
-
-def _flat(samples: Sequence[Sample]) -> float:
-    """Trees alone leave a trace of density on plain ground, which adds up over an empty image."""
-    found = [
-        at_dots(contrast(filter_bank(each.tile(np.s_[:, :]), each.weights)), each.dots)
-        for each in spread([sample for sample in samples if len(sample.dots)], VIEWS[0])
-    ]
-    return FLAT * float(np.quantile(np.concatenate(found), 0.01)) if found else 0.0
 
 
 def _draw(

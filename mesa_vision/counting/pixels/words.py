@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.cells import Floats, SparseCells
+from mesa_vision.counting.pixels.faintest import at_faintest_dots
 from mesa_vision.counting.pixels.kinds import Lesson
 from mesa_vision.counting.rounds import Round
 from mesa_vision.counting.sample import Sample, views
-from mesa_vision.counting.survey import spread
 from mesa_vision.counting.tone import Planes
-from mesa_vision.counting.truth import at_dots
 from mesa_vision.features.sift import dense_sift, learn_codebook, lengths, nearest_words
 
 WORDS = 256
@@ -71,8 +70,9 @@ class Words:
 
 def learn(lesson: Lesson) -> Words:
     """Cluster descriptors drawn from the samples, apart from those of plain ground."""
-    stride, plain, drawn = lesson.samples[0].stride, _plain(lesson.samples), []
-    for index, view in enumerate(views(lesson.samples, VIEWS, lesson.turns, lesson.random)):
+    samples, stride, drawn = lesson.samples, lesson.samples[0].stride, []
+    plain = PLAIN * at_faintest_dots(samples, lambda planes, _: lengths(_describe(planes, stride)))
+    for index, view in enumerate(views(samples, VIEWS, lesson.turns, lesson.random)):
         lesson.on_round(Round('codebook', index))
         inside = _describe(view.planes, stride)[view.weights > 0]
         inside = inside[lengths(inside) >= plain]
@@ -87,15 +87,6 @@ def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Words:
     if weights.ndim != 1 or not len(weights) or codebook.shape != (len(weights), 128):
         raise ValueError('the codebook and its weights do not fit together')
     return Words(codebook, weights, float(arrays['plain']), stride)
-
-
-def _plain(samples: Sequence[Sample]) -> float:
-    """Words made of noise would get a trace of density, which adds up over an empty image."""
-    found = [
-        at_dots(lengths(_describe(each.tile(np.s_[:, :]), each.stride)), each.dots)
-        for each in spread([sample for sample in samples if len(sample.dots)], VIEWS)
-    ]
-    return PLAIN * float(np.quantile(np.concatenate(found), 0.01)) if found else 0.0
 
 
 def _describe(planes: Planes, stride: int) -> NDArray[np.float32]:
