@@ -52,6 +52,13 @@ def test_a_plain_image_of_any_brightness_counts_about_zero(features, seed):
     assert counter.predict(plain).max() < 0.6
 
 
+@pytest.mark.parametrize('seed', range(3))
+def test_a_forest_counts_exactly_nothing_in_a_plain_image(seed):
+    counter = DensityCounter(seed=seed).fit(*scenes([seed]))
+    plain = [discs(1, 0, size=(400, 300), ground=level)[0] for level in range(0, 256, 15)]
+    assert counter.predict(plain).max() == 0
+
+
 def test_there_is_no_ceiling(counter):
     image, _ = discs(1, 2000, size=(1300, 1100))
     assert counter.count(image).total == pytest.approx(2000, rel=0.05)
