@@ -174,7 +174,7 @@ class CameraInput:
         self._lone_pairs = 0 if pair.left and pair.right else self._lone_pairs + 1
         self._release_held()
         # Drivers send CameraInfo after the image, so the very first frame waits for it.
-        due = (side not in self._calibrations and i.publishers for side, i in self._infos.items())
+        due = (not i.deserted() for s, i in self._infos.items() if s not in self._calibrations)
         if self._held_at == -math.inf and any(due):
             self._held, self._held_at = pair, time.monotonic()
         else:

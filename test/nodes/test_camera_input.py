@@ -35,6 +35,19 @@ def test_the_first_frame_waits_for_its_calibration(rig, stereo_counter, frames):
     assert count.count == offline(stereo_counter, frames[0])
 
 
+def test_so_does_the_first_frame_of_a_driver_that_has_just_started(rig, stereo_counter, frames):
+    counts = rig.counter(stereo_counter)
+    rig.status('density_counter')
+    cameras = rig.camera('left'), rig.camera('right')
+    for camera in cameras:
+        camera.images.publish(camera.message(frames[0], 1))
+    time.sleep(0.03)
+    for camera in cameras:
+        calibration = getattr(frames[0], f'{camera.side}_calibration')
+        camera.info.publish(calibration.fill_info(CameraInfo()))
+    assert counts.next().count == offline(stereo_counter, frames[0])
+
+
 def test_a_calibration_published_once_before_the_node_started(rig, stereo_counter, frames):
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     for side in 'left', 'right':
