@@ -9,7 +9,7 @@ LIBRARIES = [
     'defusedxml',
     'huggingface_hub',
     'jinja2',
-    'joblib>=1.3',
+    'joblib>=1.5',
     'matplotlib',
     'numba>=0.56,!=0.58.0',  # 0.58.0 installs beside Humble's numpy 1.21, then refuses it.
     'onnx',

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import itertools
-import logging
-import pickle
 import threading
 import time
-import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
-
-from mesa_vision.errors import InputError
 
 T = TypeVar('T')
 R = TypeVar('R')
 
 ROUND_SECONDS = 1.0
 CLUSTER_ROUND_SECONDS = 10.0
-CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -96,9 +91,7 @@ def _in_rounds(parallel: Any, function: Any, items: Iterator[Any], seconds: floa
     from joblib import delayed
 
     with parallel:
-        while outcomes := parallel(
-            delayed(_attempt)(function, item) for item in _for_seconds(items, seconds)
-        ):
+        while outcomes := parallel(map(delayed(function), _for_seconds(items, seconds))):
             yield from outcomes
 
 
@@ -116,7 +109,7 @@ def _on_threads(
     parallel = Parallel(threads or -1, backend='threading', batch_size=1)
     others = set(threading.enumerate())
     try:
-        yield from _in_rounds(parallel, function, items, ROUND_SECONDS)
+        yield from _in_rounds(parallel, partial(_attempt, function), items, ROUND_SECONDS)
     except KeyboardInterrupt:  # joblib abandons its threads, perhaps halfway through a file.
         deadline = time.monotonic() + ROUND_SECONDS
         for thread in set(threading.enumerate()) - others:
@@ -127,42 +120,11 @@ def _on_threads(
 def _on_cluster(
     function: Callable[[Any], Any], items: Iterator[Any], scheduler: str
 ) -> Generator[Any, None, None]:
-    from joblib import Parallel, parallel_backend
+    from mesa_vision.cluster import on_workers
 
-    with _connect(scheduler) as client, warnings.catch_warnings():
-        warnings.filterwarnings('ignore', 'Sending large graph')
-        # Unlike scattered data, a task's result is made again when its worker is lost.
-        shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
-        if error := shared.exception():
-            raise InputError(f'{scheduler}: its workers cannot load the model: {error}')
-        with parallel_backend('dask', client=client) as (backend, _):
-            # Told of one thread, joblib would do the work here. With its callbacks, it would
-            # wait for ever for a task that keeps killing its worker.
-            threads = max(2, sum(client.nthreads().values()))
-            backend.effective_n_jobs = lambda n_jobs: threads
-            backend.supports_retrieve_callback = False
-            parallel = Parallel(threads)
-        try:
-            yield from _in_rounds(parallel, shared, items, CLUSTER_ROUND_SECONDS)
-        except Exception as error:  # The work's own errors come back as results.
-            cause = error if client.status == 'running' else 'the connection was lost'
-            raise InputError(f'{scheduler}: the cluster failed: {cause}') from error
+    with on_workers(partial(_attempt, function), scheduler) as parallel:
+        yield from _in_rounds(parallel, _unchanged, items, CLUSTER_ROUND_SECONDS)
 
 
-@contextmanager
-def _connect(scheduler: str) -> Iterator[Any]:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError("--scheduler needs Dask: pip install 'mesa_vision[cluster]'") from error
-    logging.getLogger('distributed.client').setLevel(logging.CRITICAL)  # It logs tracebacks.
-    try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f'{scheduler}: no Dask scheduler answers there ({error})') from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-        except TimeoutError as error:
-            raise InputError(f'{scheduler}: the Dask scheduler has no workers') from error
-        yield client
+def _unchanged(item: T) -> T:
+    return item

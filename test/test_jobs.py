@@ -1,12 +1,8 @@
-import math
-import os
-import socket
 import threading
 import time
 from itertools import count, islice
 
 import pytest
-from cluster import running_cluster
 
 from mesa_vision import jobs
 from mesa_vision.errors import InputError
@@ -62,25 +58,3 @@ def test_reading_ahead_keeps_empty_items_and_errors():
     assert list(read_ahead(iter([None, 0, '', 3]))) == [None, 0, '', 3]
     with pytest.raises(InputError, match='cut short'):
         list(read_ahead(failing_items()))
-
-
-def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    pytest.importorskip('distributed')
-    monkeypatch.setattr(jobs, 'CONNECT_SECONDS', 0.2)
-    with socket.socket() as closed:
-        closed.bind(('127.0.0.1', 0))
-        address = f'tcp://127.0.0.1:{closed.getsockname()[1]}'
-        with pytest.raises(InputError, match=f'{address}: no Dask scheduler'):
-            list(Jobs(scheduler=address).map(str, range(3)))
-
-
-def test_a_failing_cluster_ends_in_a_message(tmp_path, monkeypatch):
-    monkeypatch.setenv('DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES', '0')
-    with running_cluster(tmp_path) as cluster:
-        remote = Jobs(scheduler=cluster.address)
-        with pytest.raises(InputError, match='the cluster failed'):
-            list(remote.map(os._exit, [1]))
-        assert list(remote.map(math.sqrt, [4, 9])) == [2, 3]  # On the one worker that is left.
-        threading.Timer(0.5, cluster.scheduler.kill).start()
-        with pytest.raises(InputError, match=cluster.address):
-            list(remote.map(time.sleep, [0.01] * 10_000))
