@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import pickle
 import warnings
@@ -42,21 +43,19 @@ def on_workers(function: Callable[[Any], Any], scheduler: str) -> Iterator[Paral
 class _Backend(AutoBatchingMixin, ParallelBackendBase):
     """Watches the cluster while it waits for a result.
 
-    joblib's own Dask backend waits for ever if the scheduler is lost while a result is fetched,
+    joblib's own Dask backend, like Dask's executor, waits for ever if a result cannot be fetched
     or if no worker is left.
     """
 
     def __init__(self, client: Any, function: Callable[[Any], Any]) -> None:
         super().__init__(nesting_level=0)
         self._client = client
-        self._executor = client.get_executor(pure=False)
         # Unlike scattered data, a task's result is made again when its worker is lost.
         self._function = client.submit(pickle.loads, pickle.dumps(function), pure=False)
         self._running: dict[Future[Any], Callable[[], Any]] = {}
 
     def load_error(self) -> BaseException | None:
-        probe = self._executor.submit(callable, self._function)
-        self._running[probe] = lambda: None
+        probe = self._start(callable, callback=lambda: None)
         self._wait_for(probe)
         return probe.exception()
 
@@ -64,13 +63,18 @@ class _Backend(AutoBatchingMixin, ParallelBackendBase):
         return n_jobs
 
     def submit(self, batch: Callable[[], list[Any]], callback: Callable[[], Any]) -> Future[Any]:
-        future = self._executor.submit(_work, self._function, batch)
-        self._running[future] = callback
-        return future
+        return self._start(_work, batch, callback=callback)
 
     def retrieve_result(self, future: Future[Any], timeout: float | None = None) -> Any:
         self._wait_for(future)
         return future.result()
+
+    def _start(self, task: Any, *args: Any, callback: Callable[[], Any]) -> Future[Any]:
+        remote = self._client.submit(task, self._function, *args, pure=False)
+        fetch = self._client.gather(remote, asynchronous=True)
+        future = asyncio.run_coroutine_threadsafe(fetch, self._client.loop.asyncio_loop)
+        self._running[future] = callback
+        return future
 
     def _wait_for(self, future: Future[Any]) -> None:
         while future in self._running:
@@ -92,7 +96,8 @@ def _connect(scheduler: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise InputError("--scheduler needs Dask: pip install 'mesa_vision[cluster]'") from error
-    logging.getLogger('distributed.client').setLevel(logging.CRITICAL)  # It logs tracebacks.
+    for name in 'distributed.client', 'distributed.batched':  # They log tracebacks.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

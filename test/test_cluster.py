@@ -82,6 +82,15 @@ def test_a_scheduler_lost_while_a_result_is_fetched_ends_in_a_message(cluster):
         list(cluster.map(methodcaller('__call__'), [Result]))
 
 
+def test_a_result_that_cannot_be_read_ends_in_a_message(cluster):
+    class Result:
+        def __reduce__(self):
+            return int, ('garbled',)
+
+    with pytest.raises(InputError, match='the cluster failed'):
+        list(cluster.map(methodcaller('__call__'), [Result]))
+
+
 def test_a_scheduler_lost_just_after_connecting_ends_in_a_message(cluster, monkeypatch):
     monkeypatch.setattr('mesa_vision.cluster.CONNECT_SECONDS', 2)
 
