@@ -45,6 +45,7 @@
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-psutil</test_depend>
   <test_depend>python3-pytest</test_depend>
+  <test_depend>python3-pytest-timeout</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

@@ -45,7 +45,7 @@ END
 
 # The tests that need no ROS, with the Python that is active.
 test_library() {
-  pip install hypothesis psutil pytest 'dask[distributed]'
+  pip install hypothesis psutil pytest pytest-timeout 'dask[distributed]'
   export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
   (cd "$source" && "$isolated" python -m pytest --quiet --ignore=test/nodes)
 }

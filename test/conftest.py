@@ -42,9 +42,3 @@ def public_data():
     if not folder.is_dir():
         pytest.skip(f'no public data in {folder}: set MESA_VISION_DATA')
     return folder
-
-
-@pytest.fixture(scope='session', autouse=True)
-def _embedding_cache(tmp_path_factory):
-    """Keep the tests out of the user's cache."""
-    os.environ['MESA_VISION_CACHE'] = str(tmp_path_factory.mktemp('cache'))
