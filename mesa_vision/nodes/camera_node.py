@@ -9,7 +9,6 @@ from typing import Any, Generic, TypeVar
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
 from rclpy.qos_overriding_options import QoSOverridingOptions
@@ -18,7 +17,7 @@ from mesa_vision.errors import InputError
 from mesa_vision.nodes.camera_input import CameraInput, CameraSettings, Shot
 from mesa_vision.nodes.health import Health
 from mesa_vision.nodes.parameters import declare
-from mesa_vision.nodes.process import cause
+from mesa_vision.nodes.process import TrackedNode, cause
 from mesa_vision.nodes.worker import NewestFirst
 
 Model = TypeVar('Model')
@@ -26,7 +25,7 @@ Model = TypeVar('Model')
 REPORT_PERIOD = 0.5
 
 
-class CameraNode(Node, Generic[Model]):
+class CameraNode(TrackedNode, Generic[Model]):
     """A subclass makes its outputs, calls `start`, and fills in `load`, `remember` and `process`.
 
     `beside` is another camera node of this process, whose subscriptions and decoding to share.

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import rclpy
 from rclpy.executors import ShutdownException, SingleThreadedExecutor, TimeoutException
@@ -28,6 +29,20 @@ from mesa_vision.errors import InputError
 
 GRACE_SECONDS = 2
 """For this long after a first signal, a SIGTERM does not cut the clean exit short."""
+
+_undestroyed: WeakSet[TrackedNode] = WeakSet()
+
+
+class TrackedNode(Node):
+    """A node that `shut_down` can find, even if the rest of its constructor fails."""
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(name, **options)
+        _undestroyed.add(self)
+
+    def destroy_node(self) -> None:
+        _undestroyed.discard(self)
+        super().destroy_node()
 
 
 def run(name: str, job: Callable[[], None]) -> int:
@@ -48,8 +63,15 @@ def run(name: str, job: Callable[[], None]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     finally:
-        rclpy.shutdown()
+        shut_down()
     return 0
+
+
+def shut_down() -> None:
+    """Leave ROS. Fast DDS can crash if a node is still there when the process exits."""
+    for node in list(_undestroyed):
+        TrackedNode.destroy_node(node)  # A subclass's own parts may not exist.
+    rclpy.shutdown()
 
 
 def use_large_image_profile() -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rclpy.node import Node
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
@@ -24,7 +23,7 @@ from mesa_vision.evaluation.scorecard import Published, Scorecard
 from mesa_vision.msg import Count, Place
 from mesa_vision.nodes.parameters import declare
 from mesa_vision.nodes.player import Player, Status
-from mesa_vision.nodes.process import run, spinning
+from mesa_vision.nodes.process import TrackedNode, run, spinning
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import Answer
 
@@ -41,7 +40,7 @@ TOPICS = {
 }
 
 
-class Replay(Node):
+class Replay(TrackedNode):
     def __init__(self, **options: Any) -> None:
         super().__init__('replay', **options)
         paths = (declare(self, name, '', description) for name, description in PATHS.items())

@@ -18,7 +18,7 @@ from mesa_vision.cli.count_train import train_from_files
 from mesa_vision.counting.settings import FEATURES, SOLVERS, Settings
 from mesa_vision.errors import InputError
 from mesa_vision.nodes.parameters import declare, declare_list
-from mesa_vision.nodes.process import cause, run, serve, spinning
+from mesa_vision.nodes.process import TrackedNode, cause, run, serve, spinning
 
 if TYPE_CHECKING:
     from mesa_vision.counting.training import Round
@@ -34,7 +34,7 @@ FILES = {
 }
 
 
-class Trainer(Node):
+class Trainer(TrackedNode):
     """Goals run one at a time, in the order in which they came."""
 
     def __init__(self, **options: Any) -> None:

@@ -10,7 +10,7 @@ from rig import Rig
 from mesa_vision.cli.main import main
 from mesa_vision.demo.private_ros import keep_ros_private
 from mesa_vision.demo.world import SECOND_FLOOR, drive, write_world
-from mesa_vision.nodes.process import use_large_image_profile
+from mesa_vision.nodes.process import shut_down, use_large_image_profile
 
 SIZE = 160, 120
 _numbers = itertools.count()
@@ -22,7 +22,7 @@ def ros():
     use_large_image_profile()
     rclpy.init(args=[], signal_handler_options=rclpy.SignalHandlerOptions.NO)
     yield
-    rclpy.shutdown()
+    shut_down()
 
 
 @pytest.fixture

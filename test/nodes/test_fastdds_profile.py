@@ -44,8 +44,8 @@ else:
         images.publish(image)
         images.publish(image)
         spin_until(lambda: heard.count(len(image.data)) == 2 * pair)
-    node.destroy_node()
     print('10 pairs')
+node.destroy_node()
 """
 
 ONE_MACHINE = """

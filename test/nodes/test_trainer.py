@@ -2,6 +2,7 @@ import pytest
 from action_msgs.msg import GoalStatus
 from mesa_vision.action import TrainCounter
 from rclpy.action import ActionClient
+from rclpy.node import Node
 from rig import until
 
 from mesa_vision.counting.model import DensityModel
@@ -12,7 +13,10 @@ from mesa_vision.nodes.trainer import Trainer
 def ask(rig):
     """Send a goal to a running trainer, and return its handle and its feedback so far."""
     rig.spin(Trainer(**rig.options({})))
-    client = ActionClient(rig.node, TrainCounter, 'train_counter')
+    asker = Node('asker', namespace=rig.namespace)
+    client = ActionClient(asker, TrainCounter, 'train_counter')
+    rig.stack.callback(client.destroy)  # Its node does not, and DDS would run on until the exit.
+    rig.spin(asker)
     until(client.server_is_ready)
 
     def send(data, output, **fields):
