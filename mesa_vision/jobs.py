@@ -34,11 +34,12 @@ class Jobs:
         Only a few items are held at a time, but seconds' worth of results: keep those small.
         For a cluster all three must pickle, and the function is sent once.
         """
+        attempt = partial(_attempt, function)
         with closing(_until_error(items)) as rest:
             if self.scheduler:
-                outcomes = _on_cluster(function, rest, self.scheduler)
+                outcomes = _on_cluster(attempt, rest, self.scheduler)
             else:
-                outcomes = _on_threads(function, rest, self.threads)
+                outcomes = _on_threads(attempt, rest, self.threads)
             with closing(outcomes):
                 for outcome in outcomes:
                     if isinstance(outcome, _Failure):
@@ -101,7 +102,7 @@ def _on_threads(
     ahead = list(itertools.islice(items, 2))
     items = itertools.chain(ahead, items)
     if threads == 1 or len(ahead) < 2:  # Importing joblib takes longer than one image.
-        yield from (_attempt(function, item) for item in items)
+        yield from (function(item) for item in items)
         return
 
     from joblib import Parallel
@@ -109,7 +110,7 @@ def _on_threads(
     parallel = Parallel(threads or -1, backend='threading', batch_size=1)
     others = set(threading.enumerate())
     try:
-        yield from _in_rounds(parallel, partial(_attempt, function), items, ROUND_SECONDS)
+        yield from _in_rounds(parallel, function, items, ROUND_SECONDS)
     except KeyboardInterrupt:  # joblib abandons its threads, perhaps halfway through a file.
         deadline = time.monotonic() + ROUND_SECONDS
         for thread in set(threading.enumerate()) - others:
@@ -122,7 +123,7 @@ def _on_cluster(
 ) -> Generator[Any, None, None]:
     from mesa_vision.cluster import on_workers
 
-    with on_workers(partial(_attempt, function), scheduler) as parallel:
+    with on_workers(function, scheduler) as parallel:
         yield from _in_rounds(parallel, _unchanged, items, CLUSTER_ROUND_SECONDS)
 
 

@@ -33,9 +33,13 @@ def running_cluster(folder):
             client.wait_for_workers(2, timeout=120)
         yield SimpleNamespace(address=address, scheduler=scheduler, workers=workers)
     finally:
-        for process in (*workers, scheduler):
-            process.kill()
-            process.wait()
+        end(*workers, scheduler)
+
+
+def end(*processes):
+    for process in processes:
+        process.kill()
+        process.wait()
 
 
 def wait_until(condition, seconds=120):

@@ -7,7 +7,7 @@ from functools import partial
 from operator import methodcaller
 
 import pytest
-from cluster import running_cluster, wait_until
+from cluster import end, running_cluster, wait_until
 
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
@@ -20,12 +20,6 @@ def cluster(tmp_path):
     with running_cluster(tmp_path) as running:
         running.map = Jobs(scheduler=running.address).map
         yield running
-
-
-def end(*processes):
-    for process in processes:
-        process.kill()
-        process.wait()
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
