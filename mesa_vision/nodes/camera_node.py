@@ -41,7 +41,8 @@ class CameraNode(TrackedNode, Generic[Model]):
         self._model_file = ''
         self._resets = 0
         self._memory: Any = None
-        self._memory_of: tuple[Model, int, int] | None = None
+        self._memory_model: Model | None = None
+        self._memory_since: tuple[int, int] | None = None
         self._worker = NewestFirst(self._work)
 
     def load(self, path: Path) -> Model:
@@ -108,9 +109,10 @@ class CameraNode(TrackedNode, Generic[Model]):
         if model is None:
             return
         try:
-            owner = model, shot.epoch, self._resets
-            if owner != self._memory_of:
-                self._memory, self._memory_of = self.remember(model), owner
+            since = shot.epoch, self._resets
+            if model is not self._memory_model or since != self._memory_since:
+                self._memory = self.remember(model)
+                self._memory_model, self._memory_since = model, since
             self.process(model, self._memory, shot)
         except Exception as error:  # No frame may end a node.
             self.health.failed(shot, cause(error))

@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 
+import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from mesa_vision.msg import Count, Place
@@ -60,6 +61,19 @@ def test_counts_flow_while_a_new_model_loads(rig, gated, counter, trained, frame
     assert until(change.result).results[0].successful
     left.send(frames[0], 2)
     assert counts.next().count == new
+
+
+def test_counting_goes_on_after_the_same_or_a_retrained_model_is_set(
+    rig, trained, frames, tmp_path
+):
+    mask = tmp_path / 'mask.npy'
+    np.save(mask, np.tile(np.arange(160) > 20, (120, 1)))
+    first, second = (trained('count', '--roi', str(mask), '--seed', seed) for seed in '01')
+    counts, left = rig.counter(first), rig.camera('left')
+    for stamp, path in enumerate([first, first, second], 1):
+        assert until(rig.set('density_counter', 'model', str(path)).result).results[0].successful
+        left.send(frames[0], stamp)
+        assert counts.next().count == DensityModel.load(path).count(frames[0]).total
 
 
 def test_a_bad_model_is_refused_and_the_old_one_stays(rig, counter, places, frames, tmp_path):
