@@ -7,11 +7,12 @@ find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(action_msgs REQUIRED)
+find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
-rosidl_generate_interfaces(${PROJECT_NAME}
-  msg/Count.msg msg/Place.msg msg/TrainCounter.action
-  DEPENDENCIES action_msgs std_msgs)
+file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} msg/*)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
+  DEPENDENCIES action_msgs geometry_msgs std_msgs)
 # `ros2 interface show` looks for an action in a folder of that name.
 install(FILES msg/TrainCounter.action DESTINATION share/${PROJECT_NAME}/action)
 

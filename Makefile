@@ -67,12 +67,12 @@ endif
 
 # Without a network the set-up still serves counting, and the next run tries again.
 .venv/.weights: | .venv/.library
-	-.venv/bin/python -c 'from mesa_vision.places import dinov2; dinov2.fetch_weights()' && touch $@
+	-.venv/bin/python -c 'from mesa_vision.backbones import dinov2; dinov2.fetch_weights()' && touch $@
 
 # transformers reads more of DINOv2's files than the weights, and the tests have no network.
 .venv/.torch: .venv/.library
 	$(PIP) --config-settings editable_mode=compat --editable '.[dev-torch]'
 	HF_HUB_DISABLE_TELEMETRY=1 .venv/bin/python -c "import transformers; \
-		from mesa_vision.places.dinov2 import REPOSITORY, REVISION; \
+		from mesa_vision.backbones.dinov2 import REPOSITORY, REVISION; \
 		transformers.AutoModel.from_pretrained(REPOSITORY, revision=REVISION)"
 	touch $@

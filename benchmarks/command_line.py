@@ -15,10 +15,10 @@ import numpy as np
 
 from benchmarks.measure import DATA, print_table, run, timed
 from mesa_vision.counting.model import DensityModel
-from mesa_vision.data.bag_writer import write_bag
+from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.images import write_image
-from mesa_vision.data.sequences import read_sequence
+from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.data.sources import read_frames
 from mesa_vision.data.tables import write_table
 from mesa_vision.places.model import PlaceModel

@@ -9,7 +9,7 @@ from benchmarks.measure import DATA, print_table, remembered, seconds
 from benchmarks.stereo_pairs import euroc, middlebury, relative_errors
 from mesa_vision.camera.depth import stereo_depth
 from mesa_vision.counting.settings import Settings
-from mesa_vision.counting.training import train_counter
+from mesa_vision.counting.train import train_counter
 from mesa_vision.data.dotted import Dotted
 from mesa_vision.demo.rooms import build_room
 from mesa_vision.demo.world import FIRST_FLOOR, drive, shoot

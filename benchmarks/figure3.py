@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from benchmarks.measure import OUT, print_table
-from mesa_vision.counting.mesa import worst_boxes
-from mesa_vision.counting.truth import dot_density
+from mesa_vision.counting.mesa.distance import worst_boxes
+from mesa_vision.counting.prepare.truth import dot_density
 
 SIDE, SIGMA = 128, 3
 DISTANCES = ('per-pixel L1', 'count difference', 'MESA')

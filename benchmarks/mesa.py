@@ -10,8 +10,9 @@ from benchmarks.kadane import kadane_distance, largest_box
 from benchmarks.measure import print_table, seconds, timed
 from benchmarks.protocols import pick, vgg_draw
 from mesa_vision import DensityCounter, mesa_distance
-from mesa_vision.counting import learner, qp, selection
-from mesa_vision.counting.mesa import Box
+from mesa_vision.counting import selection
+from mesa_vision.counting.mesa import learner, qp
+from mesa_vision.counting.mesa.distance import Box
 
 
 def inputs(width, height, counter):

@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestRegressor
 from benchmarks.measure import print_table, seconds, timed
 from benchmarks.protocols import vgg_draw
 from mesa_vision import DensityCounter
-from mesa_vision.counting.truth import dot_density
+from mesa_vision.counting.prepare.truth import dot_density
 
 SCALES = (0.7, 1.6, 3.5, 5.0)
 SIGMA = 2.5

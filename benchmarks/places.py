@@ -12,11 +12,11 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import DATA, print_table, timed
+from mesa_vision.backbones import dinov2
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.sequences import read_sequence
+from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.jobs import Jobs
-from mesa_vision.places import dinov2
 from mesa_vision.places.backbones import Graph, embed, make_backbone
 from mesa_vision.places.decision import Rewards
 from mesa_vision.places.model import embed_views

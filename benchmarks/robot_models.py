@@ -9,9 +9,9 @@ from benchmarks.measure import DATA, OUT
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.settings import Settings
-from mesa_vision.counting.training import train_counter
+from mesa_vision.counting.train import train_counter
 from mesa_vision.data.dotted import Dotted, read_dotted
-from mesa_vision.data.sequences import read_sequence
+from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.places.training import train_places
 
 SIZE = 1360, 1024

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.measure import print_table, remembered
 from mesa_vision.counting.settings import Settings
-from mesa_vision.counting.training import train_counter
+from mesa_vision.counting.train import train_counter
 from mesa_vision.data.dotted import Dotted, read_dotted
 from mesa_vision.data.maps import read_map, read_mask
 from mesa_vision.errors import InputError

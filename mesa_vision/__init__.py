@@ -10,24 +10,20 @@ from typing import TYPE_CHECKING, Any
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
-    from mesa_vision.counting.counter import DensityCounter
-    from mesa_vision.counting.mesa import mesa_distance
-    from mesa_vision.places.classifier import PlaceClassifier
+    from mesa_vision.counting.estimator import DensityCounter
+    from mesa_vision.counting.mesa.distance import mesa_distance
+    from mesa_vision.places.estimator import PlaceClassifier
 
 # Lets a source tree find the generated message packages of an installed one.
 __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = '0.1.0'
 __all__ = ['DensityCounter', 'InputError', 'PlaceClassifier', 'load', 'mesa_distance']
 
-# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each
-# frame's arrays are paged in anew, which takes a quarter of the time.
-bytes(30_000_000)
-
 # Imported on first use, so that `mesa-vision --help` does not wait for numba or scikit-learn.
 _HOMES = {
-    'DensityCounter': 'counting.counter',
-    'mesa_distance': 'counting.mesa',
-    'PlaceClassifier': 'places.classifier',
+    'DensityCounter': 'counting.estimator',
+    'mesa_distance': 'counting.mesa.distance',
+    'PlaceClassifier': 'places.estimator',
 }
 
 

@@ -1,5 +1,9 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 
 class InputError(ValueError):
     """A mistake in a file, a message or a setting. The text names it and the cause."""
+
+
+class NoView(InputError):
+    """The frame was read, but shows nothing to measure: a covered lens, or a mismatched pair."""

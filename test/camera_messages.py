@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mesa_vision.data.bag_reader import typestore
+from mesa_vision.data.bags.reader import typestore
 
 BAYER_ORDERS = ['rggb', 'bggr', 'gbrg', 'grbg']
 COLOUR_ORDERS = ['bgr', 'rgb', 'bgra', 'rgba']

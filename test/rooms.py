@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.sequences import Visit
+from mesa_vision.data.sequences.sequence import LabelledFrame
 
 TAUGHT = ['Corridor', 'Kitchen', 'Office']
 STROKES = {'Corridor': (0, 40), 'Office': (40, 0), 'Library': (30, 30), 'Stairs': (30, -30)}
@@ -27,7 +27,9 @@ def walk(stays, seed=0):
     """A visit a second, from (category, frames) pairs."""
     names = [category for category, frames in stays for _ in range(frames)]
     return [
-        Visit(Frame.of(view(name, 1000 * seed + i), name=f'{i:03d}.png', stamp_ns=i * 10**9), name)
+        LabelledFrame(
+            Frame.of(view(name, 1000 * seed + i), name=f'{i:03d}.png', stamp_ns=i * 10**9), name
+        )
         for i, name in enumerate(names)
     ]
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from benchmarks.baselines.selection import describe, error_of_best
-from mesa_vision.features.sift import learn_codebook, nearest_words
+from mesa_vision.backbones.sift import learn_codebook, nearest_words
 
 ROWS = ('linear ridge regression', 'kernel ridge regression')
 CODEBOOK_SIZES = (32, 128, 512)

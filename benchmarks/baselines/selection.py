@@ -7,7 +7,7 @@ the splits together lets it describe each image once.
 
 import numpy as np
 
-from mesa_vision.features.sift import dense_sift
+from mesa_vision.backbones.sift import dense_sift
 
 BIN_SIZE = 4  # Four bins span a little more than a cell, as in the paper.
 

@@ -63,3 +63,22 @@ def to_bgr8(image: Image) -> Image:
     """Three 8-bit channels. A bgr8 image is returned as it is, so copy it before drawing."""
     image = to_8_bits(image)
     return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
+
+
+def resized(image: Image, size: tuple[int, int], *, rough: bool = False) -> Image:
+    """Bring an image to (width, height), by averaging where it shrinks.
+
+    Halving is many times faster than any other ratio, so a large step starts with halvings.
+    `rough` allows more of them, and lets them drop an odd last row or column.
+    """
+    if size == (image.shape[1], image.shape[0]):
+        return image
+    least = 2.5 if rough else 4
+    while image.shape[1] >= least * size[0] and image.shape[0] >= 2.5 * size[1]:
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        if not rough and image.shape[:2] != (2 * height, 2 * width):
+            break
+        even = image[: 2 * height, : 2 * width]
+        image = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+    enlarging = image.shape[1] < size[0] and image.shape[0] < size[1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)

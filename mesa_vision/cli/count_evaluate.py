@@ -17,13 +17,15 @@ from mesa_vision.cli.arguments import (
     jobs_of,
     shared_path,
 )
-from mesa_vision.cli.output import Problems, check_outputs, write_json
+from mesa_vision.data.outputs import check_outputs, write_json
 from mesa_vision.errors import InputError
+from mesa_vision.workflows.problems import Problems
 
 if TYPE_CHECKING:
     from mesa_vision.camera.frame import Frame
     from mesa_vision.cli.arguments import Commands
-    from mesa_vision.counting.model import Count, DensityModel
+    from mesa_vision.counting.count import Count
+    from mesa_vision.counting.model import DensityModel
 
 logger = logging.getLogger(__name__)
 
@@ -59,15 +61,15 @@ def _evaluate(args: argparse.Namespace) -> int:
     check_outputs([args.json], [args.report], [args.model, *args.data, *(args.dots or ())])
 
     from mesa_vision.counting.model import DensityModel
-    from mesa_vision.evaluation.batch import Batch, Uncounted
     from mesa_vision.evaluation.counting import summarise
     from mesa_vision.progress import progress
+    from mesa_vision.workflows.count_batch import Batch, Uncounted
 
     model = DensityModel.load(args.model)
     batch = Batch(model, partial(_score, model, bool(args.report)))
     results = batch.run(_sequences(args, model), jobs_of(args))
     if args.report:
-        from mesa_vision.evaluation.reports.counting import Case, CountingReport
+        from mesa_vision.reports.counting import Case, CountingReport
 
         report = CountingReport()
     scores, problems = [], Problems()
@@ -98,7 +100,7 @@ def _evaluate(args: argparse.Namespace) -> int:
 
 
 def _sequences(args: argparse.Namespace, model: DensityModel) -> list[Callable[[], Iterator[Any]]]:
-    from mesa_vision.data.bags import is_bag
+    from mesa_vision.data.bags.bag import is_bag
 
     if args.dots and len(args.dots) != len(args.data):
         raise InputError(f'give one --dots for each bag: {len(args.dots)} for {len(args.data)}')
@@ -143,4 +145,4 @@ def _score(
     if dots is None:
         return None
     score = score_count(model, frame.name, dots, count)
-    return (score, frame.left, dots, count.cells, count.mask) if to_draw else (score,)
+    return (score, frame.left, dots, count.grid, count.mask) if to_draw else (score,)

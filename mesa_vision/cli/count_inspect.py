@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mesa_vision.cli.arguments import add_command, add_label
-from mesa_vision.cli.output import MISTAKE, check_outputs, write_rows
+from mesa_vision.cli.output import write_rows
+from mesa_vision.data.outputs import check_outputs
+from mesa_vision.workflows.problems import MISTAKE
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
@@ -40,7 +42,7 @@ def _inspect(args: argparse.Namespace) -> int:
     images = read_dotted(args.data, label=args.label)
     unreadable = 0
     if args.report:  # First, since a reader such as `head` may cut the table short.
-        from mesa_vision.evaluation.reports.dots import write_dots_report
+        from mesa_vision.reports.dots import write_dots_report
 
         page, unreadable = write_dots_report(args.report, title=str(args.data), images=images)
         logger.info('wrote %s', page)

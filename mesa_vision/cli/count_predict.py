@@ -18,12 +18,15 @@ from mesa_vision.cli.arguments import (
     jobs_of,
     shared_path,
 )
-from mesa_vision.cli.output import Problems, check_outputs, stamp_text, write_results
+from mesa_vision.cli.output import write_results
+from mesa_vision.data.outputs import check_outputs
+from mesa_vision.data.tables import stamp_text
+from mesa_vision.workflows.problems import Problems
 
 if TYPE_CHECKING:
     from mesa_vision.camera.frame import Frame
     from mesa_vision.cli.arguments import Commands
-    from mesa_vision.counting.model import Count
+    from mesa_vision.counting.count import Count
 
 COLUMNS = ('image', 'stamp', 'count')
 DECIMALS = 4
@@ -59,8 +62,8 @@ def _predict(args: argparse.Namespace) -> int:
     check_outputs([args.csv], [args.density], [args.model, args.regions, *args.inputs])
 
     from mesa_vision.counting.model import DensityModel
-    from mesa_vision.evaluation.batch import Batch, Uncounted
     from mesa_vision.progress import progress
+    from mesa_vision.workflows.count_batch import Batch, Uncounted
 
     model = DensityModel.load(args.model)
     if args.regions:

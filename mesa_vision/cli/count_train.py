@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mesa_vision.cli.arguments import add_command, add_label, add_regions, at_least
-from mesa_vision.cli.output import check_outputs
 from mesa_vision.counting.settings import CRITERIA, FEATURES, SOLVERS, Settings
-from mesa_vision.errors import InputError
+from mesa_vision.workflows.count_train import train_from_files
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
-    from mesa_vision.counting.model import DensityModel
-    from mesa_vision.counting.rounds import Round
+    from mesa_vision.counting.progress import Round
 
 FEW_IMAGES = 5
 
@@ -128,47 +126,6 @@ def _train(args: argparse.Namespace) -> None:
         'Validation: mean absolute error {mae:.2f} on a mean count of {mean_count:.1f} '
         '({on}: {images})'.format(**model.validation)
     )
-
-
-def train_from_files(
-    data: Sequence[Path],
-    output: Path,
-    settings: Settings,
-    *,
-    validation: Sequence[Path] = (),
-    roi: Path | None = None,
-    perspective: Path | None = None,
-    depth_map: Path | None = None,
-    regions: Path | None = None,
-    label: str | None = None,
-    on_round: Callable[[Round], None] | None = None,
-) -> DensityModel:
-    """Check the output, read the inputs, train and save: the command's work, and the node's."""
-    check_outputs([output], inputs=[roi, perspective, depth_map, regions])
-
-    from mesa_vision.counting.training import train_counter
-    from mesa_vision.data.bags import is_bag
-    from mesa_vision.data.dotted import read_dotted
-    from mesa_vision.data.maps import read_map, read_mask
-    from mesa_vision.data.regions import read_regions
-
-    for bag in filter(is_bag, [*data, *validation]):
-        raise InputError(f'{bag}: a bag has no dots: `export` it, and dot and train on that folder')
-    model = train_counter(
-        [read_dotted(folder, label=label) for folder in data],
-        [read_dotted(folder, label=label) for folder in validation] or None,
-        settings,
-        roi=read_mask(roi) if roi else None,
-        perspective=read_map(perspective) if perspective else None,
-        depth_map=read_map(depth_map) if depth_map else None,
-        regions=read_regions(regions) if regions else None,
-        on_round=on_round,
-    )
-    model.training['data'] = [folder.resolve().name for folder in data]
-    if label:
-        model.training['label'] = label
-    model.save(output)
-    return model
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mesa_vision.cli.arguments import add_command
-from mesa_vision.cli.output import check_outputs
+from mesa_vision.data.outputs import check_outputs
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands

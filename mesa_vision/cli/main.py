@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import atexit
-import gc
-import io
 import logging
 import os
 import signal
@@ -14,10 +11,11 @@ from collections.abc import Sequence
 
 from mesa_vision import __version__
 from mesa_vision.cli import count, demo, export, info, place
-from mesa_vision.cli.output import MISTAKE, clear_progress
+from mesa_vision.cli.output import clear_progress
 from mesa_vision.errors import InputError
+from mesa_vision.process import INTERRUPTED, prepare_process
+from mesa_vision.workflows.problems import MISTAKE
 
-INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
@@ -82,18 +80,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, on_terminate)
         log.removeHandler(notes)
         _finish_output()
-
-
-def prepare_process() -> None:
-    """Settings for a process of our own, which the library must not impose on its caller."""
-    # Searching numba's objects for garbage, as it loads and at exit, is a third of a short run.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
-    # A damaged file gets our message, without the decoders' own.
-    os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')
-    os.environ.setdefault('OPENCV_LOG_LEVEL', 'SILENT')
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors='surrogateescape')  # A file's name need not be UTF-8.
 
 
 def _finish_output() -> None:

@@ -12,15 +12,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mesa_vision.cli.arguments import jobs_of, shared_path
-from mesa_vision.cli.output import Problems, check_outputs, stamp_text, write_json, write_rows
+from mesa_vision.cli.output import write_rows
+from mesa_vision.data.outputs import check_outputs, write_json
+from mesa_vision.data.tables import stamp_text
 from mesa_vision.errors import InputError
 from mesa_vision.places.decision import UNKNOWN_PRIOR, Answer, Rewards
+from mesa_vision.workflows.problems import Problems
 
 if TYPE_CHECKING:
-    from mesa_vision.data.sequences import Visit
+    from mesa_vision.data.sequences.sequence import LabelledFrame
     from mesa_vision.places.model import Evidence, PlaceModel
 
-    Source = Callable[[], Iterator[Visit]]
+    Source = Callable[[], Iterator[LabelledFrame]]
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +115,7 @@ def evaluate(args: argparse.Namespace) -> int:
         write_json(args.json, scores)
     _write_run(args.run_file, (result.answers[args.temporal].label for result in results))
     if args.report:
-        from mesa_vision.evaluation.reports.places import write_place_report
+        from mesa_vision.reports.places import write_place_report
 
         page = write_place_report(
             args.report,
@@ -139,7 +142,7 @@ def _load(args: argparse.Namespace) -> PlaceModel:
 
 
 def _source(args: argparse.Namespace, path: Path, **labels: Any) -> Source:
-    from mesa_vision.data.sequences import read_sequence
+    from mesa_vision.data.sequences.sequence import read_sequence
 
     if not path.exists():
         raise InputError(f'{path}: no such file or folder')
@@ -151,7 +154,7 @@ def _labelled(
     args: argparse.Namespace, paths: list[Path], tables: list[Path] | None, option: str
 ) -> list[Source]:
     """Give the tables to the sequences or, where there are fewer, to those that are not folders."""
-    from mesa_vision.data.bags import is_bag
+    from mesa_vision.data.bags.bag import is_bag
 
     tables = list(tables or ())
     takers = [len(tables) == len(paths) or is_bag(path) or not path.is_dir() for path in paths]
@@ -198,7 +201,9 @@ def _results(
         yield _Result(frame.name, frame.stamp_ns, visit.category, answers, readable)
 
 
-def _look(model: PlaceModel, numbered: tuple[int, Visit]) -> tuple[int, Visit, Evidence | str]:
+def _look(
+    model: PlaceModel, numbered: tuple[int, LabelledFrame]
+) -> tuple[int, LabelledFrame, Evidence | str]:
     index, visit = numbered
     light = replace(visit, frame=replace(visit.frame, left=None, right=None))
     try:

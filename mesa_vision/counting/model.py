@@ -11,42 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.counting.motion import MOTION_PLANES, History
-from mesa_vision.counting.pixels.kinds import KINDS, Features
+from mesa_vision.counting.count import Count
+from mesa_vision.counting.encoders.kinds import KINDS, Features
+from mesa_vision.counting.prepare.motion import MOTION_PLANES, History
+from mesa_vision.counting.prepare.truth import dot_density, resample
 from mesa_vision.counting.regions import polygon_sums
 from mesa_vision.counting.scene import Scene
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.tiles import tiled_density
 from mesa_vision.counting.tone import Tone, is_grey
-from mesa_vision.counting.truth import dot_density, resample
 from mesa_vision.counting.viewpoint import Size, Viewpoint
 from mesa_vision.data.model_file import open_model, write_model
 from mesa_vision.errors import InputError
 
 Regions = dict[str, NDArray[np.float64]]
-
-
-@dataclass(frozen=True)
-class Count:
-    """What a model saw in one frame."""
-
-    total: float
-    regions: dict[str, float]
-    cells: NDArray[np.float32]
-    """The density on a coarse grid over the whole image."""
-    depth: NDArray[np.float32] | None
-    """Metres on the same grid, if the model uses stereo."""
-    size: Size
-    mask: NDArray[np.bool_] | None
-
-    def density(self) -> NDArray[np.float32]:
-        """Return a map of the image's size that sums to the total."""
-        density = resample(self.cells, self.size[::-1])
-        if self.mask is not None and self.total:
-            spilt = density.sum(where=~self.mask, dtype=np.float64)
-            density += np.float32(spilt / max(1, np.count_nonzero(self.mask)))
-            density *= self.mask
-        return density
 
 
 @dataclass
@@ -80,6 +58,24 @@ class DensityModel:
     @regions.setter
     def regions(self, regions: Regions) -> None:
         self.given_regions = regions
+
+    @property
+    def needs_order(self) -> bool:
+        """Whether a count depends on the frames before. If not, threads may share a stream."""
+        return self.settings.video
+
+    def stream(self) -> CountStream:
+        """Start counting one sequence of frames."""
+        return CountStream(self)
+
+    def summary(self) -> str:
+        """Say in a few lines what training learnt, and how good the model is."""
+        return (
+            'learned from {dots} dots in {images} image(s), as objects about '
+            '{object_size:.0f} pixels wide\n'.format(**self.training)
+            + 'Validation: mean absolute error {mae:.2f} on a mean count of {mean_count:.1f} '
+            '({on}: {images})'.format(**self.validation)
+        )
 
     def history(self) -> History | None:
         """Return the memory that a video model needs for one sequence of frames."""
@@ -201,6 +197,22 @@ class DensityModel:
         if scene.image.ndim == 2:
             raise InputError('this image is grey, but the model tells its objects by their colour')
         return self.tone, self.features
+
+
+class CountStream:
+    """Counts the frames of one sequence, in order."""
+
+    def __init__(self, model: DensityModel) -> None:
+        self.model = model
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the frames so far."""
+        self._history = self.model.history()
+
+    def update(self, frame: Frame) -> Count:
+        """Count the next frame."""
+        return self.model.count(frame, self._history)
 
 
 def _planes(tone: Tone, settings: Settings) -> int:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.counting.prepare.truth import at_dots, dot_density
 from mesa_vision.counting.tone import Planes
-from mesa_vision.counting.truth import at_dots, dot_density
 
 LARGEST_SIDE = 512
 """In points."""

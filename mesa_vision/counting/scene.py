@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.pixels import as_image
-from mesa_vision.counting.motion import History
+from mesa_vision.counting.prepare.motion import History
 from mesa_vision.counting.tone import Planes, Tone
 from mesa_vision.counting.viewpoint import Size, Viewpoint, size_of
 from mesa_vision.errors import InputError

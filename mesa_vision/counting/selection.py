@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mesa_vision.counting.cells import pooled
-from mesa_vision.counting.learner import Example, Learner
-from mesa_vision.counting.mesa import mesa_distance
-from mesa_vision.counting.pixels.kinds import Features, Lesson
-from mesa_vision.counting.rounds import Round
+from mesa_vision.counting.encoders.kinds import Features, Lesson
+from mesa_vision.counting.mesa.cells import pooled
+from mesa_vision.counting.mesa.distance import mesa_distance
+from mesa_vision.counting.mesa.learner import Example, Learner
+from mesa_vision.counting.progress import Round
 from mesa_vision.counting.sample import Sample, views
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.survey import spread

@@ -11,18 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.counting.object_size import object_size
-from mesa_vision.counting.pixels.kinds import KINDS
-from mesa_vision.counting.rounds import OnRound, Round
+from mesa_vision.camera.pixels import resized
+from mesa_vision.counting.encoders.kinds import KINDS
+from mesa_vision.counting.prepare.object_size import object_size
+from mesa_vision.counting.prepare.truth import at_dots, rescale_dots
+from mesa_vision.counting.progress import OnRound, Round
 from mesa_vision.counting.scene import Scene, left_image
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.tone import Tone
-from mesa_vision.counting.truth import at_dots, rescale_dots
 from mesa_vision.counting.viewpoint import (
     Size,
     Viewpoint,
     focal_length,
-    resized,
     same_shape,
     size_of,
 )

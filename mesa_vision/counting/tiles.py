@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.pixels.kinds import Features
+from mesa_vision.counting.encoders.kinds import Features
 from mesa_vision.counting.sample import spans
 from mesa_vision.counting.tone import Planes
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import white_level
-from mesa_vision.counting.truth import at_dots
+from mesa_vision.counting.prepare.truth import at_dots
 
 Planes = NDArray[np.float32]
 """(planes, height, width). The first is intensity, with mean 0 and variance 1 in training."""

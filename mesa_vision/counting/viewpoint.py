@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame, Image
+from mesa_vision.camera.pixels import resized
 from mesa_vision.errors import InputError
 
 Size = tuple[int, int]
@@ -137,13 +138,3 @@ def focal_length(frame: Frame, size: Size) -> float | None:
     """Return the left camera's focal length in pixels of an image of this size."""
     camera = frame.left_calibration
     return None if camera is None else camera.focal * size[0] / camera.width
-
-
-def resized(image: NDArray[Any], size: Size) -> NDArray[Any]:
-    if size == size_of(image):
-        return image
-    # Halving is many times faster than any other ratio.
-    while image.shape[1] >= 4 * size[0] and not (image.shape[0] % 2 or image.shape[1] % 2):
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    shrinking = size[0] <= image.shape[1]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)

@@ -12,7 +12,7 @@ import cv2
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.bags import bag_frames, is_bag
+from mesa_vision.data.bags.bag import bag_frames, is_bag
 from mesa_vision.data.images import is_image, list_images, picture_folder, read_image
 from mesa_vision.data.names import fold, some_names
 from mesa_vision.errors import InputError

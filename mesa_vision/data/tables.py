@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -206,3 +207,8 @@ def _without_spaces(cell: str) -> str:
     if _SPACED_THOUSANDS.fullmatch(cell):
         return cell.translate(_SPACES)
     return cell.lstrip("'").replace('\u2212', '-')
+
+
+def stamp_text(stamp_ns: int | None) -> str:
+    """A stamp in seconds with every digit kept, which a float would not do."""
+    return '' if stamp_ns is None else f'{Decimal(stamp_ns).scaleb(-9):f}'

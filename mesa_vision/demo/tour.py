@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from mesa_vision.data.sequences import read_sequence
+from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
 from mesa_vision.demo.world import write_world
 from mesa_vision.errors import InputError

@@ -10,7 +10,7 @@ import numpy as np
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.bag_writer import write_bag
+from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.calibration_file import write_calibration
 from mesa_vision.data.images import write_image
 from mesa_vision.data.tables import write_table

@@ -1,1 +1,1 @@
-"""Scores and reports."""
+"""Scores of answers against ground truth."""

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.accuracy import count_errors
-from mesa_vision.counting.mesa import Box, worst_boxes
-from mesa_vision.counting.truth import at_dots, dot_density, resample, rescale_dots
+from mesa_vision.counting.mesa.distance import Box, worst_boxes
+from mesa_vision.counting.prepare.truth import at_dots, dot_density, resample, rescale_dots
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
-    from mesa_vision.counting.model import Count, DensityModel
+    from mesa_vision.counting.count import Count
+    from mesa_vision.counting.model import DensityModel
 
 MOST_PIXELS = 4_000_000
 
@@ -66,7 +67,7 @@ def score_count(
     width, height = (math.ceil(length / step) for length in count.size)
     coarse_dots = rescale_dots(dots, count.size, (width, height))
     truth = dot_density(coarse_dots, (height, width), model.sigma_at(count.size) / step)
-    box = _worst_box(resample(count.cells, (height, width)) - truth)
+    box = _worst_box(resample(count.grid, (height, width)) - truth)
     edges = np.multiply(box[:4], 2 * [count.size[1] / height, count.size[0] / width])
     return ImageScore(name, len(dots), count.total, Box._make([*map(round, edges), box.excess]))
 

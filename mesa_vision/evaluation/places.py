@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mesa_vision.data.categories import category_key
+from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.errors import InputError
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import UNKNOWN, Answer, Rewards

@@ -12,12 +12,12 @@ from visualization_msgs.msg import Marker
 from mesa_vision.camera.messages import fill_image
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.errors import InputError
-from mesa_vision.evaluation.overlay import overlay
 from mesa_vision.msg import Count
 from mesa_vision.nodes.camera_input import Shot
 from mesa_vision.nodes.camera_node import CameraNode, publish_if_heard
 from mesa_vision.nodes.displays import count_marker, density_points
 from mesa_vision.nodes.process import run, serve
+from mesa_vision.reports.overlay import overlay
 
 
 class DensityCounterNode(CameraNode[DensityModel]):
@@ -54,7 +54,7 @@ class DensityCounterNode(CameraNode[DensityModel]):
         publish_if_heard(self._density, lambda: fill_image(Image(header=header), count.density()))
         publish_if_heard(
             self._overlay,
-            lambda: fill_image(Image(header=header), overlay(image, count.cells, count.total)),
+            lambda: fill_image(Image(header=header), overlay(image, count.grid, count.total)),
         )
         publish_if_heard(self._points, lambda: density_points(header, frame, count))
 

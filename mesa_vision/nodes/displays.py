@@ -14,12 +14,12 @@ from visualization_msgs.msg import Marker
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.rectification import back_project
-from mesa_vision.evaluation.overlay import overlay
 from mesa_vision.msg import Count as CountMessage
 from mesa_vision.msg import Place
+from mesa_vision.reports.overlay import overlay
 
 if TYPE_CHECKING:
-    from mesa_vision.counting.model import Count
+    from mesa_vision.counting.count import Count
 
 WHITE, GREEN, AMBER, GREY = (1.0, 1.0, 1.0), (0.5, 1.0, 0.5), (1.0, 0.7, 0.2), (0.7, 0.7, 0.7)
 
@@ -62,9 +62,9 @@ def density_points(header: Header, frame: Frame, count: Count) -> PointCloud2:
     assert frame.left is not None
     image = frame.left()
     height, width = image.shape[:2]
-    columns = min(count.cells.shape[1], MOST_COLUMNS)
+    columns = min(count.grid.shape[1], MOST_COLUMNS)
     size = columns, max(1, round(columns * height / width))
-    density: Image = cv2.resize(count.cells, size, interpolation=cv2.INTER_AREA)
+    density: Image = cv2.resize(count.grid, size, interpolation=cv2.INTER_AREA)
     if density.sum() > 0:
         density *= count.total / density.sum()
     depth = np.full((1, 1), SCREEN_DISTANCE, np.float32) if count.depth is None else count.depth

@@ -23,9 +23,9 @@ from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 
 from mesa_vision import msg
-from mesa_vision.cli.main import INTERRUPTED, prepare_process
-from mesa_vision.cli.output import MISTAKE
 from mesa_vision.errors import InputError
+from mesa_vision.process import INTERRUPTED, prepare_process
+from mesa_vision.workflows.problems import MISTAKE
 
 GRACE_SECONDS = 2
 """For this long after a first signal, a SIGTERM does not cut the clean exit short."""

@@ -14,18 +14,18 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from mesa_vision.camera.messages import unpack
-from mesa_vision.cli.output import check_outputs
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.export import match_dots
-from mesa_vision.data.sequences import Visit, read_sequence
+from mesa_vision.data.outputs import check_outputs
+from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
-from mesa_vision.evaluation.scorecard import Published, Scorecard
 from mesa_vision.msg import Count, Place
 from mesa_vision.nodes.parameters import declare
 from mesa_vision.nodes.player import Player, Status
 from mesa_vision.nodes.process import TrackedNode, run, spinning
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import Answer
+from mesa_vision.workflows.scorecard import Published, Scorecard
 
 PATHS = {
     'source': 'The bag or sequence to play.',
@@ -109,8 +109,8 @@ class Replay(TrackedNode):
             client.call_async(Trigger.Request())
 
     def _with_dots(
-        self, visits: Iterator[Visit], counter: DensityModel | None
-    ) -> Iterator[tuple[Visit, Any]]:
+        self, visits: Iterator[LabelledFrame], counter: DensityModel | None
+    ) -> Iterator[tuple[LabelledFrame, Any]]:
         if self._dots is None or counter is None:
             return ((visit, None) for visit in visits)
         visits, again = tee(visits)

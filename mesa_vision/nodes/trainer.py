@@ -14,14 +14,14 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
 from mesa_vision.action import TrainCounter
-from mesa_vision.cli.count_train import train_from_files
 from mesa_vision.counting.settings import FEATURES, SOLVERS, Settings
 from mesa_vision.errors import InputError
 from mesa_vision.nodes.parameters import declare, declare_list
 from mesa_vision.nodes.process import TrackedNode, cause, run, serve, spinning
+from mesa_vision.workflows.count_train import train_from_files
 
 if TYPE_CHECKING:
-    from mesa_vision.counting.training import Round
+    from mesa_vision.counting.train import Round
 
 CANCEL_WAIT = 1.2
 """Seconds for a cancelled training to stop. If it is still compiling, it stops unwatched."""

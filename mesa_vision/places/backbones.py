@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.sift import Floats
 from mesa_vision.camera.frame import Image
-from mesa_vision.camera.pixels import to_8_bits, to_bgr8
+from mesa_vision.camera.pixels import resized, to_8_bits, to_bgr8
 from mesa_vision.data.documents import read_bytes
 from mesa_vision.data.limits import MAX_MODEL_BYTES
 from mesa_vision.errors import InputError
-from mesa_vision.features.sift import Floats
 from mesa_vision.places.pyramid import Pyramid, generic_codebook
 
 RGB_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None] * 255
@@ -29,7 +29,7 @@ class Graph:
     kind: ClassVar[str] = 'onnx'
 
     def __init__(self, graph: bytes, threads: int | None = 1) -> None:
-        from mesa_vision.features.onnx import Network
+        from mesa_vision.backbones.onnx_runner import Network
 
         self.network = Network(graph, threads)
         shape = self.network.input_shape
@@ -63,7 +63,8 @@ def make_backbone(features: str | Path) -> Backbone:
     if features == 'sift':
         return Pyramid(generic_codebook())
     if features == 'dinov2':
-        from mesa_vision.places.dinov2 import build_graph, fetch_weights
+        from mesa_vision.backbones.dinov2 import fetch_weights
+        from mesa_vision.places.embedding_graph import build_graph
 
         return Graph(build_graph(fetch_weights()))
     if Path(features).suffix.lower() != '.onnx':
@@ -98,7 +99,7 @@ def embed(backbone: Backbone, image: Image) -> Floats | None:
     """The embedding of an image, or None if it is black, blown out or blank."""
     if image.shape[:2] == (1, 1):  # OpenCV 4.5 cannot resize it.
         return None
-    view = to_bgr8(_resize(to_8_bits(image), backbone.size))
+    view = to_bgr8(resized(to_8_bits(image), backbone.size, rough=True))
     if _is_blank(view):
         return None
     embedding = backbone(view)
@@ -106,16 +107,6 @@ def embed(backbone: Backbone, image: Image) -> Floats | None:
     if not 0 < length < np.inf:
         raise InputError('the ONNX graph gives an embedding that is all zeros or not finite')
     return np.asarray(embedding / length, np.float32)
-
-
-def _resize(image: Image, size: tuple[int, int]) -> Image:
-    """Halving first is five times faster than averaging by an odd ratio, and looks the same."""
-    while image.shape[1] >= 2.5 * size[0] and image.shape[0] >= 2.5 * size[1]:
-        height, width = image.shape[0] // 2, image.shape[1] // 2
-        even = image[: 2 * height, : 2 * width]
-        image = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
-    enlarging = image.shape[1] < size[0] and image.shape[0] < size[1]
-    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)
 
 
 def _is_blank(view: Image) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.features.sift import Floats
+from mesa_vision.backbones.sift import Floats
 
 Doubles = NDArray[np.float64]
 PENALTY = 2e-3

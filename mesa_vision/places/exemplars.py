@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.features.sift import Floats
+from mesa_vision.backbones.sift import Floats
 
 RIDGE = 0.1
 BALANCE = 0.5

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mesa_vision.features.sift import Floats
+from mesa_vision.backbones.sift import Floats
 from mesa_vision.places.calibration import Doubles
 from mesa_vision.places.chain import PERIOD, Chain
 

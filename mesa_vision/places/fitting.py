@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.features.sift import Floats
+from mesa_vision.backbones.sift import Floats
 from mesa_vision.places.calibration import Odds
 from mesa_vision.places.exemplars import Exemplars, mean_distance
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from mesa_vision.backbones.sift import Floats
 from mesa_vision.camera.frame import Frame, View
-from mesa_vision.data.categories import is_name
 from mesa_vision.data.model_file import open_model, write_model
+from mesa_vision.data.sequences.categories import is_name
 from mesa_vision.errors import InputError
-from mesa_vision.features.sift import Floats
 from mesa_vision.places.backbones import Backbone, embed, embedding_length, restore_backbone
 from mesa_vision.places.calibration import Doubles, Odds
 from mesa_vision.places.chain import Chain, Habits

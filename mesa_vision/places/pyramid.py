@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.sift import Floats, dense_sift, learn_codebook, nearest_words
 from mesa_vision.camera.frame import Image
-from mesa_vision.features.sift import Floats, dense_sift, learn_codebook, nearest_words
 
 SIZE = (256, 192)
 WORDS, BIN_SIZE, STRIDE = 200, 4, 4

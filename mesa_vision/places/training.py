@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from mesa_vision.data.categories import category_key, is_name
 from mesa_vision.data.names import natural_key
-from mesa_vision.data.sequences import Visit
+from mesa_vision.data.sequences.categories import category_key, is_name
+from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
 from mesa_vision.places.backbones import make_backbone
@@ -50,8 +50,8 @@ class _Sample:
 
 
 def train_places(
-    sequences: Sequence[Iterable[Visit]],
-    validation: Sequence[Iterable[Visit]] | None = None,
+    sequences: Sequence[Iterable[LabelledFrame]],
+    validation: Sequence[Iterable[LabelledFrame]] | None = None,
     *,
     features: str | Path = 'dinov2',
     rewards: Rewards | None = None,
@@ -98,7 +98,7 @@ def train_places(
     )
 
 
-def _embed(backbone: CachedBackbone, visits: Iterable[Visit], jobs: Jobs) -> list[_Sample]:
+def _embed(backbone: CachedBackbone, visits: Iterable[LabelledFrame], jobs: Jobs) -> list[_Sample]:
     samples = list(progress(jobs.map(partial(_sample, backbone), visits), 'embedding'))
     for problem in filter(None, (sample.problem for sample in samples)):
         log.warning('%s: using the other camera', problem)
@@ -109,7 +109,7 @@ def _embed(backbone: CachedBackbone, visits: Iterable[Visit], jobs: Jobs) -> lis
     return samples
 
 
-def _sample(backbone: CachedBackbone, visit: Visit) -> _Sample:
+def _sample(backbone: CachedBackbone, visit: LabelledFrame) -> _Sample:
     sample = _Sample(visit.frame.stamp, ' '.join((visit.category or '').split()), visit.area, [])
     if not sample.label:
         return sample

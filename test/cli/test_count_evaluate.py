@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from blobs import HEIGHT, WIDTH, write_blobs
 
-from mesa_vision.data.bag_writer import write_bag
+from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.sources import read_frames
 from mesa_vision.evaluation import counting
 

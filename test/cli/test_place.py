@@ -6,7 +6,7 @@ from cluster import running_cluster
 from rooms import TAUGHT, walk, write_walk
 
 from mesa_vision.cli.main import main
-from mesa_vision.data.bag_writer import write_bag
+from mesa_vision.data.bags.writer import write_bag
 
 STAYS = [('Office', 3), ('Library', 3), ('Kitchen', 3)]
 RIGHT = ['Office'] * 3 + ['unknown'] * 3 + ['Kitchen'] * 3

@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from mesa_vision.counting.pixels.crowds import FOREST_DOTS, crowded_views, layers
-from mesa_vision.counting.pixels.kinds import Lesson
-from mesa_vision.counting.rounds import ignore
+from mesa_vision.counting.encoders.crowds import FOREST_DOTS, crowded_views, layers
+from mesa_vision.counting.encoders.kinds import Lesson
+from mesa_vision.counting.progress import ignore
 from mesa_vision.counting.sample import Sample
 
 DOTS = np.array([[8.0, 6.0], [30.0, 11.0], [17.0, 24.0]])

@@ -5,10 +5,10 @@ import pytest
 from scipy.optimize import minimize
 
 from mesa_vision import mesa_distance
-from mesa_vision.counting import learner
-from mesa_vision.counting.cells import DenseCells, SparseCells, pooled
-from mesa_vision.counting.learner import Example, Learner
-from mesa_vision.counting.mesa import Box
+from mesa_vision.counting.mesa import learner
+from mesa_vision.counting.mesa.cells import DenseCells, SparseCells, pooled
+from mesa_vision.counting.mesa.distance import Box
+from mesa_vision.counting.mesa.learner import Example, Learner
 
 
 def problem(seed, images=2, shape=(3, 4), features=3):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from mesa_vision import InputError, mesa_distance
-from mesa_vision.counting.mesa import worst_boxes
+from mesa_vision.counting.mesa.distance import worst_boxes
 
 shapes = array_shapes(min_dims=2, max_dims=2, max_side=24)
 tied = arrays(float, shapes, elements=st.integers(-2, 2))

@@ -14,7 +14,7 @@ torch = pytest.importorskip('torch')
 
 @pytest.fixture(scope='module')
 def trained():
-    from mesa_vision.counting.pixels import network_training
+    from mesa_vision.counting.encoders import network_training
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(network_training, 'STEPS', (150, 150))
@@ -26,8 +26,8 @@ def test_learns_to_count(trained):
 
 
 def test_the_graph_computes_what_pytorch_does():
-    from mesa_vision.counting.pixels.network_layers import DensityNetwork
-    from mesa_vision.features.onnx import Network
+    from mesa_vision.backbones.onnx_runner import Network
+    from mesa_vision.counting.encoders.network_layers import DensityNetwork
 
     network, planes = DensityNetwork(3), torch.randn(1, 3, 40, 52)
     expected = network(planes).detach().numpy()

@@ -1,6 +1,6 @@
 import pytest
 
-from mesa_vision.data.bag_topics import choose_topics, info_topic
+from mesa_vision.data.bags.topics import choose_topics, info_topic
 from mesa_vision.errors import InputError
 
 

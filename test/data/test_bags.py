@@ -17,9 +17,9 @@ from rosbags import rosbag1, rosbag2
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.bag_reader import typestore
-from mesa_vision.data.bag_writer import write_bag
-from mesa_vision.data.bags import is_bag, read_strings
+from mesa_vision.data.bags.bag import is_bag, read_strings
+from mesa_vision.data.bags.reader import typestore
+from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.sources import read_frames
 from mesa_vision.errors import InputError
 

@@ -5,7 +5,7 @@ import pytest
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.bag_writer import write_bag
+from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.export import export_frames, match_dots
 from mesa_vision.data.images import write_image

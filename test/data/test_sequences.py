@@ -5,11 +5,11 @@ from rosbags.rosbag2 import Writer
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.messages import fill_image
-from mesa_vision.data.bag_reader import typestore
-from mesa_vision.data.bag_writer import write_bag
-from mesa_vision.data.categories import cold_category
-from mesa_vision.data.labels import cold_labels
-from mesa_vision.data.sequences import read_sequence
+from mesa_vision.data.bags.reader import typestore
+from mesa_vision.data.bags.writer import write_bag
+from mesa_vision.data.sequences.categories import cold_category
+from mesa_vision.data.sequences.labels import cold_labels
+from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.errors import InputError
 
 PIXELS = np.zeros((4, 4), np.uint8)

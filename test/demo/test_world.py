@@ -5,7 +5,7 @@ from benchmarks.stereo_pairs import relative_errors
 from mesa_vision.camera.depth import stereo_depth
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.export import match_dots
-from mesa_vision.data.sequences import read_sequence
+from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.data.sources import read_frames
 from mesa_vision.demo.world import FIRST_FLOOR, SECOND_FLOOR, SIZE, drive, write_world
 from mesa_vision.errors import InputError

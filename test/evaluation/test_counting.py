@@ -1,6 +1,6 @@
 import pytest
 
-from mesa_vision.counting.mesa import Box
+from mesa_vision.counting.mesa.distance import Box
 from mesa_vision.errors import InputError
 from mesa_vision.evaluation.counting import ImageScore, summarise
 

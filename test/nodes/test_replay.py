@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from mesa_vision.cli.main import main
-from mesa_vision.data.bag_writer import write_bag
+from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.errors import InputError
 from mesa_vision.nodes import player
 from mesa_vision.nodes.density_counter import DensityCounterNode

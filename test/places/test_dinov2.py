@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from rooms import view, write_walk
 
-from mesa_vision.data.sequences import read_sequence
+from mesa_vision.backbones import dinov2
+from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.errors import InputError
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.jobs import Jobs
-from mesa_vision.places import dinov2
+from mesa_vision.places import embedding_graph
 from mesa_vision.places.backbones import Graph, embed
 from mesa_vision.places.training import train_places
 
@@ -30,7 +31,9 @@ def weights():
 def test_the_graph_agrees_with_transformers(weights):
     torch, transformers = pytest.importorskip('torch'), pytest.importorskip('transformers')
     peer = transformers.AutoModel.from_pretrained(dinov2.REPOSITORY, revision=dinov2.REVISION)
-    image = np.tile(view('Kitchen', 0), (2, 2, 1))[: dinov2.HEIGHT, : dinov2.WIDTH].copy()
+    image = np.tile(view('Kitchen', 0), (2, 2, 1))[
+        : embedding_graph.HEIGHT, : embedding_graph.WIDTH
+    ].copy()
     rgb = (image[..., ::-1] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.inference_mode():
         pixels = torch.tensor(rgb.transpose(2, 0, 1)[None], dtype=torch.float32)
@@ -39,12 +42,14 @@ def test_the_graph_agrees_with_transformers(weights):
             states.last_hidden_state[0, 0],
             peer.layernorm(states.hidden_states[-2])[0, 1:].mean(0),
         )
-        expected = torch.cat([x / x.norm() * k for x, k in zip(parts, (1, dinov2.PATCH_SHARE))])
+        expected = torch.cat(
+            [x / x.norm() * k for x, k in zip(parts, (1, embedding_graph.PATCH_SHARE))]
+        )
         expected = (expected / expected.norm()).numpy()
 
-    exact = embed(Graph(dinov2.build_graph(weights, quantise=False, merge=False)), image)
+    exact = embed(Graph(embedding_graph.build_graph(weights, quantise=False, merge=False)), image)
     assert exact == pytest.approx(expected, abs=1e-4)
-    assert embed(Graph(dinov2.build_graph(weights)), image) @ expected > 0.98
+    assert embed(Graph(embedding_graph.build_graph(weights)), image) @ expected > 0.98
 
 
 def test_merging_equal_patches_loses_nothing(weights):
@@ -52,9 +57,9 @@ def test_merging_equal_patches_loses_nothing(weights):
     anywhere = weights | {key: np.zeros_like(weights[key])}
     patches = np.random.default_rng(0).integers(256, size=(3, 14, 14, 3), dtype=np.uint8)
     stripes = np.vstack(patches[[0] * 8 + [1] * 3 + [2]])
-    image = np.tile(stripes, (1, dinov2.COLUMNS, 1))
+    image = np.tile(stripes, (1, embedding_graph.COLUMNS, 1))
     merged, whole = (
-        embed(Graph(dinov2.build_graph(anywhere, quantise=False, merge=merge)), image)
+        embed(Graph(embedding_graph.build_graph(anywhere, quantise=False, merge=merge)), image)
         for merge in (True, False)
     )
     assert merged == pytest.approx(whole, abs=1e-4)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import expm
 
-from mesa_vision.data.labels import cold_labels
+from mesa_vision.data.sequences.labels import cold_labels
 from mesa_vision.places.chain import UNSEEN_CHANGES, Chain, Habits
 from mesa_vision.places.filter import ForwardFilter, Memory
 

@@ -6,7 +6,7 @@ import pytest
 from rooms import edge_network, view, walk, write_walk
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.sequences import Visit, read_sequence
+from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
 from mesa_vision.places import cache, fitting
 from mesa_vision.places.fitting import Views, assign_folds
@@ -76,7 +76,7 @@ def test_only_large_categories_are_thinned(monkeypatch):
     [
         (walk([('Kitchen', 2)]), 'two categories or more; the labels give only Kitchen'),
         (relabelled(walk([('Kitchen', 2)]), None), 'the labels give none'),
-        ([Visit(Frame.of(np.zeros((9, 9), np.uint8)), 'Cellar')], "'Cellar' is black"),
+        ([LabelledFrame(Frame.of(np.zeros((9, 9), np.uint8)), 'Cellar')], "'Cellar' is black"),
     ],
 )
 def test_too_little_to_learn_from(visits, message):

@@ -1,0 +1,1 @@
+"""Networks and descriptors that both counting and places use."""

@@ -1,0 +1,187 @@
+"""The counter as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.pixels import as_image
+from mesa_vision.counting.count import Count
+from mesa_vision.counting.model import DensityModel
+from mesa_vision.counting.progress import OnRound
+from mesa_vision.counting.scene import left_image
+from mesa_vision.counting.settings import Settings
+from mesa_vision.counting.survey import naming
+from mesa_vision.counting.train import train_counter
+from mesa_vision.counting.viewpoint import size_of
+from mesa_vision.data.dotted import Dotted, check_dots
+from mesa_vision.data.regions import polygon
+from mesa_vision.errors import InputError
+from mesa_vision.jobs import Jobs
+
+Images = Iterable[Any]
+Dots = Iterable[Any]
+
+
+class DensityCounter(BaseEstimator):
+    """Learns to count from dots, as a density whose sum over any region is the count in it.
+
+    An image is an array as OpenCV reads it, or a `Frame`, which stereo needs.
+
+    Parameters
+    ----------
+    features : 'forest', 'sift' or 'cnn'
+    solver : 'dense' or 'osqp', for the quadratic program
+    object_size : the usual width of an object in pixels; None estimates it
+    sigma : the spread of each dot in pixels; None takes it from the object size
+    video : the images are consecutive frames of a fixed camera; dots may be None for some
+    stereo : weight each point by its squared depth, from each frame's pair of images
+    validate_by : 'mesa' or 'count', the error by which λ is chosen
+    leak : let a dot near the border count less than 1
+    seed : for every random choice
+    roi : a mask; only its non-zero pixels are counted
+    perspective, depth_map : a map of weights, or of depths to be squared
+    regions : names with a box [left, top, right, bottom] or a polygon [[x, y], ...] each
+
+    Attributes
+    ----------
+    model_ : the trained `DensityModel`
+    validation_ : the errors on the validation images, or on those held out
+    """
+
+    def __init__(
+        self,
+        features: str = Settings.features,
+        *,
+        solver: str = Settings.solver,
+        object_size: float | None = None,
+        sigma: float | None = None,
+        video: bool = False,
+        stereo: bool = False,
+        validate_by: str = Settings.validate_by,
+        leak: bool = False,
+        seed: int = Settings.seed,
+        roi: NDArray[Any] | None = None,
+        perspective: NDArray[Any] | None = None,
+        depth_map: NDArray[Any] | None = None,
+        regions: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        self.features = features
+        self.solver = solver
+        self.object_size = object_size
+        self.sigma = sigma
+        self.video = video
+        self.stereo = stereo
+        self.validate_by = validate_by
+        self.leak = leak
+        self.seed = seed
+        self.roi = roi
+        self.perspective = perspective
+        self.depth_map = depth_map
+        self.regions = regions
+
+    def fit(
+        self,
+        images: Images,
+        dots: Dots,
+        validation: tuple[Images, Dots] | None = None,
+        on_round: OnRound | None = None,
+    ) -> DensityCounter:
+        """Learn from images and an (n, 2) array of x, y for each."""
+        self.model_ = train_counter(
+            [_dotted(images, dots)],
+            None if validation is None else [_dotted(*validation)],
+            Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)}),
+            roi=self.roi,
+            perspective=self.perspective,
+            depth_map=self.depth_map,
+            regions={
+                name: polygon('regions', name, shape)
+                for name, shape in (self.regions or {}).items()
+            },
+            on_round=on_round,
+        )
+        self.validation_ = self.model_.validation
+        return self
+
+    def predict(self, images: Images) -> NDArray[np.float64]:
+        """Return each image's count. A video model takes them as one sequence."""
+        check_is_fitted(self)
+        history = self.model_.history()
+
+        def total(frame: Frame) -> float:
+            with naming(frame):
+                return self.model_.count(frame, history).total
+
+        return np.fromiter(Jobs(1 if history else None).map(total, _frames(images)), float)
+
+    def count(self, image: ArrayLike | Frame) -> Count:
+        """Return one image's total, its count in each region and its density."""
+        check_is_fitted(self)
+        return self.model_.count(_frame(image, ''))
+
+    def density(self, image: ArrayLike | Frame) -> NDArray[np.float32]:
+        """Return a map of the image's size that sums to its count."""
+        return self.count(image).density()
+
+    def score(self, images: Images, dots: Dots) -> float:
+        """Return minus the mean absolute error, so that more is better."""
+        frames = _dotted(images, dots)
+        errors = [
+            abs(count - self.model_.truth(each.dots, size_of(left_image(each.frame)))[1])
+            for each, count in zip(frames, self.predict(each.frame for each in frames))
+            if each.dots is not None
+        ]
+        return -float(np.mean(errors))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, atomically."""
+        check_is_fitted(self)
+        self.model_.save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> DensityCounter:
+        """Open a saved model."""
+        model = DensityModel.load(path)
+        counter = cls(**asdict(model.settings), roi=model.viewpoint.mask)
+        weights = model.viewpoint.weights
+        if weights is not None and not np.isin(weights, (0, 1)).all():
+            counter.perspective = weights
+        counter.regions = model.regions or None
+        counter.model_, counter.validation_ = model, model.validation
+        return counter
+
+
+def _frame(image: ArrayLike | Frame, name: str) -> Frame:
+    if isinstance(image, Frame):
+        return image
+    with naming(Frame(None, name=name)):
+        return Frame.of(as_image(image), name=name)
+
+
+def _frames(images: Images) -> Iterable[Frame]:
+    if isinstance(images, np.ndarray) and (
+        images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)
+    ):
+        raise InputError(f'expected a list of images, not one image of shape {images.shape}')
+    return (_frame(image, f'image {k}') for k, image in enumerate(images))
+
+
+def _dotted(images: Images, dots: Dots) -> list[Dotted]:
+    frames, dots = list(_frames(images)), list(dots)
+    if len(frames) != len(dots):
+        raise InputError(f'there are {len(frames)} images but {len(dots)} arrays of dots')
+    return [
+        Dotted(
+            frame, None if own is None else check_dots(own, size_of(left_image(frame)), frame.name)
+        )
+        for frame, own in zip(frames, dots)
+    ]

@@ -1,0 +1,1 @@
+"""The MESA distance, and the cutting-plane learner that minimises it."""

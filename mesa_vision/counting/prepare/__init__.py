@@ -1,0 +1,1 @@
+"""From a frame and its dots to what an encoder sees: geometry, colour, motion, ground truth."""

@@ -1,0 +1,84 @@
+"""Bags as the rest of the library sees them. rosbags is imported only once one is read."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.data.documents import read_yaml
+from mesa_vision.data.images import is_image
+from mesa_vision.data.names import list_folder
+from mesa_vision.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_ENDINGS = ('.bag', '.bag.active', '.db3', '.db3.zstd', '.mcap', '.mcap.zstd')
+
+
+def is_bag(path: str | Path) -> bool:
+    """Whether this is a bag's file, its metadata.yaml, or a folder of such files."""
+    path = Path(path)
+    if not path.is_dir():
+        return path.name.endswith(_ENDINGS) or path.name == 'metadata.yaml'
+    entries = list_folder(path)
+    if path / 'metadata.yaml' not in entries and any(
+        is_image(entry) or entry.name == 'left' for entry in entries
+    ):
+        return False
+    return any(entry.name.endswith(_ENDINGS) and entry.is_file() for entry in entries)
+
+
+def bag_frames(
+    path: str | Path, *, left: str | None = None, right: str | None = None
+) -> Iterator[Frame]:
+    """A frame for each left image. A bad message raises only when its view is decoded."""
+    from mesa_vision.data.bags.frames import frames_in
+    from mesa_vision.data.bags.reader import open_bag
+
+    with open_bag(Path(path), _files(Path(path))) as bag:
+        yield from frames_in(bag, left, right)
+
+
+def read_strings(path: str | Path, topic: str) -> list[tuple[int, str]]:
+    """The texts on a std_msgs/String topic, each with its time of recording in nanoseconds."""
+    from mesa_vision.data.bags.reader import open_bag, parse
+
+    with open_bag(Path(path), _files(Path(path))) as bag:
+        texts = [name for name, kind in bag.topics.items() if kind == 'std_msgs/msg/String']
+        chosen = [name for name in texts if name.lstrip('/') == topic.lstrip('/')]
+        if not chosen:
+            others = f'; it has them on {", ".join(texts)}' if texts else ''
+            raise InputError(f'{path}: there are no String messages on {topic}{others}')
+        try:
+            return [(record.time_ns, parse(record).data) for record in bag.records(chosen)]
+        except InputError as error:
+            raise InputError(f'{path}: {topic}: {error}') from error
+
+
+def _files(path: Path) -> list[Path]:
+    """A bag's files in the order of recording, which is that of their numbers."""
+    if not path.exists():
+        raise InputError(f'{path}: no such file or folder')
+    if path.is_file() and path.name != 'metadata.yaml':
+        return [path]
+    folder = path if path.is_dir() else path.parent
+    files = [
+        entry
+        for entry in list_folder(folder)
+        if entry.name.endswith(_ENDINGS) and entry.is_file()
+        # Copies: `rosbag reindex` keeps the original, and `ros2 bag play` unpacks in place.
+        if not entry.name.endswith('.orig.bag')
+        if not (entry.suffix == '.zstd' and entry.with_suffix('').exists())
+    ]
+    if not files:
+        raise InputError(f'{path}: there is no .mcap, .db3 or .bag file here')
+    if len({file.suffix in ('.bag', '.active') for file in files}) > 1:
+        raise InputError(f'{path}: holds both ROS 1 and ROS 2 bags: name the file to read')
+    with suppress(InputError, KeyError, TypeError):  # A power loss leaves no metadata.
+        metadata = read_yaml(folder / 'metadata.yaml')['rosbag2_bagfile_information']
+        if (listed := len(metadata['relative_file_paths'])) > len(files):
+            log.warning('%s: only %d of its %d files are there', path, len(files), listed)
+    return files

@@ -1,0 +1,1 @@
+"""Frames in order, with the kind of room that each was taken in."""

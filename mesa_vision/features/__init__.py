@@ -1,1 +1,0 @@
-"""Features that both counting and places use."""

@@ -1,0 +1,148 @@
+"""The place classifier as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.pixels import as_image
+from mesa_vision.data.sequences.categories import category_key
+from mesa_vision.data.sequences.sequence import LabelledFrame
+from mesa_vision.errors import InputError
+from mesa_vision.jobs import Jobs
+from mesa_vision.places.decision import UNKNOWN, UNKNOWN_PRIOR, Answer, Rewards
+from mesa_vision.places.model import PlaceModel
+from mesa_vision.places.training import train_places
+
+
+class PlaceClassifier(ClassifierMixin, BaseEstimator):
+    """Names the kind of room in an image, says 'unknown', or gives '' for no answer.
+
+    An image is an array as OpenCV reads it, or a tuple (left, right) of them. Labels are text.
+
+    `features` is 'dinov2', 'sift' or an ONNX file. `unknown_prior` is the expected share of frames
+    from kinds of room that training lacks. `rewards` (None: the contest's) decides when an answer
+    is worth its risk. With `temporal`, the images of one call are a sequence, and each answer also
+    uses those before it. All but `features` may be changed after fitting.
+    """
+
+    def __init__(
+        self,
+        features: str | Path = 'dinov2',
+        *,
+        unknown_prior: float = UNKNOWN_PRIOR,
+        rewards: Rewards | None = None,
+        temporal: bool = False,
+    ) -> None:
+        self.features = features
+        self.unknown_prior = unknown_prior
+        self.rewards = rewards
+        self.temporal = temporal
+
+    def fit(
+        self,
+        images: Iterable[Any],
+        labels: Iterable[Any],
+        *,
+        areas: Sequence[Any] | None = None,
+        stamps: Sequence[float] | None = None,
+    ) -> PlaceClassifier:
+        """Learn from images in the order of recording, with their rooms and seconds if known."""
+        frames = _frames(images, stamps)
+        names, rooms = _texts(labels, len(frames), 'labels'), _texts(areas, len(frames), 'areas')
+        self.model_ = train_places(
+            [map(LabelledFrame, frames, names, rooms)],
+            features=self.features,
+            rewards=self.rewards,
+            unknown_prior=self.unknown_prior,
+        )
+        return self
+
+    @property
+    def classes_(self) -> NDArray[np.str_]:
+        """The columns of `predict_proba`: the categories, then 'unknown'."""
+        return np.array([*self.model_.categories, UNKNOWN])
+
+    def predict(
+        self, images: Iterable[Any], *, stamps: Sequence[float] | None = None
+    ) -> NDArray[np.str_]:
+        """A label for each image."""
+        return np.array([answer.label for answer in self._answers(images, stamps)], str)
+
+    def predict_proba(
+        self, images: Iterable[Any], *, stamps: Sequence[float] | None = None
+    ) -> NDArray[np.float64]:
+        """A row of probabilities for each image, in the order of `classes_`."""
+        rows = [answer.probabilities for answer in self._answers(images, stamps)]
+        return np.reshape(rows, (-1, len(self.classes_)))
+
+    def score(
+        self, images: Iterable[Any], labels: Iterable[Any], sample_weight: Any = None
+    ) -> float:
+        """The share of right answers. For a category that training lacked, that is 'unknown'."""
+        answers = [category_key(label) for label in self.predict(images)]
+        known = set(map(category_key, self.classes_))
+        keys = [category_key(label or '') for label in _texts(labels, len(answers), 'labels')]
+        truths = [key if key in known else UNKNOWN for key in keys]
+        return float(np.average(np.array(answers) == truths, weights=sample_weight))
+
+    def save(self, path: str | Path) -> None:
+        """Write a model file, as `mesa-vision place train` does."""
+        self._tuned_model().save(path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> PlaceClassifier:
+        """Open a model file."""
+        model = PlaceModel.load(path)
+        rewards = None if model.rewards == Rewards() else model.rewards
+        classifier = cls(model.features, unknown_prior=model.unknown_prior, rewards=rewards)
+        classifier.model_ = model
+        return classifier
+
+    def _tuned_model(self) -> PlaceModel:
+        check_is_fitted(self)
+        self.model_.unknown_prior = self.unknown_prior
+        self.model_.rewards = self.rewards or Rewards()
+        return self.model_
+
+    def _answers(self, images: Iterable[Any], stamps: Sequence[float] | None) -> Iterator[Answer]:
+        model, frames = self._tuned_model(), _frames(images, stamps)
+        evidence = Jobs().map(model.evidence, frames)
+        if self.temporal:
+            return map(model.tracker().update, evidence, (frame.stamp for frame in frames))
+        return map(model.answer, evidence)
+
+
+def _frames(images: Iterable[Any], stamps: Sequence[float] | None) -> list[Frame]:
+    if isinstance(images, np.ndarray) and images.dtype != object:
+        colour = images.ndim == 3 and images.shape[2] in (3, 4)
+        if images.ndim == 2 or colour:
+            raise InputError(f'give a list of images, not one image of shape {images.shape}')
+    pairs = [image if isinstance(image, tuple) else (image, None) for image in images]
+    if stamps is not None and (len(stamps) != len(pairs) or not np.isfinite(stamps).all()):
+        raise InputError(f'give a finite stamp for each of the {len(pairs)} images')
+    frames = []
+    for index, pair in enumerate(pairs):
+        if len(pair) != 2 or all(view is None for view in pair):
+            raise InputError(f'image {index} is neither an array nor a tuple (left, right)')
+        left, right = (
+            None if view is None else partial(np.asarray, as_image(view)) for view in pair
+        )
+        stamp_ns = None if stamps is None else round(stamps[index] * 1e9)
+        frames.append(Frame(left, right, stamp_ns=stamp_ns))
+    return frames
+
+
+def _texts(values: Iterable[Any] | None, count: int, what: str) -> list[str | None]:
+    given = [None] * count if values is None else list(values)
+    if len(given) != count:
+        raise InputError(f'there are {count} images but {len(given)} {what}')
+    return [None if value is None or value != value else str(value) for value in given]

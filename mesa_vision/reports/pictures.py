@@ -1,0 +1,68 @@
+"""Images brought to the size of a page, with dots and boxes drawn on them."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.camera.frame import Image
+from mesa_vision.camera.pixels import to_bgr8
+from mesa_vision.counting.mesa.distance import Box
+from mesa_vision.reports.overlay import overlay
+from mesa_vision.reports.page import data_uri
+
+SIDE = 900
+DOT_COLOUR, BOX_COLOUR, BLACK = (80, 255, 80), (255, 255, 0), (0, 0, 0)
+_FRACTION_BITS = 4
+
+
+class Picture:
+    """A copy of an image to draw on. Positions are given in the pixels of the original."""
+
+    def __init__(self, image: Image, side: int = SIDE) -> None:
+        size = np.array(image.shape[1::-1])
+        width, height = np.maximum(1, np.rint(size * side / size.max())).astype(int).tolist()
+        method = cv2.INTER_AREA if side < size.max() else cv2.INTER_LINEAR
+        small = cv2.resize(image, (width, height), interpolation=method)
+        if small.dtype != np.uint8:  # Deep images often use little of their range.
+            small = cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+        self.pixels = to_bgr8(small)
+        self.scale = np.array([width, height]) / size
+
+    def with_dots(self, dots: NDArray[np.floating]) -> Picture:
+        """Mark each dot, the smaller the more there are."""
+        room = np.sqrt(self.pixels[..., 0].size / max(1, len(dots)))
+        radius = np.clip(room / 8, 1, 5)
+        centres = np.rint(((dots + 0.5) * self.scale - 0.5) * 2**_FRACTION_BITS).astype(int)
+        for colour, size in (BLACK, 1.4 * radius), (DOT_COLOUR, radius):
+            fine = round(size * 2**_FRACTION_BITS)
+            for centre in centres.tolist():
+                cv2.circle(self.pixels, centre, fine, colour, -1, cv2.LINE_AA, _FRACTION_BITS)
+        return self
+
+    def with_density(self, density: NDArray[np.floating]) -> Picture:
+        """Tint by a density that covers the image."""
+        self.pixels = overlay(self.pixels, density)
+        return self
+
+    def with_mask(self, mask: NDArray[np.bool_] | None) -> Picture:
+        """Darken what is not counted."""
+        if mask is not None:
+            size = self.pixels.shape[1::-1]
+            inside = cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)
+            self.pixels[inside == 0] //= 3
+        return self
+
+    def with_box(self, box: Box) -> Picture:
+        """Outline a box."""
+        corners = np.array([[box.left, box.top], [box.right, box.bottom]]) * self.scale
+        inside = np.clip(corners, 2, np.array(self.pixels.shape[1::-1]) - 3).astype(int).tolist()
+        for colour, thickness in (BLACK, 6), (BOX_COLOUR, 3):
+            cv2.rectangle(self.pixels, inside[0], inside[1], colour, thickness)
+        return self
+
+    def uri(self) -> str:
+        """The picture as the source of an <img>."""
+        _, content = cv2.imencode('.jpg', self.pixels, [cv2.IMWRITE_JPEG_QUALITY, 80])
+        return data_uri('jpeg', content.tobytes())

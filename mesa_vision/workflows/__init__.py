@@ -1,0 +1,1 @@
+"""Whole jobs, from files to results, for the command line and the nodes alike."""

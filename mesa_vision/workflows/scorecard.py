@@ -1,0 +1,159 @@
+"""What the nodes published for each frame of a replay, and its scores."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mesa_vision.camera.frame import Frame, Image
+from mesa_vision.data.atomic import atomic_write
+from mesa_vision.data.sequences.sequence import LabelledFrame
+from mesa_vision.data.tables import write_table
+from mesa_vision.evaluation.counting import ImageScore, score_image, summarise
+from mesa_vision.evaluation.places import expected_labels, score_places
+from mesa_vision.places.decision import Answer
+from mesa_vision.reports.contact_sheet import ContactSheet
+from mesa_vision.reports.page import data_uri, write_page
+
+if TYPE_CHECKING:
+    from mesa_vision.counting.model import DensityModel
+
+COLUMNS = 'image', 'stamp', 'label', 'confidence', 'true_label', 'count', 'true_count', 'problem'
+
+
+@dataclass
+class Published:
+    """One frame's results. Those that never came are None, and `problem` says why."""
+
+    answer: Answer | None = None
+    categories: list[str] = field(default_factory=list)
+    count: float | None = None
+    regions: dict[str, float] = field(default_factory=dict)
+    density: Image | None = None
+    overlay: Image | None = None
+    problem: str = ''
+
+
+@dataclass(frozen=True)
+class _Row:
+    name: str
+    stamp_ns: int | None
+    answer: Answer | None
+    category: str | None
+    count: float | None
+    true_count: float | None
+    regions: dict[str, float]
+    problem: str
+
+
+class Scorecard:
+    """Scores with the code that `count evaluate` and `place evaluate` use."""
+
+    def __init__(self, counter: DensityModel | None, *, temporal: bool) -> None:
+        self.counter = counter
+        self.stopped = ''
+        self._task = 'task2' if temporal else 'task1'
+        self._categories: list[str] = []
+        self._rows: list[_Row] = []
+        self._counted: list[ImageScore] = []
+        self._sheet = ContactSheet()
+
+    @property
+    def missing(self) -> int:
+        """How many frames lack a result."""
+        return sum(bool(row.problem) for row in self._rows)
+
+    def add(self, visit: LabelledFrame, dots: Any, got: Published) -> None:
+        frame, truth = visit.frame, None
+        if self.counter and not (dots is None or got.count is None or got.density is None):
+            self._counted.append(
+                score_image(self.counter, frame.name, dots, got.count, got.density)
+            )
+            truth = self._counted[-1].truth
+        self._categories = got.categories or self._categories
+        row = _Row(
+            *(frame.name, frame.stamp_ns, got.answer, visit.category),
+            *(got.count, truth, got.regions, got.problem),
+        )
+        self._rows.append(row)
+        view = Frame.of(got.overlay).left or frame.left
+        if view and not got.problem:
+            self._sheet.add(view, self._caption(row))
+
+    def scores(self) -> dict[str, Any]:
+        """Under the keys of the command line's --json. A missing label counts as no answer."""
+        scores: dict[str, Any] = {'frames': len(self._rows), 'missing': self.missing}
+        if self._counted:
+            scores.update(summarise(self._counted))
+        truths = [row.category for row in self._rows]
+        if self._categories and any(truths):
+            silence = Answer('', 0.0, np.zeros(len(self._categories) + 1))
+            answers = [row.answer or silence for row in self._rows]
+            stamps = [None if row.stamp_ns is None else row.stamp_ns / 1e9 for row in self._rows]
+            scores[self._task] = score_places(self._categories, truths, answers, stamps)
+        return scores
+
+    def summary(self) -> str:
+        """The scores for a person."""
+        scores = self.scores()
+        lines = ['frames    {frames} played, {missing} without a result'.format(**scores)]
+        if self._task in scores:
+            line = 'places    score {score} of {max_score} ({share:.0%}) in task '
+            lines.append(line.format(**scores[self._task]) + self._task[-1])
+        if 'mae' in scores:
+            line = 'counting  mae {mae:.2f}, rmse {rmse:.2f}, bias {bias:+.2f} on {images} images'
+            mean = np.mean([score.truth for score in self._counted])
+            lines.append(f'{line.format(**scores)} of {mean:.1f} objects on average')
+        return '\n'.join(lines)
+
+    def write(self, folder: Path, *, title: str) -> Path:
+        """Write frames.csv, scores.json, picture.png and index.html, and return the last."""
+        regions = list(dict.fromkeys(name for row in self._rows for name in row.regions))
+        table = [_cells(row, regions) for row in self._rows]
+        write_table(folder / 'frames.csv', [*COLUMNS, *regions], table)
+        scores = self.scores()
+        with atomic_write(folder / 'scores.json', 'w') as file:
+            json.dump(scores, file, indent=2)
+        picture = self._sheet.png()
+        with atomic_write(folder / 'picture.png') as file:
+            file.write(picture)
+        return write_page(
+            folder,
+            'replay.html',
+            title=title,
+            scores=scores,
+            task=self._task,
+            picture=data_uri('png', picture),
+            header=[*COLUMNS, *regions],
+            table=table,
+        )
+
+    def _caption(self, row: _Row) -> str:
+        lines = []
+        if row.answer:
+            said = f'{row.answer.label} {row.answer.confidence:.0%}'
+            (expected,) = expected_labels([row.category], self._categories)
+            untrained = ', not trained on' if expected == 'unknown' else ''
+            truth = f' (true: {row.category}{untrained})' if row.category else ''
+            lines.append((said if row.answer.label else 'no answer') + truth)
+        if row.count is not None:
+            truth = '' if row.true_count is None else f' (true: {row.true_count:.0f})'
+            lines.append(f'count {row.count:.1f}{truth}')
+        return '\n'.join(lines)
+
+
+def _cells(row: _Row, regions: list[str]) -> list[Any]:
+    def rounded(value: float | None) -> float | None:
+        return None if value is None else round(value, 4)
+
+    label, confidence = (row.answer.label, row.answer.confidence) if row.answer else (None, None)
+    stamp = '' if row.stamp_ns is None else '{}.{:09d}'.format(*divmod(row.stamp_ns, 10**9))
+    return [
+        *(row.name, stamp, label, rounded(confidence), row.category),
+        *(rounded(row.count), rounded(row.true_count), row.problem),
+        *(rounded(row.regions.get(name)) for name in regions),
+    ]

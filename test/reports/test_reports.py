@@ -1,0 +1,103 @@
+import base64
+from html.parser import HTMLParser
+
+import cv2
+import numpy as np
+import pytest
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.counting.mesa.distance import Box
+from mesa_vision.data.dotted import Dotted
+from mesa_vision.evaluation.counting import ImageScore
+from mesa_vision.evaluation.places import score_places
+from mesa_vision.places.decision import Answer
+from mesa_vision.reports.counting import WORST_IMAGES, Case, CountingReport
+from mesa_vision.reports.dots import PICTURES, write_dots_report
+from mesa_vision.reports.pictures import SIDE, Picture
+from mesa_vision.reports.places import write_place_report
+
+ODD = '<script>"$\\frac$ & {{ 部屋 }}'
+GREY = np.full((6, 60), 100, np.uint8)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.text, self.tags, self.sources = '', set(), []
+        self.feed(path.read_text(encoding='utf-8'))
+        self.plots = sorted(plot.name for plot in path.parent.glob('*.png'))
+        assert not self.tags & {'script', 'link', 'iframe'}
+        assert all(source.startswith('data:image/') for source in self.sources)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name in ('src', 'href')]
+
+    def handle_data(self, text):
+        self.text += text
+
+
+def test_a_dot_is_drawn_where_it_is_in_a_deep_large_image():
+    image = np.zeros((2 * SIDE, 4 * SIDE), np.uint16)
+    uri = Picture(image).with_dots(np.array([[1001.5, 201.5]])).uri()
+    drawn = cv2.imdecode(np.frombuffer(base64.b64decode(uri.partition(',')[2]), np.uint8), 0)
+    assert drawn.shape == (SIDE // 2, SIDE)
+    assert np.argwhere(drawn > 100).mean(axis=0) == pytest.approx([50, 250], abs=0.3)
+
+
+def test_drawing_leaves_the_image_alone():
+    image = np.zeros((SIDE, SIDE, 3), np.uint8)
+    Picture(image).with_dots(np.array([[5.0, 5.0]])).with_box(Box(0, 0, 9, 9, 1))
+    assert not image.any()
+
+
+def test_the_dots_report_is_bounded_and_keeps_names_as_text(tmp_path):
+    images = [Dotted(Frame.of(GREY, name=f'{n}.png'), np.ones((2, 2))) for n in range(5000)]
+    images[7] = Dotted(Frame.of(GREY, name=ODD), np.ones((9, 2)))
+    images[8] = Dotted(Frame.of(GREY, name='bare\udce9.png'), None)
+    path, unreadable = write_dots_report(tmp_path, title=ODD, images=images)
+    page = Page(path)
+    assert f'{ODD} · 9 dots' in page.text
+    assert 'bare?.png' in page.text
+    assert (unreadable, page.plots) == (0, ['dots_per_image.png'])
+    assert len(page.sources) <= PICTURES + 1
+    assert path.stat().st_size < 500_000
+
+
+def test_the_counting_report_shows_the_worst_first(tmp_path):
+    report = CountingReport()
+    for index in range(3000):
+        name, error = {40: (ODD, -7), 2000: ('second.png', 5)}.get(index, ('fine.png', 0.5))
+        score = ImageScore(name, 10, 10 + error, Box(1, 1, 4, 30, error))
+        report.add(Case(score, Frame.of(GREY).left, np.empty((0, 2)), np.zeros((2, 15)), GREY > 0))
+    path = report.write(tmp_path, title=ODD)
+    page = Page(path)
+    worst = page.text.partition('Worst images')[2]
+    assert 0 < worst.index(ODD) < worst.index('second.png') < worst.index('fine.png')
+    assert page.plots == ['error_by_image.png', 'predicted_against_true.png']
+    assert len(page.sources) == 2 + 2 * WORST_IMAGES
+    assert path.stat().st_size < 600_000
+
+
+@pytest.mark.filterwarnings('error')
+def test_the_place_report_decodes_only_its_confident_mistakes(tmp_path):
+    categories = [ODD, 'Hall']
+    truths = [ODD, ODD, ODD, 'Hall', 'Garage', None]
+    said = [('Hall', 0.6), ('Hall', 0.9), ('', 0.4), ('Hall', 1.0), (ODD, 0.95), (ODD, 1.0)]
+    task1 = [Answer(label, confidence, np.ones(3) / 3) for label, confidence in said]
+    task2 = [Answer('', 0.0, np.ones(3) / 3)] * 6
+    scores = {
+        task: score_places(categories, truths, answers)
+        for task, answers in (('task1', task1), ('task2', task2))
+    }
+    frames = [Frame(pytest.fail, name=f'{n}.png') for n in range(6)]
+    for index in 1, 4:
+        frames[index] = Frame.of(GREY, name=f'{index}.png')
+    results = {'truths': truths, 'task1': task1, 'task2': task2, 'scores': scores}
+    page = Page(
+        write_place_report(tmp_path, title=ODD, categories=categories, frames=frames, **results)
+    )
+    assert '-2 of 6' in page.text
+    assert 0 < page.text.index('Garage, a new category') < page.text.index('1.png')
+    assert f'{ODD} (0.95)' in page.text
+    assert (page.plots, len(page.sources)) == (['confusion.png', 'time_line.png'], 4)
