@@ -1,6 +1,15 @@
-# How many objects one frame shows. A frame that could not be processed gets no message.
+# How many objects one frame shows. A frame without a count gets no message, but a FrameStatus.
+
+uint8 OK=0          # like the training frames: the interval holds the truth nine times in ten
+uint8 UNFAMILIAR=1  # unlike them: the interval may not hold
 
 std_msgs/Header header   # of the left image
 float64 count            # the sum of the density: never negative, and seldom a whole number
 string[] region_names    # the model's named regions
 float64[] region_counts  # the count inside each of them
+float64 low              # the 90% interval; NaN from a model of format version 1
+float64 high
+float64[] region_lows    # the interval of each region
+float64[] region_highs
+uint8 status
+string reason            # why the frame is UNFAMILIAR
