@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mesa_vision.cli import place_work
+from mesa_vision.cli import place_run
 from mesa_vision.cli.arguments import add_command, add_jobs, add_topics
 from mesa_vision.places.decision import UNKNOWN_PRIOR
 
@@ -32,7 +32,7 @@ def add_commands(commands: Commands) -> None:
 
 def _add_train(commands: Commands) -> argparse.ArgumentParser:
     summary = 'learn kinds of room from labelled sequences'
-    parser = add_command(commands, 'train', place_work.train, summary, SEQUENCES)
+    parser = add_command(commands, 'train', place_run.train, summary, SEQUENCES)
     add = parser.add_argument
     add('sequences', nargs='+', type=Path, metavar='SEQUENCE', help='labelled frames')
     add('-o', '--output', required=True, type=Path, metavar='MODEL', help='the file to write')
@@ -65,7 +65,7 @@ def _add_predict(commands: Commands) -> argparse.ArgumentParser:
     parser = add_command(
         commands,
         'predict',
-        place_work.predict,
+        place_run.predict,
         'answer for each frame',
         'Prints a table of image, stamp (in seconds), label and confidence. The label is a '
         'category, unknown, or empty for no answer. A frame that cannot be read keeps its row, '
@@ -82,7 +82,7 @@ def _add_evaluate(commands: Commands) -> argparse.ArgumentParser:
     parser = add_command(
         commands,
         'evaluate',
-        place_work.evaluate,
+        place_run.evaluate,
         "score a model by the Robot Vision contest's rules",
         'Task 1 answers from each frame alone, task 2 also from those before it. For a category '
         'that the model was not taught, the right answer is unknown.',

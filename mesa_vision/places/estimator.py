@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +12,22 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from mesa_vision.camera.arrays import as_frames
 from mesa_vision.camera.frame import Frame
-from mesa_vision.camera.pixels import as_image
 from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
 from mesa_vision.places.decision import UNKNOWN, UNKNOWN_PRIOR, Answer, Rewards
 from mesa_vision.places.model import PlaceModel
+from mesa_vision.places.stream import PlaceStream
 from mesa_vision.places.training import train_places
 
 
 class PlaceClassifier(ClassifierMixin, BaseEstimator):
     """Names the kind of room in an image, says 'unknown', or gives '' for no answer.
 
-    An image is an array as OpenCV reads it, or a tuple (left, right) of them. Labels are text.
+    An image is an array as OpenCV reads it, a tuple (left, right) or a Frame. Labels are text.
 
     `features` is 'dinov2', 'sift' or an ONNX file. `unknown_prior` is the expected share of frames
     from kinds of room that training lacks. `rewards` (None: the contest's) decides when an answer
@@ -94,6 +95,10 @@ class PlaceClassifier(ClassifierMixin, BaseEstimator):
         truths = [key if key in known else UNKNOWN for key in keys]
         return float(np.average(np.array(answers) == truths, weights=sample_weight))
 
+    def stream(self) -> PlaceStream:
+        """For frames that come one by one: `update(frame)` answers from the frames so far."""
+        return self._tuned_model().stream()
+
     def save(self, path: str | Path) -> None:
         """Write a model file, as `mesa-vision place train` does."""
         self._tuned_model().save(path)
@@ -115,30 +120,18 @@ class PlaceClassifier(ClassifierMixin, BaseEstimator):
 
     def _answers(self, images: Iterable[Any], stamps: Sequence[float] | None) -> Iterator[Answer]:
         model, frames = self._tuned_model(), _frames(images, stamps)
-        evidence = Jobs().map(model.evidence, frames)
-        if self.temporal:
-            return map(model.tracker().update, evidence, (frame.stamp for frame in frames))
-        return map(model.answer, evidence)
+        stream = model.stream()
+        for frame, evidence in zip(frames, Jobs().map(model.evidence, frames)):
+            yield stream.advance(evidence, frame.stamp_ns).answer(self.temporal)
 
 
 def _frames(images: Iterable[Any], stamps: Sequence[float] | None) -> list[Frame]:
-    if isinstance(images, np.ndarray) and images.dtype != object:
-        colour = images.ndim == 3 and images.shape[2] in (3, 4)
-        if images.ndim == 2 or colour:
-            raise InputError(f'give a list of images, not one image of shape {images.shape}')
-    pairs = [image if isinstance(image, tuple) else (image, None) for image in images]
-    if stamps is not None and (len(stamps) != len(pairs) or not np.isfinite(stamps).all()):
-        raise InputError(f'give a finite stamp for each of the {len(pairs)} images')
-    frames = []
-    for index, pair in enumerate(pairs):
-        if len(pair) != 2 or all(view is None for view in pair):
-            raise InputError(f'image {index} is neither an array nor a tuple (left, right)')
-        left, right = (
-            None if view is None else partial(np.asarray, as_image(view)) for view in pair
-        )
-        stamp_ns = None if stamps is None else round(stamps[index] * 1e9)
-        frames.append(Frame(left, right, stamp_ns=stamp_ns))
-    return frames
+    frames = list(as_frames(images))
+    if stamps is None:
+        return frames
+    if len(stamps) != len(frames) or not np.isfinite(stamps).all():
+        raise InputError(f'give a finite stamp for each of the {len(frames)} images')
+    return [replace(frame, stamp_ns=round(stamp * 1e9)) for frame, stamp in zip(frames, stamps)]
 
 
 def _texts(values: Iterable[Any] | None, count: int, what: str) -> list[str | None]:

@@ -20,6 +20,7 @@ from mesa_vision.places.chain import Chain, Habits
 from mesa_vision.places.decision import UNKNOWN_PRIOR, Answer, Rewards, decide
 from mesa_vision.places.exemplars import Exemplars
 from mesa_vision.places.filter import ForwardFilter, Memory
+from mesa_vision.places.stream import PlaceStream
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,9 @@ class Evidence:
     """log P(category | known) for each category, then the log likelihood ratio of 'unknown'."""
     embedding: Floats | None = None
     problem: str = ''
-    """Why one of two views could not be read."""
+    """Why a view could not be read."""
+    readable: bool = True
+    """False if no view could be read."""
 
 
 @dataclass
@@ -79,21 +82,35 @@ class PlaceModel:
         blank = evidence.log_odds is None
         return decide(self.probabilities(evidence), self.categories, self.rewards, blank=blank)
 
-    def tracker(self) -> Tracker:
-        """Task 2: a fresh filter, for one sequence."""
-        return Tracker(self)
+    def stream(self) -> PlaceStream:
+        """A fresh stream, for one sequence."""
+        return PlaceStream(self)
 
-    def save(self, path: str | Path) -> None:
-        """Write one file that holds all that is needed to run the model."""
-        manifest = {
+    def summary(self) -> str:
+        """What was learned and how well, as text to print after training."""
+        result = '{accuracy:.1%} of {held_out_views} held-out views are nearest their own category'
+        return f'learned {", ".join(self.categories)}\n{result.format(**self.validation)}'
+
+    def describe(self) -> dict[str, Any]:
+        """The categories, training data, settings and held-out results, as plain values."""
+        return {
             'categories': self.categories,
+            'training': self.training,
             'settings': {
                 'features': self.features,
                 'unknown_prior': self.unknown_prior,
                 'rewards': asdict(self.rewards),
             },
-            'training': self.training,
             'validation': self.validation,
+        }
+
+    def tracker(self) -> Tracker:
+        return Tracker(self)
+
+    def save(self, path: str | Path) -> None:
+        """Write one file that holds all that is needed to run the model."""
+        manifest = {
+            **self.describe(),
             'backbone': {'kind': self.backbone.kind, 'size': self.backbone.size},
             'bandwidth': self.exemplars.bandwidth,
             'sharpness': self.odds.sharpness,
@@ -159,9 +176,9 @@ class PlaceModel:
         embedding = np.eye(1, embedding_length(self.backbone), dtype=np.float32)
         with np.errstate(divide='raise', over='raise', invalid='raise'):
             evidence = Evidence(self.odds(*self.exemplars.measure(embedding))[0], embedding[0])
-            tracker = self.tracker()
-            tracker.update(evidence, 0)
-            tracker.update(Evidence(), 1)
+            stream = self.stream()
+            stream.advance(evidence, 0)
+            stream.advance(Evidence(), 10**9)
 
 
 class Tracker:

@@ -47,5 +47,5 @@ def test_mistakes_are_named(fitted):
         clone(fitted).fit(IMAGES, ['a', 'b'])
     with pytest.raises(InputError, match='a list of images, not one image'):
         fitted.predict(NEW[0])
-    with pytest.raises(InputError, match='image 1 is neither'):
+    with pytest.raises(InputError, match='image 1: '):
         fitted.predict([NEW[0], None])

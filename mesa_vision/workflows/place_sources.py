@@ -1,0 +1,64 @@
+"""The sequences that a place job reads, each with the labels that belong to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mesa_vision.data.bags.bag import is_bag
+from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
+from mesa_vision.errors import InputError
+
+
+@dataclass(frozen=True)
+class Source:
+    """A sequence that can be read more than once."""
+
+    path: Path
+    left: str | None = None
+    right: str | None = None
+    labels: Path | None = None
+    label_topic: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.path.exists():
+            raise InputError(f'{self.path}: no such file or folder')
+
+    def __iter__(self) -> Iterator[LabelledFrame]:
+        return read_sequence(
+            self.path,
+            labels=self.labels,
+            label_topic=self.label_topic,
+            left=self.left,
+            right=self.right,
+        )
+
+
+def labelled_sources(
+    paths: Sequence[Path],
+    left: str | None,
+    right: str | None,
+    tables: Sequence[Path] = (),
+    label_topic: str | None = None,
+    option: str = '--labels',
+) -> list[Source]:
+    """Give the tables to the sequences or, where there are fewer, to those that are not folders."""
+    tables = list(tables)
+    takers = [len(tables) == len(paths) or is_bag(path) or not path.is_dir() for path in paths]
+    if tables and len(tables) != sum(takers):
+        raise InputError(f'give one {option} for each bag: {len(tables)} for {sum(takers)}')
+    sources = []
+    for path, takes in zip(paths, takers):
+        table = tables.pop(0) if takes and tables else None
+        topic = label_topic if takes and not table else None
+        source = Source(path, left, right, table, topic)
+        if not (table or topic) and (takes or not any(frame.category for frame in source)):
+            fixes = (
+                f'give {option} FILE (start,end,category) or --label-topic TOPIC'
+                if takes
+                else 'add labels.csv (image,category), or sort them into a folder per category'
+            )
+            raise InputError(f'{path}: its frames have no labels: {fixes}')
+        sources.append(source)
+    return sources
