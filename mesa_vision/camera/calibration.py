@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from mesa_vision.errors import InputError
 
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+_FISHEYE_MODELS = ('equidistant', 'fisheye', 'kannala_brandt', 'kannala_brandt4')
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,7 @@ class Calibration:
         try:
             calibration = cls(int(msg.width), int(msg.height), K, D, R, P, msg.distortion_model)
             if '/image_rect' in f'/{topic}':
-                K = _flat(np.reshape(P, (3, 4))[:, :3])
-                calibration = replace(
-                    calibration, K=K, D=(0.0,) * 5, R=_IDENTITY, model='plumb_bob'
-                )
+                calibration = calibration.rectified()
             roi = msg.roi
             x_step, y_step = max(int(msg.binning_x), 1), max(int(msg.binning_y), 1)
             size = int(roi.width or msg.width) // x_step, int(roi.height or msg.height) // y_step
@@ -85,6 +83,22 @@ class Calibration:
         """Metres to the right of the pair's left camera."""
         return -self.P[3] / self.P[0]
 
+    @property
+    def fisheye(self) -> bool:
+        """Whether the distortion is a function of the angle from the axis."""
+        return self.model.lower() in _FISHEYE_MODELS
+
+    @property
+    def sideways(self) -> bool:
+        """Whether rectifying takes a quarter turn, so that width and height change places."""
+        return abs(self.R[1]) > abs(self.R[0])
+
+    def rectified(self) -> Calibration:
+        """The ideal camera that P describes."""
+        size = (self.height, self.width) if self.sideways else (self.width, self.height)
+        K = _flat(np.reshape(self.P, (3, 4))[:, :3])
+        return Calibration(*size, K, (0.0,) * 5, _IDENTITY, self.P)
+
     def resized(self, size: tuple[int, int]) -> Calibration:
         """The calibration of the same view, resized to (width, height)."""
         return self.sampled(size, (0, 0), (self.width / size[0], self.height / size[1]))
@@ -93,12 +107,18 @@ class Calibration:
         self, size: tuple[int, int], corner: tuple[int, int], step: tuple[float, float] = (1, 1)
     ) -> Calibration:
         """The calibration of an image that starts at (x, y), with pixels `step` times as large."""
-        to_new: NDArray[np.float64] = np.eye(3)
-        for axis in 0, 1:
-            to_new[axis, axis] = 1 / step[axis]
-            to_new[axis, 2] = (0.5 - corner[axis]) / step[axis] - 0.5
-        K, P = to_new @ np.reshape(self.K, (3, 3)), to_new @ np.reshape(self.P, (3, 4))
+        order = -1 if self.sideways else 1
+        K = _to_sampled(corner, step) @ np.reshape(self.K, (3, 3))
+        P = _to_sampled(corner[::order], step[::order]) @ np.reshape(self.P, (3, 4))
         return replace(self, width=size[0], height=size[1], K=_flat(K), P=_flat(P))
+
+
+def _to_sampled(corner: tuple[int, ...], step: tuple[float, ...]) -> NDArray[np.float64]:
+    matrix: NDArray[np.float64] = np.eye(3)
+    for axis in 0, 1:
+        matrix[axis, axis] = 1 / step[axis]
+        matrix[axis, 2] = (0.5 - corner[axis]) / step[axis] - 0.5
+    return matrix
 
 
 def _flat(values: ArrayLike) -> tuple[float, ...]:

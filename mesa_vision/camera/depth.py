@@ -1,4 +1,4 @@
-"""Depth from a calibrated stereo pair."""
+"""Depth from an RGB-D camera or a calibrated stereo pair."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame, Image, View
 from mesa_vision.camera.rectification import coverage, rays, rectify
-from mesa_vision.errors import InputError
+from mesa_vision.errors import InputError, NoView
 
 WORKING_WIDTH = 384
 """Wider images are matched at this width: a weight per cell needs no finer depth."""
@@ -22,8 +22,33 @@ _SMALLEST_DISPARITY = 0.25
 _LEAST_MATCHED = 0.02
 
 
-def stereo_depth(frame: Frame, size: tuple[int, int]) -> NDArray[np.float32]:
-    """Metres along the optical axis, on a (width, height) grid over the raw left image."""
+def has_depth(frame: Frame) -> bool:
+    """Whether the frame has registered depth, or two views that were calibrated as a pair."""
+    left, right = frame.left_calibration, frame.right_calibration
+    return bool(
+        frame.depth
+        or (frame.left and frame.right and left and right and left.offset != right.offset)
+    )
+
+
+def frame_depth(frame: Frame, size: tuple[int, int], *, fill: bool = True) -> NDArray[np.float32]:
+    """Metres along the optical axis, on a (width, height) grid over the raw left image.
+
+    Registered depth is used if there is some, else stereo. Without `fill`, holes are NaN.
+    """
+    if frame.depth is None:
+        return stereo_depth(frame, size, fill=fill)
+    metres = frame.depth()
+    if not fill:  # A mean across an edge would be a point in mid-air.
+        return cv2.resize(metres, size, interpolation=cv2.INTER_NEAREST_EXACT).astype(np.float32)
+    nearness = np.nan_to_num(1 / metres[:: (step := 1 + metres.shape[1] // 400), ::step])
+    return (1 / cv2.resize(_fill_holes(nearness), size, interpolation=cv2.INTER_AREA)).astype(
+        np.float32
+    )
+
+
+def stereo_depth(frame: Frame, size: tuple[int, int], *, fill: bool = True) -> NDArray[np.float32]:
+    """As `frame_depth`, from the two views alone."""
     if frame.left is None or frame.right is None:
         missing = 'left' if frame.left is None else 'right'
         raise InputError(f'stereo depth needs both views, but the {missing} image is missing')
@@ -41,7 +66,8 @@ def stereo_depth(frame: Frame, size: tuple[int, int]) -> NDArray[np.float32]:
         )
 
     # Both sides share the left camera's rectified view, so disparity 0 is infinitely far.
-    view = _at_working_size(frame.left_calibration)
+    camera = _at_working_size(frame.left_calibration)
+    view = camera.rectified()
     # The matcher skips as many columns as it has disparities, so the view gets that many more.
     reach = 16 * math.ceil(view.width / 4 / 16)
     wide = view.sampled((view.width + reach, view.height), corner=(-reach, 0))
@@ -49,11 +75,15 @@ def stereo_depth(frame: Frame, size: tuple[int, int]) -> NDArray[np.float32]:
     right, right_seen = _rectified_grey(frame.right, frame.right_calibration, wide)
     disparity = _match(left, right, reach)
     disparity[~_seen_by_both(disparity, left_seen, right_seen, reach)] = 0
-    disparity = _fill_holes(disparity[:, reach:])
-
-    where, stretch = _raw_to_rectified(view)
+    disparity = disparity[:, reach:]
+    where, stretch = _raw_to_rectified(camera)
+    if not fill:
+        disparity = cv2.remap(disparity, where, None, cv2.INTER_NEAREST)
+        metres = view.P[0] * baseline / np.where(disparity > 0, disparity * stretch, np.nan)
+        return cv2.resize(metres, size, interpolation=cv2.INTER_NEAREST_EXACT).astype(np.float32)
+    disparity = _fill_holes(disparity)
     disparity = cv2.remap(disparity, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    shrinking = size[0] < view.width
+    shrinking = size[0] < camera.width
     nearness = cv2.resize(
         np.maximum(disparity, _SMALLEST_DISPARITY) * stretch,
         size,
@@ -63,7 +93,7 @@ def stereo_depth(frame: Frame, size: tuple[int, int]) -> NDArray[np.float32]:
 
 
 def _at_working_size(camera: Calibration) -> Calibration:
-    scale = min(1.0, WORKING_WIDTH / camera.width)
+    scale = min(1.0, WORKING_WIDTH / camera.rectified().width)
     return camera.resized((round(camera.width * scale), max(1, round(camera.height * scale))))
 
 
@@ -126,7 +156,7 @@ def _seen_by_both(disparity: Image, left_seen: Image, right_seen: Image, reach: 
 def _fill_holes(disparity: Image) -> Image:
     """Give a hole the farther of its two neighbours: most holes are hidden background."""
     if np.mean(disparity > 0) < _LEAST_MATCHED:
-        raise InputError(
+        raise NoView(
             'the two views have nothing in common to measure depth by: '
             'they are blank or the same, or the calibration is wrong'
         )
@@ -150,5 +180,6 @@ def _raw_to_rectified(camera: Calibration) -> tuple[Image, Image]:
     stretch = np.clip(turned[..., 2], 0.5, 2)
     P = np.reshape(camera.P, (3, 4))
     where = turned[..., :2] / np.maximum(turned[..., 2:], 1e-3) * P.diagonal()[:2] + P[:2, 2]
-    where = np.clip(where, 0, [camera.width - 1, camera.height - 1])
+    view = camera.rectified()
+    where = np.clip(where, 0, [view.width - 1, view.height - 1])
     return where.astype(np.float32), stretch.astype(np.float32)

@@ -30,6 +30,17 @@ class Frame:
     stamp_ns: int | None = None
     left_calibration: Calibration | None = None
     right_calibration: Calibration | None = None
+    depth: View | None = None
+    """Metres along the optical axis, as float32 with NaN holes. It shows what the left view
+    shows, perhaps at another resolution."""
+    frame_id: str = ''
+    """The left camera's optical frame, as its header names it."""
+    rotation: int = 0
+    """Degrees clockwise by which the views and calibrations were turned away from `frame_id`."""
+    source: str = ''
+    """The image, folder, video or bag, as the user named it."""
+    recorded_ns: int | None = None
+    """When a bag's recorder received the left image, by the recorder's clock."""
 
     @classmethod
     def of(cls, left: Image | None, right: Image | None = None, **fields: Any) -> Frame:

@@ -78,7 +78,12 @@ def decode(msg: Any) -> Image:
             f'{encoding.strip()!r} is a depth image, not a picture '
             '(a 16-bit grey camera publishes mono16)'
         )
-    return _decompress(msg) if compressed else unpack(msg)
+    return decode_values(msg)
+
+
+def decode_values(msg: Any) -> Image:
+    """The numbers in an Image or CompressedImage, be they a picture or depth."""
+    return _decompress(msg) if hasattr(msg, 'format') else unpack(msg)
 
 
 def unpack(msg: Any) -> Image:
@@ -104,9 +109,9 @@ def unpack(msg: Any) -> Image:
     return _convert(np.require(pixels, layout.dtype, ['C', 'A']), layout.to_bgr, msg.encoding)
 
 
-def _decompress(msg: Any) -> Image:
-    data = bytes(msg.data)
-    unreadable = InputError(f'data is no whole JPEG, PNG or TIFF image (format {msg.format!r})')
+def decode_file(data: bytes, format_text: str) -> Image:
+    """The pixels of a JPEG, PNG or TIFF file that a message carries."""
+    unreadable = InputError(f'data is no whole JPEG, PNG or TIFF image (format {format_text!r})')
     too_large = InputError(f'data declares an image over the limit of {MAX_PIXELS:,} pixels')
     # Some versions of OpenCV make up the missing part of a JPEG that lacks its end marker.
     if data.startswith(b'\xff\xd8') and data.rfind(b'\xff\xd9') < data.rfind(b'\xff\xda'):
@@ -125,7 +130,11 @@ def _decompress(msg: Any) -> Image:
         raise unreadable from error
     if image is None or image.dtype not in (np.uint8, np.uint16):
         raise unreadable
+    return image
 
+
+def _decompress(msg: Any) -> Image:
+    image = decode_file(bytes(msg.data), msg.format)
     # image_transport writes 'ORIGINAL; CODEC compressed STORED', and omits STORED where it
     # left the pixels as they were. Other publishers name the codec only.
     original, separator, rest = msg.format.lower().partition(';')

@@ -1,13 +1,14 @@
-"""Pairs left and right images by their stamps, for live topics and for bags."""
+"""Pairs left, right and depth images by their stamps, for live topics and for bags."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 T = TypeVar('T')
 Side = Literal['left', 'right']
+Stream = Literal['left', 'right', 'depth']
 
 MAX_WAITING = 32
 _MISSED_BY_THE_DEAD = 3
@@ -21,6 +22,7 @@ class Pair(Generic[T]):
     left: T | None
     right: T | None
     jumped: bool = False
+    depth: T | None = None
 
 
 @dataclass
@@ -98,3 +100,38 @@ class Pairer(Generic[T]):
         del waiting[:count]
         self.unpaired[side] += len(alone)
         return alone if side == 'left' or self.dead == 'left' else []
+
+
+class Synchronizer(Generic[T]):
+    """Pairs left with right images, and then each pair with its depth image.
+
+    Depth comes from a sensor with a shutter of its own, so it gets twice the tolerance.
+    """
+
+    def __init__(self, tolerance: float = 0.01, patience: float = 0.5) -> None:
+        self.stereo: Pairer[T] = Pairer(tolerance, patience)
+        self.rgbd: Pairer[Any] = Pairer(2 * tolerance, patience)
+
+    def absent(self, stream: Stream) -> None:
+        """Do not wait for this stream, until an image comes on it."""
+        if stream == 'depth':
+            self.rgbd.dead = 'right'
+        else:
+            self.stereo.dead = stream
+
+    def add(self, stream: Stream, stamp_ns: int, payload: T) -> list[Pair[T]]:
+        """Take one image, and return the moments that it settles, oldest first."""
+        if stream == 'depth':
+            return self._joined(self.rgbd.add('right', stamp_ns, payload))
+        return self._with_depth(self.stereo.add(stream, stamp_ns, payload))
+
+    def flush(self) -> list[Pair[T]]:
+        """Stop waiting, as at the end of a bag."""
+        return self._with_depth(self.stereo.flush()) + self._joined(self.rgbd.flush())
+
+    def _with_depth(self, pairs: list[Pair[T]]) -> list[Pair[T]]:
+        return self._joined([m for p in pairs for m in self.rgbd.add('left', p.stamp_ns, p)])
+
+    @staticmethod
+    def _joined(moments: list[Pair[Any]]) -> list[Pair[T]]:
+        return [replace(moment.left, depth=moment.right) for moment in moments if moment.left]

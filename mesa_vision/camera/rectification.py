@@ -12,7 +12,6 @@ from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Image
 from mesa_vision.errors import InputError
 
-_FISHEYE_MODELS = ('equidistant', 'fisheye', 'kannala_brandt', 'kannala_brandt4')
 _PINHOLE_MODELS = ('plumb_bob', 'rational_polynomial', 'radtan', 'radial-tangential')
 _WIDEST_ANGLE = np.radians(85)  # A ray must still meet the plane z = 1.
 
@@ -73,8 +72,7 @@ def back_project(camera: Calibration, depth: Image) -> NDArray[np.float32]:
 
 def _distortion(camera: Calibration) -> tuple[bool, NDArray[np.float64]]:
     """Whether the lens is a fisheye, and its coefficients as OpenCV takes them."""
-    model = camera.model.lower()
-    fisheye = model in _FISHEYE_MODELS
+    model, fisheye = camera.model.lower(), camera.fisheye
     length = 4 if fisheye else 14
     if any(camera.D[length:]) or (any(camera.D) and not fisheye and model not in _PINHOLE_MODELS):
         raise InputError(

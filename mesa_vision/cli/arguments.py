@@ -5,8 +5,11 @@ from __future__ import annotations
 import argparse
 import math
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from mesa_vision.camera.options import ROTATIONS, FrameOptions
 
 if TYPE_CHECKING:
     from mesa_vision.jobs import Jobs
@@ -28,11 +31,42 @@ def add_command(
     return parser
 
 
-def add_topics(parser: argparse.ArgumentParser) -> None:
-    """Add --left and --right."""
-    group = parser.add_argument_group('bags', 'Needed only where the choice is ambiguous.')
-    group.add_argument('--left', metavar='TOPIC', help='the left, or only, image topic')
-    group.add_argument('--right', metavar='TOPIC', help='the right image topic')
+def add_frame_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options about the camera, which `frame_options` reads back."""
+    add = parser.add_argument_group('camera').add_argument
+    add(
+        '--rotate',
+        type=int,
+        choices=ROTATIONS,
+        default=0,
+        help='degrees clockwise that turn the pictures upright',
+    )
+    add(
+        '--side-by-side',
+        action='store_true',
+        help='each picture holds the left view beside the right one',
+    )
+    add = parser.add_argument_group(
+        'bags', 'Topics are needed only where the choice is open.'
+    ).add_argument
+    add('--left', metavar='TOPIC', help='the left, or only, image topic')
+    add('--right', metavar='TOPIC', help='the right image topic')
+    add('--depth', metavar='TOPIC', help='the depth topic that is registered to the left one')
+    add(
+        '--sync-tolerance',
+        type=at_least(0.0),
+        default=FrameOptions.sync_tolerance,
+        metavar='SECONDS',
+        help='how far apart the stamps of a stereo pair may lie (default: %(default)s)',
+    )
+
+
+add_topics = add_frame_options
+
+
+def frame_options(args: argparse.Namespace) -> FrameOptions:
+    """What the user said about the camera."""
+    return FrameOptions(**{field.name: getattr(args, field.name) for field in fields(FrameOptions)})
 
 
 def add_jobs(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mesa_vision.cli.arguments import add_command, add_topics, at_least
+from mesa_vision.cli.arguments import add_command, add_frame_options, at_least, frame_options
 from mesa_vision.data.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def add_commands(commands: Commands) -> None:
         metavar='N',
         help='also write this many frames before each, which give `count train --video` the motion',
     )
-    add_topics(parser)
+    add_frame_options(parser)
 
 
 def _export(args: argparse.Namespace) -> None:
@@ -56,6 +56,6 @@ def _export(args: argparse.Namespace) -> None:
     folder = args.output or Path(f'{args.bag.resolve().stem}_frames')
     check_outputs(folders=[folder], inputs=[args.bag])
     images = export_frames(
-        args.bag, folder, count=args.frames, before=args.before, left=args.left, right=args.right
+        args.bag, folder, frame_options(args), count=args.frames, before=args.before
     )
     print(*images, sep='\n')

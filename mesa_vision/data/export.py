@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import cv2
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.camera.pixels import to_bgr8
 from mesa_vision.data.calibration_file import write_calibration
 from mesa_vision.data.dotted import Dotted, read_dotted
@@ -30,11 +31,10 @@ _SAME_WITHIN = 3  # grey levels
 def export_frames(
     source: str | Path,
     out: str | Path,
+    options: FrameOptions = DEFAULT_OPTIONS,
     *,
     count: int = 20,
     before: int = 0,
-    left: str | None = None,
-    right: str | None = None,
 ) -> list[Path]:
     """Write `count` evenly spread frames, and the `before` frames that lead up to each.
 
@@ -45,7 +45,7 @@ def export_frames(
         raise InputError(f'count must be at least 1 and before at least 0, not {count}, {before}')
     if out.exists() and (not out.is_dir() or list_folder(out)):
         raise InputError(f'{out}: already exists and is not empty: choose a new folder')
-    paired = [bool(f.right) for f in progress(read_frames(source, left=left, right=right), 'scan')]
+    paired = [bool(f.right) for f in progress(read_frames(source, options), 'scan')]
     stereo = any(paired)
     # A frame without its partner, or without its lead-in, would be of no use in training.
     usable = [index for index, both in enumerate(paired) if both == stereo]
@@ -55,7 +55,7 @@ def export_frames(
 
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out, prefix='.partial') as draft:
-        frames = progress(read_frames(source, left=left, right=right), 'export', len(paired))
+        frames = progress(read_frames(source, options), 'export', len(paired))
         written = list(_write_wanted(frames, wanted, before, Path(draft), stereo))
         if not written:
             raise InputError(f'{source}: none of the chosen frames can be decoded')

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -12,6 +14,8 @@ import cv2
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.mounting import arranged
+from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.data.bags.bag import bag_frames, is_bag
 from mesa_vision.data.images import is_image, list_images, picture_folder, read_image
 from mesa_vision.data.names import fold, some_names
@@ -26,21 +30,41 @@ _VIDEO_SUFFIXES = {
 
 
 def read_frames(
-    path: str | Path, *, left: str | None = None, right: str | None = None
+    path: str | Path,
+    options: FrameOptions = DEFAULT_OPTIONS,
+    *,
+    left: str | None = None,
+    right: str | None = None,
 ) -> Iterator[Frame]:
-    """Frames in order, in constant memory. `left` and `right` choose among a bag's topics."""
-    path = Path(path)
+    """Frames in order, in constant memory."""
+    options = replace(options, left=left or options.left, right=right or options.right)
+    frames = _stored_frames(Path(path), options)
+    return (arranged(replace(frame, source=str(path)), options) for frame in frames)
+
+
+@contextmanager
+def open_frames(path: str | Path, options: FrameOptions = DEFAULT_OPTIONS) -> Iterator[list[Frame]]:
+    """All the frames, to be viewed in any order and from any thread while the block lasts."""
+    yield list(read_frames(path, options))
+
+
+def _stored_frames(path: Path, options: FrameOptions) -> Iterator[Frame]:
     if not path.exists():
         raise InputError(f'{path}: no such file or folder')
     if is_bag(path):
-        return bag_frames(path, left=left, right=right)
+        return bag_frames(path, options)
     if path.is_dir():
         return iter(folder_frames(path))
     if is_image(path):
         return iter([Frame(partial(read_image, path), name=path.name)])
-    if path.suffix.lower() in _VIDEO_SUFFIXES:
+    if is_video(path):
         return _video_frames(path)
     raise InputError(f'{path}: not an image, a video or a bag')
+
+
+def is_video(path: Path) -> bool:
+    """Whether the name is that of a video file."""
+    return path.suffix.lower() in _VIDEO_SUFFIXES and not path.is_dir()
 
 
 def folder_frames(folder: str | Path) -> list[Frame]:
@@ -60,6 +84,7 @@ def folder_frames(folder: str | Path) -> list[Frame]:
             path.name,
             None,
             *calibrations,
+            source=str(folder),
         )
         for path in lefts
     ]

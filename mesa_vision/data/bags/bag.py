@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.options import FrameOptions
 from mesa_vision.data.documents import read_yaml
 from mesa_vision.data.images import is_image
 from mesa_vision.data.names import list_folder
@@ -16,6 +19,15 @@ from mesa_vision.errors import InputError
 log = logging.getLogger(__name__)
 
 _ENDINGS = ('.bag', '.bag.active', '.db3', '.db3.zstd', '.mcap', '.mcap.zstd')
+
+
+class Message(NamedTuple):
+    """A message of a standard type, with the time at which the recorder received it."""
+
+    topic: str
+    type: str
+    recorded_ns: int
+    msg: Any
 
 
 def is_bag(path: str | Path) -> bool:
@@ -31,15 +43,36 @@ def is_bag(path: str | Path) -> bool:
     return any(entry.name.endswith(_ENDINGS) and entry.is_file() for entry in entries)
 
 
-def bag_frames(
-    path: str | Path, *, left: str | None = None, right: str | None = None
-) -> Iterator[Frame]:
+def bag_frames(path: str | Path, options: FrameOptions) -> Iterator[Frame]:
     """A frame for each left image. A bad message raises only when its view is decoded."""
     from mesa_vision.data.bags.frames import frames_in
     from mesa_vision.data.bags.reader import open_bag
 
     with open_bag(Path(path), _files(Path(path))) as bag:
-        yield from frames_in(bag, left, right)
+        yield from frames_in(bag, options)
+
+
+def bag_topics(path: str | Path) -> dict[str, str]:
+    """Each topic that has messages, with its type, such as `tf2_msgs/msg/TFMessage`."""
+    from mesa_vision.data.bags.reader import open_bag
+
+    with open_bag(Path(path), _files(Path(path))) as bag:
+        return bag.topics
+
+
+def read_messages(path: str | Path, topics: Collection[str]) -> Iterator[Message]:
+    """The messages on these topics in the order of recording. Damaged ones are only counted."""
+    from mesa_vision.data.bags.reader import open_bag, parse
+
+    damaged: Counter[str] = Counter()
+    with open_bag(Path(path), _files(Path(path))) as bag:
+        for record in bag.records(topics):
+            try:
+                yield Message(record.topic, record.type, record.time_ns, parse(record))
+            except InputError:
+                damaged[record.topic] += 1
+    for topic, number in damaged.items():
+        log.warning('%s: %d messages on %s are damaged, and left out', path, number, topic)
 
 
 def read_strings(path: str | Path, topic: str) -> list[tuple[int, str]]:

@@ -13,6 +13,7 @@ from itertools import islice
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame, Image, View
 from mesa_vision.camera.messages import DepthImageError, decode
+from mesa_vision.camera.options import FrameOptions
 from mesa_vision.camera.pairing import Pair, Pairer, Side
 from mesa_vision.data.bags.reader import Bag, header_stamp_ns, parse
 from mesa_vision.data.bags.salvage import Record
@@ -35,22 +36,34 @@ class _Camera:
     calibration: Calibration | None = None
     stamp_ns: int = 0
     messages: int = 0
+    frame_id: str = ''
 
 
-def frames_in(bag: Bag, left: str | None, right: str | None) -> Iterator[Frame]:
+def frames_in(bag: Bag, options: FrameOptions) -> Iterator[Frame]:
     """One frame for each left image, named by its index and stamp."""
     images = [topic for topic, kind in bag.topics.items() if kind in _IMAGE_TYPES]
     depths = [topic for topic in images if _holds_depth(bag, topic)]
     try:
-        left, right = choose_topics([t for t in images if t not in depths], depths, left, right)
+        left, right = choose_topics(
+            [t for t in images if t not in depths], depths, options.left, options.right
+        )
     except InputError as error:
         raise InputError(f'{bag.path}: {error}') from error
     cameras = [_camera(bag, 'left', left), *([_camera(bag, 'right', right)] if right else [])]
     for index, pair in enumerate(pair for pair in _pairs(bag, cameras) if pair.left):
-        left_view, left_calibration = pair.left or (None, None)
-        right_view, right_calibration = pair.right or (None, None)
+        left_view, left_calibration, recorded_ns, frame_id = pair.left
+        right_view, right_calibration, *_ = pair.right or (None, None)
         name = f'{index:06d}_at_{pair.stamp_ns}'
-        yield Frame(left_view, right_view, name, pair.stamp_ns, left_calibration, right_calibration)
+        yield Frame(
+            left_view,
+            right_view,
+            name,
+            pair.stamp_ns,
+            left_calibration,
+            right_calibration,
+            frame_id=frame_id,
+            recorded_ns=recorded_ns,
+        )
 
 
 def _pairs(bag: Bag, cameras: list[_Camera]) -> Iterator[Pair[tuple[View, Calibration | None]]]:
@@ -65,7 +78,12 @@ def _pairs(bag: Bag, cameras: list[_Camera]) -> Iterator[Pair[tuple[View, Calibr
                 camera.stamp_ns = camera.stamp_ns if stamp_ns is None else stamp_ns
                 camera.messages += 1
                 where = f'{bag.path}: message {camera.messages} on {camera.topic}'
-                image = partial(_decode, record, where), camera.calibration
+                image = (
+                    partial(_decode, record, where),
+                    camera.calibration,
+                    record.time_ns,
+                    camera.frame_id,
+                )
                 yield from pairer.add(camera.side, camera.stamp_ns, image)
                 if len(cameras) == 1:
                     yield from pairer.flush()
@@ -84,6 +102,8 @@ def _camera(bag: Bag, side: Side, topic: str) -> _Camera:
     stamps = [header_stamp_ns(record) for record in first]
     # Where a driver leaves its stamps at zero, the time of recording stands in.
     camera = _Camera(side, topic, None, stamped=len(stamps) < 2 or any(stamps))
+    with suppress(InputError, StopIteration):
+        camera.frame_id = parse(next(bag.records([topic]))).header.frame_id
     if bag.topics.get(info_topic(topic)) == _INFO_TYPE:
         camera.info_topic = info_topic(topic)
         # The first CameraInfo may have been recorded after the first images.
