@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING
-
-from mesa_vision.cli import count_evaluate, count_inspect, count_predict, count_train
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
 
+# Modules of this folder, in the order in which a user needs them.
+STEPS = (
+    'count_inspect',
+    'count_train',
+    'count_evaluate',
+    'count_predict',
+)
+
 
 def add_commands(commands: Commands) -> None:
-    """Add `count` and its commands, in the order in which a user needs them."""
+    """Add `count` and its commands."""
     parser = commands.add_parser(
         'count',
         help='learn to count objects from dotted images, and count them',
@@ -19,5 +26,5 @@ def add_commands(commands: Commands) -> None:
         'and predict.',
     )
     steps = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
-    for module in (count_inspect, count_train, count_evaluate, count_predict):
-        module.add_commands(steps)
+    for name in STEPS:
+        importlib.import_module(f'mesa_vision.cli.{name}').add_commands(steps)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import logging
 import os
 import signal
@@ -10,13 +11,22 @@ import sys
 from collections.abc import Sequence
 
 from mesa_vision import __version__
-from mesa_vision.cli import count, demo, export, info, place
 from mesa_vision.cli.output import clear_progress
 from mesa_vision.errors import InputError
 from mesa_vision.process import INTERRUPTED, prepare_process
 from mesa_vision.workflows.problems import MISTAKE
 
 PIPE_CLOSED = 141
+
+# Modules of this folder, in the order of --help. Each has `add_commands`, and leaves the import of
+# numpy and the like to its handlers, so that --help is quick.
+COMMANDS = (
+    'count',
+    'place',
+    'export',
+    'info',
+    'demo',
+)
 
 
 class _Notes(logging.Handler):
@@ -44,8 +54,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument('--version', action='version', version=f'%(prog)s {__version__}')
     commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
-    for module in (count, place, export, info, demo):
-        module.add_commands(commands)
+    for name in COMMANDS:
+        importlib.import_module(f'mesa_vision.cli.{name}').add_commands(commands)
     return parser
 
 
