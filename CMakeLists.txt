@@ -55,7 +55,7 @@ if __name__ == '__main__':
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
   install(PROGRAMS "${script}" DESTINATION ${destination})
 endfunction()
-foreach(node density_counter place_classifier replay trainer vision)
+foreach(node density_counter place_classifier replay room_mapper trainer vision)
   install_executable(${node} nodes.${node} lib/${PROJECT_NAME})
 endforeach()
 if(NOT EDITABLE)

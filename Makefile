@@ -9,9 +9,16 @@ IN_VENV := PATH="$(BIN):$$PATH" \
 	LD_LIBRARY_PATH="$(VENV)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))"
 PIP := .venv/bin/python -m pip install --quiet
 
+# Builds a ROS package into .venv. The arguments are its folder, its name and options for CMake.
+BUILD = export $(IN_VENV) && \
+	cmake -S $(1) -B .venv/build/$(2) $(3) --log-level=ERROR -Wno-dev -DBUILD_TESTING=OFF \
+		-DCMAKE_INSTALL_PREFIX="$(VENV)" -DCMAKE_INSTALL_MESSAGE=NEVER \
+		-DPython3_EXECUTABLE="$(BIN)/python" -DCMAKE_PREFIX_PATH="$$(echo $$AMENT_PREFIX_PATH | tr : ';')" && \
+	cmake --build .venv/build/$(2) --parallel 4 --target install > .venv/build/$(2)/log
+
 .PHONY: setup setup-torch demo test lint bench
 
-setup: .venv/.messages .venv/.weights
+setup: .venv/.messages .venv/.weights $(if $(filter wheels,$(ROS)),.venv/.tf2_msgs)
 
 # PyTorch is large, and only the tests of `--features cnn` and of the DINOv2 graph need it.
 setup-torch: .venv/.torch
@@ -59,10 +66,11 @@ endif
 
 .venv/.messages: .venv/.library CMakeLists.txt package.xml $(wildcard msg/*)
 	@echo 'building the messages'
-	@$(IN_VENV) cmake -S . -B .venv/build --log-level=ERROR -Wno-dev -DEDITABLE=ON \
-		-DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX="$(VENV)" -DCMAKE_INSTALL_MESSAGE=NEVER \
-		-DPython3_EXECUTABLE="$(BIN)/python" -DCMAKE_PREFIX_PATH="$(VENV);$(subst :,;,$(AMENT_PREFIX_PATH))"
-	@$(IN_VENV) cmake --build .venv/build --parallel 4 --target install > .venv/build/log
+	@$(call BUILD,.,mesa_vision,-DEDITABLE=ON)
+	touch $@
+
+.venv/.tf2_msgs: .venv/.library
+	@$(call BUILD,wheels/tf2_msgs,tf2_msgs)
 	touch $@
 
 # Without a network the set-up still serves counting, and the next run tries again.

@@ -7,6 +7,7 @@ from setuptools import setup
 
 LIBRARIES = [
     'defusedxml',
+    'flask>=2.0',
     'huggingface_hub',
     'jinja2',
     'joblib>=1.5',
