@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import json
 from collections import Counter
@@ -47,6 +48,12 @@ def read_bytes(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> bytes:
             if len(content) <= limit:
                 return content
     raise InputError(f'{path}: larger than the limit of {limit // 10**6} MB')
+
+
+def decode(content: bytes) -> str:
+    """UTF-8, or UTF-16 behind its byte order mark. Other bytes become U+FFFD."""
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode('utf-16' if wide else 'utf-8-sig', errors='replace')
 
 
 def read_json(path: Path) -> Any:

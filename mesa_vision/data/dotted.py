@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.dots.marks import CORNER, Marks
+from mesa_vision.data.dots.marks import CORNER, Marks, Notes
 from mesa_vision.data.dots.search import Sources, find_marks
 from mesa_vision.data.images import image_size, list_images, picture_folder
 from mesa_vision.data.limits import MAX_DOTS
@@ -30,10 +30,21 @@ class Dotted:
 
     frame: Frame
     dots: Dots | None
+    part: tuple[float, float, float, float] | None = None
+    """Left, top, right and bottom, if `dots` are those of this rectangle only."""
+    suggested_by: str = ''
+    """The model that placed the dots, if no person has checked them."""
+    draft: Dots | None = None
+    """Dots that do not count yet: those of an unfinished frame, or outside `part`."""
 
 
-def read_dotted(folder: str | Path, *, label: str | None = None) -> list[Dotted]:
-    """All the images of a folder in order, with the dots of one class or of all."""
+def read_dotted(
+    folder: str | Path, *, label: str | None = None, required: bool = True
+) -> list[Dotted]:
+    """All the images of a folder in order, with the dots of one class or of all.
+
+    Without `required`, images that are not labelled are expected, and all of them may be so.
+    """
     folder = Path(folder)
     if not folder.is_dir():
         cause = 'expected a folder of images with dots' if folder.exists() else 'no such folder'
@@ -43,13 +54,37 @@ def read_dotted(folder: str | Path, *, label: str | None = None) -> list[Dotted]
     if not pictures:
         raise InputError(f'{folder}: no images in this folder')
 
-    sources = _prefer_dots(_pick_class(find_marks(folder, pictures), label, folder))
+    sources = _prefer_dots(_pick_class(find_marks(folder, pictures, required), label, folder))
     dots = {picture.name: _agreed_dots(picture, found) for picture, found in sources.items()}
-    if unlabelled := [picture for picture in pictures if picture not in sources]:
-        counts = f'{len(unlabelled)} of {len(pictures)} images'
-        logger.warning('%s: %s are not labelled: %s', folder, counts, some_names(unlabelled))
-    frames = folder_frames(folder if home == folder / 'left' else home)
-    return [Dotted(frame, dots.get(frame.name)) for frame in frames]
+    images = [
+        _dotted(frame, *dots[frame.name]) if frame.name in dots else Dotted(frame, None)
+        for frame in folder_frames(folder if home == folder / 'left' else home)
+    ]
+    states = {
+        'not labelled': [i for i in images if i.dots is None and i.draft is None],
+        'not finished, and so not used': [
+            i for i in images if i.dots is None and i.draft is not None
+        ],
+        'model-labelled, and not checked': [
+            i for i in images if i.dots is not None and i.suggested_by
+        ],
+    }
+    for state, some in states.items():
+        if some and required:
+            names = some_names([Path(image.frame.name) for image in some])
+            logger.warning(
+                '%s: %d of %d images are %s: %s', folder, len(some), len(images), state, names
+            )
+    return images
+
+
+def _dotted(frame: Frame, dots: Dots, notes: Notes) -> Dotted:
+    if not notes.finished:
+        return Dotted(frame, None, notes.part, notes.suggested_by, dots)
+    if notes.part is None:
+        return Dotted(frame, dots, None, notes.suggested_by)
+    inside = ((dots >= notes.part[:2]) & (dots <= notes.part[2:])).all(axis=1)
+    return Dotted(frame, dots[inside], notes.part, notes.suggested_by, dots[~inside])
 
 
 def check_dots(dots: ArrayLike, size: tuple[int, int], name: str) -> Dots:
@@ -133,8 +168,10 @@ def _prefer_dots(sources: Sources) -> Sources:
     return kept
 
 
-def _agreed_dots(picture: Path, found: list[tuple[Path, Marks]]) -> Dots:
+def _agreed_dots(picture: Path, found: list[tuple[Path, Marks]]) -> tuple[Dots, Notes]:
     """The same dots may be there in two formats, but different ones are a question for the user."""
+    found = [(file, image) for file, image in found if image.notes.overrides] or found
+    found = [(file, image) for file, image in found if not image.notes.suggested_by] or found
     found = [(file, image) for file, image in found if image.marks] or found
     first, *others = (_dots(picture, file, image) for file, image in found)
     for (file, _), other in zip(found[1:], others):
@@ -143,7 +180,7 @@ def _agreed_dots(picture: Path, found: list[tuple[Path, Marks]]) -> Dots:
                 f'{found[0][0]} and {file} give different dots for {picture.name} '
                 f'({len(first)} and {len(other)}): keep one'
             )
-    return first
+    return first, next((image.notes for _, image in found if image.notes != Notes()), Notes())
 
 
 def _dots(picture: Path, file: Path, image: Marks) -> Dots:

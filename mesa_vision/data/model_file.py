@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.documents import reading
 from mesa_vision.data.limits import MAX_MANIFEST_BYTES, MAX_MODEL_ARRAYS, MAX_MODEL_BYTES
+from mesa_vision.data.provenance import MODEL_KINDS
 from mesa_vision.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = 'manifest.json'
-_KINDS = {'counter': 'a counting model', 'places': 'a place model'}
 _NUMBERS = 'biuf'
 
 
@@ -36,7 +36,7 @@ def write_model(
         if np.asarray(array).dtype.kind not in _NUMBERS:
             raise TypeError(f'the array {name!r} does not hold numbers')
     # Entries are stored, not deflated: weights hardly shrink, and a model opens much faster.
-    with atomic_write(path) as file, zipfile.ZipFile(file, 'w') as archive:
+    with atomic_write(path, kind=kind) as file, zipfile.ZipFile(file, 'w') as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f'arrays/{name}.npy'), 'w') as entry:
@@ -59,7 +59,8 @@ def open_model(
     with _open_archive(path) as archive:
         manifest = _read_manifest(path, archive)
         if manifest['kind'] != kind:
-            raise InputError(f'{path}: this is {_KINDS[manifest["kind"]]}, not {_KINDS[kind]}')
+            found, wanted = MODEL_KINDS[manifest['kind']], MODEL_KINDS[kind]
+            raise InputError(f'{path}: this is {found}, not {wanted}')
         arrays = {
             entry.filename[len('arrays/') : -len('.npy')]: _read_array(archive, entry)
             for entry in archive.infolist()
@@ -120,7 +121,7 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> dict[str, Any]:
             f'{path}: saved in format version {version} by a newer mesa_vision; this one reads '
             f'up to version {FORMAT_VERSION}: upgrade it'
         )
-    if manifest.get('kind') not in _KINDS:
+    if manifest.get('kind') not in MODEL_KINDS:
         raise ValueError(f'unknown kind {manifest.get("kind")!r}')
     return dict(manifest)
 

@@ -1,56 +1,93 @@
-"""Which files a job may write."""
+"""Check a job's outputs before its long work, by the rule that `atomic_write` holds them to."""
 
 from __future__ import annotations
 
+import io
 import json
 import os
-import re
 import tempfile
 from collections.abc import Iterable, Mapping
+from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from mesa_vision.data.atomic import atomic_write, clear_drafts
+from mesa_vision.data.provenance import check_replaceable
 from mesa_vision.errors import InputError
 
-# How our tables, scores, run files and models begin.
-_RESULT = re.compile(rb'image,(stamp,)?(count|label,conf)|\{\s+"(images": \d|task1)|1\s|PK')
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Output = Path | None | tuple[Path | None, str]
+"""A path, alone or with the kind that it will be written as. None was not asked for."""
 
 
 def check_outputs(
-    files: Iterable[Path | None] = (),
+    files: Iterable[Output] = (),
     folders: Iterable[Path | None] = (),
     inputs: Iterable[Path | None] = (),
+    *,
+    reports: Iterable[Output] = (),
 ) -> None:
-    """Refuse, before any long work, outputs that cannot be written or would replace an input."""
+    """Refuse outputs that cannot or must not be written, and clear what killed runs left there.
+
+    A report is a folder, whose kind is that of its index.html. A model's kind is 'counter' or
+    'places'.
+    """
+    pages = [(folder / 'index.html', kind) for folder, kind in _with_kinds(reports)]
+    outputs = _with_kinds(files) + pages
+    all_folders = [*filter(None, folders), *(page.parent for page, _ in pages)]
     sources = {path.resolve() for path in inputs if path}
-    for file in filter(None, files):
-        if file.is_dir():
-            raise InputError(f'{file}: is a folder; give the name of a file')
-        if file.resolve() in sources or _may_be_labels(file, sources):
-            raise InputError(f'{file}: belongs to the input, and would be overwritten')
-        if file.exists() and not os.access(file, os.W_OK):
-            raise InputError(f'{file}: cannot be written: it is read-only')
-        if file.is_file() or not file.exists():  # A pipe or a device needs no folder.
-            _check_folder(file.resolve().parent, file)
-    for folder in filter(None, folders):
+    for folder in all_folders:
         if folder.resolve() in sources:
             raise InputError(f'{folder}: is also an input; give the results a folder of their own')
         _check_folder(folder, folder)
+    for file, kind in outputs:
+        if file.resolve() in sources:
+            raise InputError(f'{file}: belongs to the input, and would be overwritten')
+        _check_file(file, kind)
+    stored = [file for file, _ in outputs if file.is_file() or not file.exists()]
+    _check_distinct(stored, all_folders)
+    for folder in {*all_folders, *(file.resolve().parent for file in stored)}:
+        clear_drafts(folder)
+    for folder in all_folders:
+        for inner in folder.glob('*/'):
+            clear_drafts(inner)
 
 
-def _may_be_labels(file: Path, sources: set[Path]) -> bool:
-    """Whether a file lies in an input folder or beside its image, and is no earlier result."""
-    if not file.is_file():
-        return False
+def write_json(path: Path, values: Mapping[str, Any], *, kind: str | None = None) -> None:
+    """Write results for other programs to read. Unless it is given, the first key is the kind."""
+    kind = kind or f'JSON of {next(iter(values), "nothing")}'
+    with atomic_write(path, 'w', kind=kind) as file:
+        print(json.dumps(values, indent=2), file=file)
 
-    from mesa_vision.data.images import is_image
 
-    path = file.resolve()
-    stems = {source.with_suffix('') for source in sources if is_image(source)}
-    if sources.isdisjoint(path.parents[:2]) and path.with_suffix('') not in stems:
-        return False
-    with open(path, 'rb') as opened:
-        return not _RESULT.match(opened.read(100))
+def write_array(path: Path, array: NDArray[Any], *, kind: str = 'an array') -> None:
+    """Write an .npy file."""
+    import numpy as np
+
+    content = io.BytesIO()  # Given a real file, numpy reports a full disk without the cause.
+    np.save(content, array)
+    with atomic_write(path, kind=kind) as file:
+        file.write(content.getbuffer())
+
+
+def _with_kinds(outputs: Iterable[Output]) -> list[tuple[Path, str | None]]:
+    pairs = (output if isinstance(output, tuple) else (output, None) for output in outputs)
+    return [(path, kind) for path, kind in pairs if path]
+
+
+def _check_file(file: Path, kind: str | None) -> None:
+    if file.is_dir():
+        raise InputError(f'{file}: is a folder; give the name of a file')
+    if file.exists() and not os.access(file, os.W_OK):
+        raise InputError(f'{file}: cannot be written: it is read-only')
+    if file.is_file() or not file.exists():  # A pipe or a device needs no folder.
+        _check_folder(file.resolve().parent, file)
+    try:
+        check_replaceable(file, kind)
+    except OSError as error:
+        raise InputError(f'{file}: cannot be written: {error.strerror}') from error
 
 
 def _check_folder(folder: Path, output: Path) -> None:
@@ -63,9 +100,9 @@ def _check_folder(folder: Path, output: Path) -> None:
         raise InputError(f'{output}: cannot be written: {error.strerror}') from error
 
 
-def write_json(path: Path, values: Mapping[str, Any]) -> None:
-    """Write scores for other programs to read."""
-    from mesa_vision.data.atomic import atomic_write
-
-    with atomic_write(path, 'w') as file:
-        print(json.dumps(values, indent=2), file=file)
+def _check_distinct(files: list[Path], folders: list[Path]) -> None:
+    """Outputs may share a folder, but a file's path can be nothing else."""
+    pairs = [*permutations(files, 2), *((file, folder) for file in files for folder in folders)]
+    for file, other in pairs:
+        if other.resolve().is_relative_to(file.resolve()):
+            raise InputError(f'{file}: is given for two outputs; give each a name of its own')

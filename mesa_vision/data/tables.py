@@ -1,4 +1,4 @@
-"""CSV tables, read as spreadsheets save them and written so that text stays text."""
+"""Tables, read as spreadsheets save them and written so that text stays text."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from mesa_vision.data.atomic import atomic_write
-from mesa_vision.data.documents import check_values, read_bytes
+from mesa_vision.data.documents import check_values, decode, read_bytes
 from mesa_vision.data.limits import MAX_DOTS
+from mesa_vision.data.workbook import read_sheets
 from mesa_vision.errors import InputError
 
 _DELIMITERS = ',;\t| '
@@ -40,6 +41,8 @@ class Table:
     rows: list[list[str]]
     lines: list[int]
     delimiter: str
+    header: list[str]
+    """The header's cells as they were typed."""
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns
@@ -115,10 +118,29 @@ def read_table(
 ) -> Table:
     """Read the rows below the first line that has all the columns of one of the `headers`.
 
-    `aliases` maps other names of a column to ours, and applies where ours is absent.
+    The file is CSV, or an .xlsx workbook with one such sheet. `aliases` maps other names of a
+    column to ours, and applies where ours is absent.
     """
     path = Path(path)
-    text = read_bytes(path).decode('utf-8-sig', errors='replace')
+    content = read_bytes(path)
+    if not content.startswith(b'PK\3\4'):
+        return _parse(path, decode(content), headers, aliases or {})
+    tables, failures = {}, []
+    for title, text in read_sheets(path, content).items():
+        try:
+            tables[title] = _parse(path, text, headers, aliases or {})
+        except MissingColumnsError as error:
+            failures.append(error)
+    if len(tables) > 1:
+        raise InputError(f'{path}: the sheets {", ".join(tables)} each hold a table: keep one')
+    if not tables:
+        raise failures[0] if failures else MissingColumnsError(f'{path}: has no sheets')
+    return next(iter(tables.values()))
+
+
+def _parse(
+    path: Path, text: str, headers: Sequence[Sequence[str]], aliases: Mapping[str, str]
+) -> Table:
     if '\0' in text:
         raise MissingColumnsError(f'{path}: not UTF-8 text: save the table as "CSV UTF-8"')
     if max(text.count('\n'), text.count('\r')) > MAX_DOTS + 1:
@@ -126,7 +148,7 @@ def read_table(
     check_values(path, max(map(text.count, ',;\t|')))
     for delimiter in _DELIMITERS:
         for line, cells in islice(_rows(path, text[:100_000], delimiter, False), _TITLE_ROWS):
-            columns = _column_names(cells, aliases or {})
+            columns = _column_names(cells, aliases)
             if delimiter == ' ' and len(columns) > max(map(len, headers)):
                 continue  # A sentence, not a header.
             if any(set(header) <= set(columns) for header in headers):
@@ -139,15 +161,20 @@ def read_table(
 
 
 def write_table(
-    file: IO[str] | str | Path, header: Sequence[str], rows: Iterable[Sequence[Any]]
+    file: IO[str] | str | Path,
+    header: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    *,
+    kind: str | None = None,
 ) -> None:
     """Write to an open text file row by row, or to a path atomically. None is an empty cell.
 
     A string that a spreadsheet would run as a formula gets a leading apostrophe, so pass numbers
-    as numbers.
+    as numbers. Unless it is given, the first three columns are the kind of the output.
     """
     if isinstance(file, str | Path):
-        with atomic_write(file, 'w') as opened:
+        kind = kind or f'a table of {",".join(header[:3])}'
+        with atomic_write(file, 'w', kind=kind) as opened:
             return write_table(opened, header, rows)
     writer = csv.writer(file, lineterminator='\n')
     quoting_writer = csv.writer(file, lineterminator='\n', quoting=csv.QUOTE_NONNUMERIC)
@@ -175,13 +202,12 @@ def _rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple
 
 
 def _table(path: Path, text: str, delimiter: str, header_line: int, columns: list[str]) -> Table:
-    table = Table(path, columns, [], [], delimiter)
+    table = Table(path, columns, [], [], delimiter, [])
     width = max(index for index, name in enumerate(columns) if name) + 1
-    header = None
     for line, cells in _rows(path, text, delimiter, True):
         if line == header_line:
-            header = cells
-        if line <= header_line or cells == header:  # Tables that were joined repeat the header.
+            table.header.extend(cells)
+        if line <= header_line or cells == table.header:  # Joined tables repeat the header.
             continue
         table.rows.append(cells)
         table.lines.append(line)

@@ -8,7 +8,7 @@ from mesa_vision.errors import InputError
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     def interrupted():
-        with atomic_write(tmp_path / 'a', 'w') as file:
+        with atomic_write(tmp_path / 'a', 'w', overwrite=True) as file:
             file.write('new')
             raise KeyboardInterrupt
 

@@ -202,7 +202,7 @@ def test_two_files_must_agree(folder):
         ({'a.csv': 'x (µm),y (µm)\n3,4\n'}, 'no header'),
         ({'a.csv': 'x,y\n3,\n'}, 'line 2: y is empty'),
         ({'b.csv': 'x,y\n3,4\n'}, 'the dots in b.csv belong to no image'),
-        ({'a.xlsx': b'PK'}, 'save the dots as CSV'),
+        ({'a.ods': b'PK'}, 'save the dots as CSV'),
         ({'a.txt': '0 12 14 3 3\n'}, 'line 1: expected a YOLO box'),
         ({'all.json': '{"images": ['}, 'all.json: damaged JSON'),
         ({'a.csv': 'x,y\n', 'a.jpg': picture()}, 'may be about a.jpg or a.png'),

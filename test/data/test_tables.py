@@ -1,7 +1,9 @@
 import contextlib
 import csv
 import io
+from datetime import timedelta
 
+import openpyxl
 import pytest
 from data.annotation_samples import put
 from hypothesis import given
@@ -50,7 +52,7 @@ def test_three_decimals_in_every_cell_are_not_thousands(tmp_path):
         ('x,y,note\n1,2,"big\n3,4,\n5,6,\n', 'a quote'),
         ('x,y,note\n1,2,"big\n3,4,\n', 'a quote'),
         ('x,y,X\n1,2,3\n', "more than one column could be 'x'"),
-        ('x,y\n1,2\n'.encode('utf-16'), 'CSV UTF-8'),
+        ('x,y\n1,2\n'.encode('utf-16-le'), 'CSV UTF-8'),
     ],
 )
 def test_what_is_ambiguous_is_named(tmp_path, content, message):
@@ -80,3 +82,27 @@ def test_any_text_gives_numbers_or_our_error(tmp_path):
             assert len(xs) == len(ys)
 
     check()
+
+
+@pytest.mark.parametrize('encoding', ['utf-16-le', 'utf-16-be'])
+def test_utf16_behind_its_mark_is_read(tmp_path, encoding):
+    (tmp_path / 'a.txt').write_text('\ufeffname\tx\r\nKüche\t1,5\r\n', encoding)
+    table = read_table(tmp_path / 'a.txt', ['name', 'x'])
+    assert (table.texts('name'), table.numbers('x')) == (['Küche'], [[1.5]])
+
+
+def test_the_sheet_of_a_workbook_that_has_the_header_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(['Notes'])
+    sheet = book.create_sheet('Rooms')
+    for row in (['Title'], [], ['Name', 'X', 'Start'], [101, 1.228, timedelta(seconds=3671.5)]):
+        sheet.append(row)
+    book.save(tmp_path / 'a.xlsx')
+    table = read_table(tmp_path / 'a.xlsx', ['name', 'x'])
+    assert (table.texts('name'), table.numbers('x'), table.lines) == (['101'], [[1.228]], [4])
+    assert table.texts('start') == ['1:01:11.500']
+
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / 'a.xlsx')
+    with pytest.raises(InputError, match='Rooms, Rooms Copy each hold a table'):
+        read_table(tmp_path / 'a.xlsx', ['name', 'x'])

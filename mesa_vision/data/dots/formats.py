@@ -47,7 +47,7 @@ def _read(path: Path) -> list[Marks]:
             raise NotDotsError(f"{path}: not a file of CVAT or of ImageJ's Cell Counter")
         case '.mat':
             return crowds.read(path)
-        case '.xlsx' | '.ods' | '.roi':
+        case '.ods' | '.roi':
             raise NotDotsError(f'{path}: save the dots as CSV, with the header x,y')
         case '.txt' if yolo.recognises(path):
             return [yolo.read(path)]

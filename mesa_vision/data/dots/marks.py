@@ -27,6 +27,19 @@ class Mark(NamedTuple):
     outline: bool = False
 
 
+@dataclass(frozen=True)
+class Notes:
+    """How far an image's dots can be trusted."""
+
+    finished: bool = True
+    part: tuple[float, float, float, float] | None = None
+    """Left, top, right and bottom of the only rectangle in which every object has its dot."""
+    suggested_by: str = ''
+    """The model that placed the dots, if no person has checked them."""
+    overrides: bool = False
+    """Whether these dots correct those that other files give for the image."""
+
+
 @dataclass
 class Marks:
     """What one file says of one image. Without `image` or `frame`, the file's name says which."""
@@ -39,6 +52,7 @@ class Marks:
     """Of the image that was marked, if the file tells."""
     relative: bool = False
     """Whether positions are fractions of the width and height, measured from the corner."""
+    notes: Notes = Notes()
 
 
 def centre(xs: Any, ys: Any, classes: tuple[str, ...], origin: float = 0) -> Mark:

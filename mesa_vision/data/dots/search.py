@@ -38,7 +38,7 @@ Sources = dict[Path, list[tuple[Path, Marks]]]
 """For each picture, the files that speak of it and what they say."""
 
 
-def find_marks(data: Path, pictures: list[Path]) -> Sources:
+def find_marks(data: Path, pictures: list[Path], required: bool) -> Sources:
     """Look in DATA and its annotation folders, and if they hold no dots, next to DATA."""
     search = _Search(_Index(pictures))
     home = pictures[0].parent
@@ -49,7 +49,7 @@ def find_marks(data: Path, pictures: list[Path]) -> Sources:
             search.look_in(folder)
         for folder in {path.parent for found in search.sources.values() for path, _ in found}:
             logger.info('%s: taking the dots from %s', data, folder)
-    search.report(data)
+    search.report(data, required)
     return search.sources
 
 
@@ -174,14 +174,14 @@ class _Search:
             return picture not in self.sources
         return not isinstance(error, NotDotsError) and len(self.sources) < len(self.index.pictures)
 
-    def report(self, data: Path) -> None:
+    def report(self, data: Path, required: bool) -> None:
         for failure in self.failures:
             if self.matters(failure):
                 raise failure[1]
             if not isinstance(failure[1], NotDotsError):
                 logger.warning('%s (ignored, as other files hold the dots)', failure[1])
         orphans = f'the dots in {some_names(self.unmatched)} belong to no image here'
-        if not self.sources:
+        if required and not self.sources:
             causes = [orphans] if self.unmatched else [str(e) for _, e in self.failures[:3]]
             example = self.index.pictures[0]
             advice = f'put {example.stem}.csv, with the header x,y, beside {example.name}'

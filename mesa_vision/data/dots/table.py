@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from mesa_vision.data.documents import read_bytes
-from mesa_vision.data.dots import via
+from mesa_vision.data.dots import native, via
 from mesa_vision.data.dots.marks import Mark, Marks, NotDotsError
 from mesa_vision.data.images import IMAGE_SUFFIXES
 from mesa_vision.data.tables import MissingColumnsError, Table, read_table
@@ -42,7 +42,7 @@ def read(path: Path) -> list[Marks]:
     image_column = _image_column(table)
     marks = _marks(table, image_column)
     if image_column is None:
-        return [Marks([mark for mark in marks if mark])]
+        return [Marks([mark for mark in marks if mark], notes=native.read_notes(table))]
     images: dict[str, Marks] = {}
     for row, (name, mark) in enumerate(zip(table.texts(image_column), marks)):
         if name and name not in images:
