@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mesa_vision.cli import place_run
-from mesa_vision.cli.arguments import add_command, add_jobs, add_topics
+from mesa_vision.cli.arguments import add_command, add_frame_options, add_jobs
 from mesa_vision.places.decision import UNKNOWN_PRIOR
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def add_commands(commands: Commands) -> None:
     actions = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
     for command in (_add_train(actions), _add_predict(actions), _add_evaluate(actions)):
         _add_decision(command)
-        add_topics(command)
+        add_frame_options(command)
         add_jobs(command)
 
 

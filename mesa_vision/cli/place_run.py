@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mesa_vision.cli.arguments import jobs_of, shared_path
+from mesa_vision.cli.arguments import frame_options, jobs_of, shared_path
 from mesa_vision.cli.output import write_results
 from mesa_vision.data.outputs import check_outputs, write_json
 from mesa_vision.data.tables import stamp_text
@@ -47,7 +47,7 @@ def predict(args: argparse.Namespace) -> int:
     from mesa_vision.workflows.place_sources import Source
 
     model, problems = load_model(args.model, args.rewards or {}, args.unknown_prior), Problems()
-    sources = [Source(shared_path(args, path), args.left, args.right) for path in args.sequences]
+    sources = [Source(shared_path(args, path), frame_options(args)) for path in args.sequences]
     labels = []
 
     def rows() -> Iterator[list[Any]]:
@@ -95,4 +95,4 @@ def _labelled(
     from mesa_vision.workflows.place_sources import labelled_sources
 
     paths = [shared_path(args, path) for path in paths]
-    return labelled_sources(paths, args.left, args.right, tables or (), args.label_topic, option)
+    return labelled_sources(paths, frame_options(args), tables or (), args.label_topic, option)

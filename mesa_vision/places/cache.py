@@ -51,7 +51,7 @@ class CachedBackbone:
         near = embed(self.backbone, _close_up(image)) if isinstance(self.backbone, Graph) else None
         embeddings = np.array([whole] if near is None else [whole, near], np.float16)
         # A cache that cannot be written only costs time.
-        with suppress(InputError), atomic_write(path) as file:
+        with suppress(InputError), atomic_write(path, overwrite=True) as file:
             file.write(embeddings.tobytes())
         return embeddings
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
@@ -16,8 +17,7 @@ class Source:
     """A sequence that can be read more than once."""
 
     path: Path
-    left: str | None = None
-    right: str | None = None
+    options: FrameOptions = DEFAULT_OPTIONS
     labels: Path | None = None
     label_topic: str | None = None
 
@@ -27,18 +27,13 @@ class Source:
 
     def __iter__(self) -> Iterator[LabelledFrame]:
         return read_sequence(
-            self.path,
-            labels=self.labels,
-            label_topic=self.label_topic,
-            left=self.left,
-            right=self.right,
+            self.path, self.options, labels=self.labels, label_topic=self.label_topic
         )
 
 
 def labelled_sources(
     paths: Sequence[Path],
-    left: str | None,
-    right: str | None,
+    options: FrameOptions,
     tables: Sequence[Path] = (),
     label_topic: str | None = None,
     option: str = '--labels',
@@ -52,7 +47,7 @@ def labelled_sources(
     for path, takes in zip(paths, takers):
         table = tables.pop(0) if takes and tables else None
         topic = label_topic if takes and not table else None
-        source = Source(path, left, right, table, topic)
+        source = Source(path, options, table, topic)
         if not (table or topic) and (takes or not any(frame.category for frame in source)):
             fixes = (
                 f'give {option} FILE (start,end,category) or --label-topic TOPIC'

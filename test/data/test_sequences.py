@@ -5,11 +5,13 @@ from rosbags.rosbag2 import Writer
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.messages import fill_image
+from mesa_vision.camera.options import FrameOptions
 from mesa_vision.data.bags.reader import typestore
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.sequences.categories import cold_category
 from mesa_vision.data.sequences.labels import cold_labels
 from mesa_vision.data.sequences.sequence import read_sequence
+from mesa_vision.data.sequences.spans import restart
 from mesa_vision.errors import InputError
 
 PIXELS = np.zeros((4, 4), np.uint8)
@@ -44,7 +46,7 @@ def test_a_table_by_image(tmp_path):
     )
     assert [(v.frame.name, v.frame.stamp, v.category, v.area) for v in visits] == [
         ('2.png', None, None, None),
-        ('009.png', 0.25, 'Corridor', 'CR-A'),
+        ('009.png', 0.25, 'CR-A', None),
         ('010.png', 1.5, 'Big hall', 'w'),
         ('11.png', None, None, None),
     ]
@@ -128,6 +130,10 @@ def test_a_bag_with_stamps_or_seconds_from_its_first_frame(tmp_path, first, tabl
     ('first', 'rows', 'message'),
     [
         (DATE, '50,60,a', 'the labels match no frame'),
+        (DATE, '0,2000,a\n2000,3000,b\n3000,5000,c', 'match no frame in lines 3, 4: .* 5.000 s'),
+        (DATE, '00:00:00,00:02:00,a\n00:02:00,00:05:00,b', 'match no frame in line 3'),
+        (DATE, f'{DATE - 90},{DATE - 60},a\n{DATE - 60},{DATE + 9},b', 'no frame in line 2'),
+        (DATE, f'{DATE}000,,a', 'line 2: .* looks like milliseconds'),
         (DATE, '0,3,a\n2,5,b', "line 3: 'b' starts before 'a' ends"),
         (DATE, '3,1,a', 'line 2: the end is before the start'),
         (DATE, '0:00,12.5,a', 'line 2: .* write all times as seconds, or all as mm:ss'),
@@ -155,16 +161,84 @@ def write_labelled_bag(path, camera_ahead=0):
                 writer.write(topics[topic], second * 10**9, store.serialize_cdr(msg, kinds[topic]))
 
 
-def test_a_recorded_label_topic(tmp_path):
-    write_labelled_bag(tmp_path / 'skewed', camera_ahead=3600)
-    with pytest.raises(InputError, match="the camera's clock"):
-        categories(tmp_path / 'skewed', label_topic='room')
-    write_labelled_bag(tmp_path / 'bag')
-    assert categories(tmp_path / 'bag', label_topic='room') == [
-        None,
-        'Hall',
-        'Hall',
-        None,
-        'Office',
-    ]
+@pytest.mark.parametrize('camera_ahead', [0, 2, 3600, -20])
+def test_a_label_topic_goes_by_the_time_of_recording(tmp_path, camera_ahead):
+    write_labelled_bag(tmp_path / 'bag', camera_ahead)
+    found = categories(tmp_path / 'bag', label_topic='room')
+    assert found == [None, 'Hall', 'Hall', None, 'Office']
     assert categories(tmp_path / 'bag') == [None] * 5
+
+
+def test_names_are_kept_as_typed_outside_cold(tmp_path):
+    names = ['Lab-A', 'Lab-B', 'WS-A', '4-CR-1']
+    table = 'image,category\n' + ''.join(f'{i}.png,{name}\n' for i, name in enumerate(names))
+    folder_of(tmp_path / 'a', *(f'{i}.png' for i in range(4)), labels_csv=table)
+    folder_of(tmp_path / 'b', *(f'{name}/1.png' for name in names))
+    assert categories(tmp_path / 'a') == names
+    assert sorted(categories(tmp_path / 'b')) == sorted(names)
+
+
+def test_stamps_that_start_again_need_labels_by_name(tmp_path):
+    frames = [Frame.of(PIXELS, stamp_ns=second * 10**9) for second in (10, 11, 12, 10, 11)]
+    table = 'image,stamp\n' + ''.join(f'{i}.png,{f.stamp}\n' for i, f in enumerate(frames))
+    folder = folder_of(tmp_path / 'f', *(f'{i}.png' for i in range(5)), labels_csv=table)
+    labels = tmp_path / 'labels.csv'
+    labels.write_text('start,end,category\n0,2,a\n3,4,b')
+    with pytest.raises(InputError, match=r'the stamps start again at 3\.png'):
+        categories(folder, labels=labels)
+    labels.write_text('start,end,category\n0.png,2.png,a\n3.png,,b')
+    assert categories(folder, labels=labels) == list('aaabb')
+    labels.write_text('start,end,category\n0.png,7.png,a')
+    with pytest.raises(InputError, match=r'line 2: there is no frame 7\.png'):
+        categories(folder, labels=labels)
+
+
+@pytest.mark.parametrize(
+    ('stamps', 'index'), [([0, 2, 1, 3], None), ([0, 0, 1], None), ([0, 1, 0, 1], 2), ([5, 0], 1)]
+)
+def test_two_frames_in_the_wrong_order_are_no_restart(stamps, index):
+    assert restart([stamp * 10**8 for stamp in stamps]) == index
+
+
+def test_times_refer_to_the_stamps_in_a_folders_own_table(tmp_path):
+    table = 'image,category,stamp\n0.png,x,0\n1.png,x,5\n2.png,x,9'
+    folder = folder_of(tmp_path / 'f', '0.png', '1.png', '2.png', labels_csv=table)
+    (tmp_path / 't.csv').write_text('start,end,category\n0,1,a\n4,6,b')
+    assert categories(folder, labels=tmp_path / 't.csv') == ['a', 'b', None]
+
+
+def test_a_row_between_two_frames_is_named(tmp_path, caplog):
+    assert bag_categories(tmp_path, DATE, 'start,end,category\n0,2,a\n2.2,2.4,b') == 'aaa---'
+    assert 'no frame was taken in the time of line 3' in caplog.text
+
+
+def test_a_source_column_picks_the_rows_of_this_sequence(tmp_path):
+    table = 'start,end,category,source\n0,9,a,elsewhere/other\n0,2,b,elsewhere/bag'
+    assert bag_categories(tmp_path, DATE, table) == 'bbb---'
+
+
+def test_nothing_in_a_folder_of_categories_is_dropped_in_silence(tmp_path, caplog):
+    folder_of(tmp_path, 'plan.png', 'Hall/1.png', 'Hall/west/day/1.png')
+    for name in 'Cellar', 'Office':
+        (tmp_path / name).mkdir()
+    for path in tmp_path / 'Office/clip.avi', tmp_path / 'stray.avi':
+        video = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*'MJPG'), 5, (32, 32))
+        for _ in range(2):
+            video.write(np.zeros((32, 32, 3), np.uint8))
+        video.release()
+    write_bag(tmp_path / 'Office/drive', [Frame.of(PIXELS, stamp_ns=1)])
+    assert [(each.category, each.area) for each in read_sequence(tmp_path)] == [
+        ('Hall', None),
+        ('Hall', 'Hall/west/day'),
+        *[('Office', 'Office/clip.avi')] * 2,
+        ('Office', 'Office/drive'),
+    ]
+    assert 'left out: plan.png, stray.avi' in caplog.text
+    assert 'no pictures, videos or bags in Cellar' in caplog.text
+
+
+def test_frames_are_turned_as_the_options_say(tmp_path):
+    (tmp_path / 'Hall').mkdir()
+    cv2.imwrite(str(tmp_path / 'Hall/1.png'), np.zeros((4, 6), np.uint8))
+    (labelled,) = read_sequence(tmp_path, FrameOptions(rotate=90))
+    assert labelled.frame.left().shape == (6, 4)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from mesa_vision.data.names import fold
 
@@ -43,6 +45,13 @@ def category_key(label: str) -> str:
     return text.rstrip('.') or text
 
 
+def near_miss(label: str, categories: Iterable[str]) -> str | None:
+    """The category that `label` may be a misspelling of."""
+    names = {category_key(name): name for name in categories}
+    close = difflib.get_close_matches(category_key(label), names, 1, cutoff=0.8)
+    return names[close[0]] if close else None
+
+
 def is_name(label: str) -> bool:
     """Whether a category can be shown: a control character would steer the terminal."""
     return bool(label) and not any(unicodedata.category(letter) == 'Cc' for letter in label)
@@ -50,5 +59,5 @@ def is_name(label: str) -> bool:
 
 def cold_category(room: str) -> str | None:
     """The category of a COLD room code, or None if it is not one."""
-    match = _COLD_ROOM.fullmatch(room.strip().upper())
+    match = _COLD_ROOM.fullmatch(room.strip())
     return COLD_CATEGORIES.get(match[1]) if match else None

@@ -6,11 +6,12 @@ import logging
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path, PureWindowsPath
 
-from mesa_vision.data.documents import read_bytes
+from mesa_vision.data.bags.bag import is_bag
+from mesa_vision.data.documents import decode, read_bytes
 from mesa_vision.data.images import IMAGE_SUFFIXES
 from mesa_vision.data.names import fold
 from mesa_vision.data.sequences.categories import category_key, cold_category
@@ -19,8 +20,8 @@ from mesa_vision.errors import InputError
 
 log = logging.getLogger(__name__)
 
-NANOSECONDS_FROM = 1e14
-"""No stamp in seconds is this large, so one that is must be in nanoseconds."""
+SECONDS_UP_TO, NANOSECONDS_FROM = 1e11, 1e14
+"""No date in seconds is larger than the first, and none in milliseconds reaches the second."""
 _HEADERS = (
     ('image', 'category'),
     ('start', 'category'),
@@ -48,21 +49,30 @@ class Label:
 
     @classmethod
     def of(cls, category: str, area: str = '', stamp_ns: int | None = None) -> Label:
-        """Tidy the texts. A COLD code with its suffix, such as CR-A, also names the area."""
-        category = ' '.join(category.split())
-        if re.search(r'-[AB]$|^\d+-', category) and (meaning := cold_category(category)):
-            return cls(meaning, area or category, stamp_ns)
-        return cls(category or None, area or None, stamp_ns)
+        """Keep the names as typed, apart from extra spaces."""
+        return cls(' '.join(category.split()) or None, area or None, stamp_ns)
 
 
-def read_label_table(path: Path, *usual: str) -> Table:
-    """Open a table of labels, by image or by time. An error asks for the `usual` columns."""
-    return read_table(path, usual, *_HEADERS, aliases=_ALIASES)
+def read_label_table(path: Path, sequence: Path) -> Table:
+    """Open a table of labels. If its `source` column names this sequence, keep only those rows."""
+    is_folder = sequence.is_dir() and not is_bag(sequence)
+    usual = ('image', 'category') if is_folder else ('start', 'end', 'category')
+    table = read_table(path, usual, *_HEADERS, aliases=_ALIASES)
+    sources = [Path(source) for source in table.texts('source')]
+    same = {source for source in set(sources) if source.name == sequence.resolve().name}
+    exact = {source for source in same if source.resolve() == sequence.resolve()}
+    if not (wanted := exact or same):
+        return table
+    rows = [row for row, source in enumerate(sources) if source in wanted or not source.name]
+    return replace(table, rows=[table.rows[r] for r in rows], lines=[table.lines[r] for r in rows])
 
 
 def table_labels(table: Table) -> list[tuple[str, Label]]:
     """The rows of a table by image."""
     columns = [table.texts(name) for name in ('image', 'category', 'area')]
+    for row, (image, category, _) in enumerate(zip(*columns)):
+        if category and not image:
+            raise table.error(row, f'{category!r} has no image')
     return [
         (image, Label.of(category, area, stamp))
         for image, category, area, stamp in zip(*columns, nanoseconds(table, 'stamp')[0])
@@ -73,7 +83,7 @@ def table_labels(table: Table) -> list[tuple[str, Label]]:
 def cold_labels(path: Path) -> list[tuple[str, Label]]:
     """The lines of a places.lst: an image's name, and a room code or a category."""
     rows = []
-    lines = read_bytes(path).decode('utf-8-sig', errors='replace').splitlines()
+    lines = decode(read_bytes(path)).splitlines()
     for number, line in enumerate(lines, 1):
         words = line.split(maxsplit=1)
         if not words or words[0].startswith('#'):
@@ -99,12 +109,17 @@ def nanoseconds(table: Table, *columns: str) -> list[list[int | None]]:
             for column in columns
         ]
     return [
-        [
-            None if math.isnan(x) else int(Decimal(repr(x)).scaleb(9 * (x < NANOSECONDS_FROM)))
-            for x in numbers
-        ]
+        [_number(table, row, number) for row, number in enumerate(numbers)]
         for numbers in table.numbers(*columns)
     ]
+
+
+def _number(table: Table, row: int, number: float) -> int | None:
+    if math.isnan(number):
+        return None
+    if SECONDS_UP_TO < number < NANOSECONDS_FROM:
+        raise table.error(row, f'{number:.0f} looks like milliseconds: write times as seconds')
+    return int(Decimal(repr(number)).scaleb(9 * (number < NANOSECONDS_FROM)))
 
 
 def _clock(table: Table, row: int, cell: str) -> int | None:
@@ -115,21 +130,33 @@ def _clock(table: Table, row: int, cell: str) -> int | None:
     return int((int(match[1] or 0) * 3600 + int(match[2]) * 60 + Decimal(match[3])).scaleb(9))
 
 
+class FrameNames:
+    """Finds a frame by a name that may leave out its folder, its suffix or leading zeros."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._owners: dict[str, list[int]] = {}
+        for index, name in enumerate(names):
+            for key in _keys(name):
+                self._owners.setdefault(key, []).append(index)
+
+    def find(self, source: Path, name: str) -> int | None:
+        """The frame's index. A name that fits two frames is an error in the file `source`."""
+        found = next((self._owners[key] for key in _keys(name) if key in self._owners), [])
+        if len(found) > 1:
+            one, other = (self.names[index] for index in found[:2])
+            raise InputError(f'{source}: {name} may be {one} or {other}')
+        return found[0] if found else None
+
+
 def match_names(source: Path, rows: list[tuple[str, Label]], names: Sequence[str]) -> list[Label]:
-    """Each image's label. A row may leave out the folder, the suffix or leading zeros."""
-    owners: dict[str, list[int]] = {}
-    for index, name in enumerate(names):
-        for key in _keys(name):
-            owners.setdefault(key, []).append(index)
+    """Each image's label, from rows that name images."""
+    frames, strays = FrameNames(names), []
     labels: dict[int, Label] = {}
-    strays = []
     for name, label in rows:
-        found = next((owners[key] for key in _keys(name) if key in owners), [])
-        if not found:
+        if (index := frames.find(source, name)) is None:
             strays.append(name)
-        elif len(found) > 1:
-            raise InputError(f'{source}: {name} may be {names[found[0]]} or {names[found[1]]}')
-        elif (first := labels.setdefault(found[0], label)) != label:
+        elif (first := labels.setdefault(index, label)) != label:
             both = first.category or '', label.category or ''
             if category_key(both[0]) != category_key(both[1]):
                 raise InputError(f'{source}: {name} is labelled both {both[0]!r} and {both[1]!r}')

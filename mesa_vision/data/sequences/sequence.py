@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.data.bags.bag import is_bag
-from mesa_vision.data.images import PICTURE_FOLDERS, list_images
 from mesa_vision.data.names import fold, list_folder
+from mesa_vision.data.sequences.folders import Recording, find_recordings
 from mesa_vision.data.sequences.labels import (
     Label,
     cold_labels,
@@ -20,9 +20,11 @@ from mesa_vision.data.sequences.labels import (
     read_label_table,
     table_labels,
 )
-from mesa_vision.data.sequences.spans import Span, label_at, table_spans, topic_spans
-from mesa_vision.data.sources import folder_frames, read_frames
+from mesa_vision.data.sequences.spans import span_labels, topic_labels
+from mesa_vision.data.sources import read_frames
 from mesa_vision.errors import InputError
+
+_OWN_LABELS = 'labels.csv', 'labels.xlsx', 'places.lst'
 
 
 @dataclass(frozen=True)
@@ -32,112 +34,103 @@ class LabelledFrame:
     frame: Frame
     category: str | None = None
     area: str | None = None
+    folder: str = ''
+    """The subfolder of the sequence that holds the frame."""
+
+    @property
+    def name(self) -> str:
+        """The frame's name, made unique within its sequence."""
+        return f'{self.folder}/{self.frame.name}' if self.folder else self.frame.name
 
 
 def read_sequence(
     path: str | Path,
+    options: FrameOptions = DEFAULT_OPTIONS,
     *,
     labels: str | Path | None = None,
     label_topic: str | None = None,
     left: str | None = None,
     right: str | None = None,
 ) -> Iterator[LabelledFrame]:
-    """Every frame in order, with None for no label. Labels that match no frame are an error."""
-    path, labels = Path(path), Path(labels) if labels else None
+    """Every frame in order, with None for no label.
+
+    Labels are checked against all the frames before the first is given, so that a mistake in them
+    stops a job before its long work.
+    """
+    options = replace(options, left=left or options.left, right=right or options.right)
+    path = Path(path)
     if label_topic and (labels or not is_bag(path)):
         raise InputError(f'{path}: a label topic needs a bag, and no table of labels beside it')
-    if path.is_dir() and not is_bag(path):
-        return _folder_visits(path, labels or _own_labels(path))
-    frames = partial(read_frames, path, left=left, right=right)
+    is_folder = path.is_dir() and not is_bag(path)
+    recordings = find_recordings(path) if is_folder else [Recording(path)]
+    # A folder's own table comes first: it may hold the stamps that the given one refers to.
+    own = _own_labels(path) if is_folder else None
+    files = list(dict.fromkeys(Path(file) for file in (own, labels) if file))
+    if not files and not label_topic:
+        return _frames(recordings, options)
+
+    if all(each.path.is_dir() and not is_bag(each.path) for each in recordings):
+        frames = list(_frames(recordings, options))
+        for file in files:
+            frames = _in_order_of_time(_labelled(frames, _file_labels(file, frames, path)))
+        return iter(frames)
+
+    # The frames of a video or a bag hold their pixels, so they are read twice and not kept.
+    listed = [
+        replace(each, frame=replace(each.frame, left=None, right=None, depth=None))
+        for each in _frames(recordings, options)
+    ]
     if label_topic:
-        return _by_time(f'{path}: {label_topic}', frames(), partial(topic_spans, path, label_topic))
-    if labels:
-        return _by_table(labels, frames)
-    return map(LabelledFrame, frames())
+        found = topic_labels(path, label_topic, [each.frame.recorded_ns or 0 for each in listed])
+    else:
+        found = _file_labels(files[-1], listed, path)
+    return map(_with_label, _frames(recordings, options), found)
+
+
+def label_frames(frames: Sequence[Frame], labels: Path) -> list[LabelledFrame]:
+    """Put a file of labels on frames that have already been read."""
+    plain = [_with_label(LabelledFrame(frame), Label()) for frame in frames]
+    return _labelled(plain, _file_labels(labels, plain, Path(frames[0].source if frames else '')))
 
 
 def _own_labels(folder: Path) -> Path | None:
     homes = [home for home in (folder, folder / 'localization', folder / 'left') if home.is_dir()]
     files = [file for home in homes for file in list_folder(home)]
-    named = (
-        file for name in ('labels.csv', 'places.lst') for file in files if fold(file.name) == name
-    )
-    return next(named, None)
+    return next((file for name in _OWN_LABELS for file in files if fold(file.name) == name), None)
 
 
-def _folder_visits(folder: Path, labels: Path | None) -> Iterator[LabelledFrame]:
-    named = _pictures(folder)
-    frames = [visit.frame for _, visit in named]
-    if labels is None:
-        return (visit for _, visit in named)
-    if labels.suffix.lower() == '.lst':
-        rows = cold_labels(labels)
-    elif 'image' in (table := read_label_table(labels, 'image', 'category')):
-        rows = table_labels(table)
-    else:
-        return _by_table(labels, lambda: iter(frames))
-    visits = list(map(_visit, frames, match_names(labels, rows, [name for name, _ in named])))
-    # A step back now and then is a new recording. Many mean that the names are in no order.
-    stamps = [visit.frame.stamp_ns for visit in visits if visit.frame.stamp_ns is not None]
-    back = sum(later < earlier for earlier, later in pairwise(stamps))
-    if len(stamps) == len(visits) and back > max(2, len(visits) / 4):
-        visits.sort(key=lambda visit: visit.frame.stamp_ns or 0)
-    return iter(visits)
+def _frames(recordings: list[Recording], options: FrameOptions) -> Iterator[LabelledFrame]:
+    for recording in recordings:
+        for frame in read_frames(recording.path, options):
+            yield _with_label(LabelledFrame(frame, folder=recording.folder), recording.label)
 
 
-def _pictures(folder: Path) -> list[tuple[str, LabelledFrame]]:
-    """A folder's frames, each with its path within, and with what the folders' names say."""
-    if (folder / 'std_cam').is_dir():
-        folder = folder / 'std_cam'
-    inner = [path for path in list_folder(folder) if path.is_dir()]
-    named = []
-    if not any(fold(path.name) in PICTURE_FOLDERS for path in inner):
-        for category in inner:
-            areas = [path for path in list_folder(category) if path.is_dir()]
-            for home in [category, *([] if (category / 'left').is_dir() else areas)]:
-                if list_images(home) or (home / 'left').is_dir():
-                    place = home.relative_to(folder).as_posix()
-                    label = Label.of(category.name, '' if home == category else place)
-                    named += [(f'{place}/{f.name}', _visit(f, label)) for f in folder_frames(home)]
-    if len(named) > len(list_images(folder)):
-        return named
-    return [(frame.name, _visit(frame, Label())) for frame in folder_frames(folder)]
+def _file_labels(file: Path, frames: list[LabelledFrame], sequence: Path) -> list[Label]:
+    names = [each.name for each in frames]
+    if file.suffix.lower() == '.lst':
+        return match_names(file, cold_labels(file), names)
+    table = read_label_table(file, sequence)
+    if 'image' in table:
+        return match_names(file, table_labels(table), names)
+    return span_labels(table, names, [each.frame.stamp_ns for each in frames])
 
 
-def _visit(frame: Frame, label: Label) -> LabelledFrame:
-    if frame.stamp_ns is None:
+def _labelled(frames: Iterable[LabelledFrame], labels: Iterable[Label]) -> list[LabelledFrame]:
+    return list(map(_with_label, frames, labels))
+
+
+def _with_label(labelled: LabelledFrame, label: Label) -> LabelledFrame:
+    frame = labelled.frame
+    if frame.stamp_ns is None or (label.stamp_ns is not None and cold_stamp(frame.name)):
         stamp_ns = cold_stamp(frame.name) if label.stamp_ns is None else label.stamp_ns
         frame = replace(frame, stamp_ns=stamp_ns)
-    return LabelledFrame(frame, label.category, label.area)
+    return LabelledFrame(frame, label.category, label.area, labelled.folder)
 
 
-def _by_table(labels: Path, frames: Callable[[], Iterator[Frame]]) -> Iterator[LabelledFrame]:
-    table = read_label_table(labels, 'start', 'end', 'category')
-    if 'image' in table:
-        names = [frame.name for frame in frames()]
-        return map(_visit, frames(), match_names(labels, table_labels(table), names))
-
-    def stamps() -> Iterator[int]:
-        return (frame.stamp_ns or 0 for frame in frames())
-
-    return _by_time(str(labels), frames(), lambda first_ns: table_spans(table, first_ns, stamps))
-
-
-def _by_time(
-    source: str, frames: Iterable[Frame], spans_from: Callable[[int], list[Span]]
-) -> Iterator[LabelledFrame]:
-    spans, matched, first, last = None, False, 0.0, 0.0
-    for frame in frames:
-        if frame.stamp_ns is None:
-            raise InputError(f'{source}: labels by time, but {frame.name} has no stamp')
-        last = frame.stamp_ns / 1e9
-        if spans is None:
-            spans, first = spans_from(frame.stamp_ns), last
-        label = label_at(spans, frame.stamp_ns)
-        matched = matched or label.category is not None
-        yield _visit(frame, label)
-    if not matched:
-        raise InputError(
-            f'{source}: the labels match no frame: the frames are stamped {first:.3f} to '
-            f'{last:.3f} s, which is {last - first:.3f} s'
-        )
+def _in_order_of_time(frames: list[LabelledFrame]) -> list[LabelledFrame]:
+    """A step back now and then is a new recording. Many mean that the names are in no order."""
+    stamps = [each.frame.stamp_ns for each in frames if each.frame.stamp_ns is not None]
+    back = sum(later < earlier for earlier, later in pairwise(stamps))
+    if len(stamps) == len(frames) and back > max(2, len(frames) / 4):
+        return sorted(frames, key=lambda each: each.frame.stamp_ns or 0)
+    return frames
