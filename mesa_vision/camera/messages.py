@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from typing import Any, NamedTuple
 
 import cv2
@@ -10,14 +11,11 @@ import numpy as np
 import PIL.Image
 
 from mesa_vision.camera.frame import Image
+from mesa_vision.camera.jpeg import JPEG_START, decode_jpeg
 from mesa_vision.errors import InputError
 
 MAX_PIXELS = 80_000_000
 """A few compressed bytes can declare an image that would fill a robot's memory."""
-
-
-class DepthImageError(InputError):
-    """The message holds distances, not a picture."""
 
 
 class _Layout(NamedTuple):
@@ -57,6 +55,7 @@ _LAYOUTS = {
     '32fc1': _Layout('f4', 1),
 }
 _DEPTH_ENCODINGS = ('16uc1', '32fc1')  # REP 118
+_INFRARED = {'ir', 'infra', 'infrared', 'amplitude', 'intensity'}
 _PUBLISHED = {
     ('uint8', 2): 'mono8',
     ('uint16', 2): 'mono16',
@@ -71,14 +70,29 @@ def decode(msg: Any) -> Image:
 
     The result may share the message's memory, and may be read-only.
     """
-    compressed = hasattr(msg, 'format')
-    encoding = msg.format if compressed else msg.encoding
-    if encoding.split(';')[0].strip().lower() in _DEPTH_ENCODINGS or 'compressedDepth' in encoding:
-        raise DepthImageError(
-            f'{encoding.strip()!r} is a depth image, not a picture '
+    if is_depth(msg):
+        raise InputError(
+            f'{_encoding(msg)!r} is a depth image, not a picture '
             '(a 16-bit grey camera publishes mono16)'
         )
     return decode_values(msg)
+
+
+def is_depth(msg: Any, topic: str = '') -> bool:
+    """Whether an image holds distances. Some drivers publish them as mono16 on a depth topic."""
+    encoding, words = _encoding(msg), re.findall('[a-z]+', topic.lower())
+    original = encoding.split(';')[0].strip().lower()
+    named = any('depth' in word for word in words) and not _INFRARED.intersection(words)
+    sixteen_bit_png = original == 'png' and bytes(msg.data[24:26]) == b'\x10\x00'
+    return (
+        original in _DEPTH_ENCODINGS
+        or 'compressedDepth' in encoding
+        or (named and (original == 'mono16' or sixteen_bit_png))
+    )
+
+
+def _encoding(msg: Any) -> str:
+    return str.strip(msg.format if hasattr(msg, 'format') else msg.encoding)
 
 
 def decode_values(msg: Any) -> Image:
@@ -113,9 +127,6 @@ def decode_file(data: bytes, format_text: str) -> Image:
     """The pixels of a JPEG, PNG or TIFF file that a message carries."""
     unreadable = InputError(f'data is no whole JPEG, PNG or TIFF image (format {format_text!r})')
     too_large = InputError(f'data declares an image over the limit of {MAX_PIXELS:,} pixels')
-    # Some versions of OpenCV make up the missing part of a JPEG that lacks its end marker.
-    if data.startswith(b'\xff\xd8') and data.rfind(b'\xff\xd9') < data.rfind(b'\xff\xda'):
-        raise unreadable
     try:
         width, height = PIL.Image.open(io.BytesIO(data)).size
     except PIL.Image.DecompressionBombError as error:
@@ -125,6 +136,8 @@ def decode_file(data: bytes, format_text: str) -> Image:
     if width * height > MAX_PIXELS:
         raise too_large
     try:
+        if data.startswith(JPEG_START):
+            return decode_jpeg(data)
         image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error as error:
         raise unreadable from error
@@ -133,7 +146,18 @@ def decode_file(data: bytes, format_text: str) -> Image:
     return image
 
 
+def video_codec(format_text: str) -> str | None:
+    """FFmpeg's name for the codec that a message's format or encoder names, if H.264 or H.265."""
+    found = re.search(r'[hx]\.?26([45])|(hevc)', format_text.lower())
+    return found and ('h264' if found[1] == '4' else 'hevc')
+
+
 def _decompress(msg: Any) -> Image:
+    if video_codec(msg.format) or msg.format == 'zstd':
+        raise InputError(
+            f'the {msg.format!r} transport is not read here: use the raw or the compressed topic, '
+            'or make one with `ros2 run image_transport republish`'
+        )
     image = decode_file(bytes(msg.data), msg.format)
     # image_transport writes 'ORIGINAL; CODEC compressed STORED', and omits STORED where it
     # left the pixels as they were. Other publishers name the codec only.

@@ -120,7 +120,7 @@ def test_compressed_depth_is_refused(format_text):
 @pytest.mark.parametrize('kept', [0, 0.1, 0.9])
 def test_a_cut_compressed_image_is_refused(suffix, kept):
     msg = compressed(scene(160, 120), suffix, suffix[1:])
-    with pytest.raises(InputError, match='no whole JPEG, PNG'):
+    with pytest.raises(InputError, match=r'no whole JPEG, PNG|JPEG data is damaged or cut short'):
         decode(replace(msg, data=msg.data[: int(kept * len(msg.data))]))
 
 

@@ -12,7 +12,7 @@ from itertools import islice
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame, Image, View
-from mesa_vision.camera.messages import DepthImageError, decode
+from mesa_vision.camera.messages import decode, is_depth
 from mesa_vision.camera.options import FrameOptions
 from mesa_vision.camera.pairing import Pair, Pairer, Side
 from mesa_vision.data.bags.reader import Bag, header_stamp_ns, parse
@@ -114,14 +114,8 @@ def _camera(bag: Bag, side: Side, topic: str) -> _Camera:
 
 def _holds_depth(bag: Bag, topic: str) -> bool:
     for record in islice(bag.records([topic]), _SAMPLE):
-        try:
-            image = decode(parse(record))
-        except DepthImageError:
-            return True
-        except InputError:
-            continue
-        # Some drivers publish millimetres as mono16.
-        return 'depth' in topic.split('/') and image.ndim == 2 and image.itemsize == 2
+        with suppress(InputError):
+            return is_depth(parse(record), topic)
     return False
 
 
