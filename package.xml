@@ -32,7 +32,6 @@
   <exec_depend>python3-defusedxml</exec_depend>
   <exec_depend>python3-flask</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
-  <exec_depend>python3-joblib</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

@@ -10,7 +10,6 @@ LIBRARIES = [
     'flask>=2.0',
     'huggingface_hub',
     'jinja2',
-    'joblib>=1.5',
     'matplotlib',
     'numba>=0.56,!=0.58.0',  # 0.58.0 installs beside Humble's numpy 1.21, then refuses it.
     'onnx',

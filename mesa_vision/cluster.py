@@ -1,97 +1,29 @@
-"""Run joblib's batches on a Dask cluster, and end with a message when the cluster breaks."""
+"""Apply a function on a Dask cluster, and end with a message when the cluster breaks."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 import pickle
+import time
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
-
-from joblib.parallel import AutoBatchingMixin, Parallel, ParallelBackendBase
 
 from mesa_vision.errors import InputError
 
 CONNECT_SECONDS = 10
 RESTART_SECONDS = 60  # How long a run that has lost every worker waits for one to come back.
 CHECK_SECONDS = 1.0
+BATCH_SECONDS = 0.2  # Of work in a task, against the few milliseconds that Dask spends on one.
+LARGEST_BATCH = 32
 
 
 @contextmanager
-def on_workers(function: Callable[[Any], Any], scheduler: str) -> Iterator[Parallel]:
-    """Give a Parallel whose workers pass each task's value through `function`.
-
-    The function holds a model, so it travels once and not with every task. It must not raise:
-    any error here is taken for the cluster's.
-    """
-    with _connect(scheduler) as client, warnings.catch_warnings():
-        warnings.filterwarnings('ignore', 'Sending large graph')
-        try:
-            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-            backend = _Backend(client, function)
-            if error := backend.load_error():
-                raise InputError(f'its workers cannot load the model: {error}')
-            # Told of one thread, joblib would do the work here.
-            yield Parallel(max(2, sum(client.nthreads().values())), backend=backend)
-        except Exception as error:
-            raise InputError(f'{scheduler}: the cluster failed: {_cause(error, client)}') from error
-
-
-class _Backend(AutoBatchingMixin, ParallelBackendBase):
-    """Watches the cluster while it waits for a result.
-
-    joblib's own Dask backend, like Dask's executor, waits for ever if a result cannot be fetched
-    or if no worker is left.
-    """
-
-    def __init__(self, client: Any, function: Callable[[Any], Any]) -> None:
-        super().__init__(nesting_level=0)
-        self._client = client
-        # Unlike scattered data, a task's result is made again when its worker is lost.
-        self._function = client.submit(pickle.loads, pickle.dumps(function), pure=False)
-        self._running: dict[Future[Any], Callable[[], Any]] = {}
-
-    def load_error(self) -> BaseException | None:
-        probe = self._start(callable, callback=lambda: None)
-        self._wait_for(probe)
-        return probe.exception()
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return n_jobs
-
-    def submit(self, batch: Callable[[], list[Any]], callback: Callable[[], Any]) -> Future[Any]:
-        return self._start(_work, batch, callback=callback)
-
-    def retrieve_result(self, future: Future[Any], timeout: float | None = None) -> Any:
-        self._wait_for(future)
-        return future.result()
-
-    def _start(self, task: Any, *args: Any, callback: Callable[[], Any]) -> Future[Any]:
-        remote = self._client.submit(task, self._function, *args, pure=False)
-        fetch = self._client.gather(remote, asynchronous=True)
-        future = asyncio.run_coroutine_threadsafe(fetch, self._client.loop.asyncio_loop)
-        self._running[future] = callback
-        return future
-
-    def _wait_for(self, future: Future[Any]) -> None:
-        while future in self._running:
-            done, _ = wait(self._running, CHECK_SECONDS, FIRST_COMPLETED)
-            if self._client.status != 'running':
-                raise ConnectionError
-            if not done:
-                self._client.wait_for_workers(1, timeout=RESTART_SECONDS)
-            for finished in done:
-                self._running.pop(finished)()  # joblib answers by submitting another batch.
-
-
-def _work(function: Callable[[Any], Any], batch: Callable[[], list[Any]]) -> list[Any]:
-    return [function(item) for item in batch()]
-
-
-def _connect(scheduler: str) -> Any:
+def connect(scheduler: str, function: Callable[[Any], Any]) -> Iterator[Cluster]:
+    """Send the function to the workers. It holds a model, so it travels only once."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -99,16 +31,99 @@ def _connect(scheduler: str) -> Any:
     for name in 'distributed.client', 'distributed.batched':  # They log tracebacks.
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f'{scheduler}: no Dask scheduler answers there ({error})') from error
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'Sending large graph')
+        yield Cluster(client, scheduler, function)
 
 
-def _cause(error: Exception, client: Any) -> str:
-    from distributed.exceptions import WorkerStartTimeoutError
+class Cluster:
+    """Watches the cluster while it waits for a result.
 
-    if isinstance(error, WorkerStartTimeoutError):
-        return 'the scheduler has no workers'
-    if client.status != 'running' or isinstance(error, OSError):
-        return 'the connection was lost'
-    return str(error)
+    Dask's own executor waits for ever if a result cannot be fetched or if no worker is left.
+    """
+
+    def __init__(self, client: Any, scheduler: str, function: Callable[[Any], Any]) -> None:
+        self._client, self._scheduler = client, scheduler
+        self._batch_size = 1
+        with self._naming_failures():
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            self.threads: int = max(1, sum(client.nthreads().values()))
+            # Unlike scattered data, a task's result is made again when its worker is lost.
+            self._function = client.submit(pickle.loads, pickle.dumps(function), pure=False)
+            if error := self._finished(self.submit([])).exception():
+                raise InputError(f'its workers cannot load the model: {error}')
+
+    def batches(self, items: Iterable[Any]) -> Iterator[list[Any]]:
+        """Group the items by how long the last ones took. An error follows the items before it."""
+        batch: list[Any] = []
+        try:
+            for item in items:
+                batch.append(item)
+                if len(batch) >= self._batch_size:
+                    yield batch
+                    batch = []
+        except Exception:
+            yield batch
+            raise
+        yield batch
+
+    def submit(self, batch: list[Any]) -> Future[Any]:
+        """Start work on a batch, and fetch its outcome as soon as there is one."""
+        from distributed.protocol.pickle import dumps
+
+        with self._naming_failures():
+            # Dask would search a list for tasks, but leaves bytes alone.
+            remote = self._client.submit(_work, self._function, dumps(batch), pure=False)
+            fetch = self._client.gather(remote, asynchronous=True)
+            return asyncio.run_coroutine_threadsafe(fetch, self._client.loop.asyncio_loop)
+
+    def results(self, future: Future[Any]) -> Iterator[Any]:
+        """Give a batch's results, and then raise the function's error if it had one."""
+        with self._naming_failures():
+            results, error, seconds = self._finished(future).result()
+        if results:
+            fitting = int(BATCH_SECONDS * len(results) / max(seconds, 1e-6))
+            self._batch_size = max(1, min(fitting, 2 * len(results), LARGEST_BATCH))
+        yield from results
+        if error:
+            raise error
+
+    def _finished(self, future: Future[Any]) -> Future[Any]:
+        while True:
+            done, _ = wait([future], CHECK_SECONDS)
+            if self._client.status != 'running':
+                raise ConnectionError
+            if done:
+                return future
+            self._client.wait_for_workers(1, timeout=RESTART_SECONDS)
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        from distributed.exceptions import WorkerStartTimeoutError
+
+        try:
+            yield
+        except Exception as error:
+            cause = str(error)
+            if isinstance(error, WorkerStartTimeoutError):
+                cause = 'the scheduler has no workers'
+            elif self._client.status != 'running' or isinstance(error, OSError):
+                cause = 'the connection was lost'
+            failed = f'{self._scheduler}: the cluster failed: '
+            raise InputError(failed + cause.removeprefix(failed)) from error
+
+
+def _work(
+    function: Callable[[Any], Any], batch: bytes
+) -> tuple[list[Any], Exception | None, float]:
+    """Return the results up to any error, that error, and the seconds taken."""
+    items, results, start = pickle.loads(batch), [], time.monotonic()
+    try:
+        for item in items:
+            results.append(function(item))
+    except Exception as error:
+        return results, error, time.monotonic() - start
+    return results, None, time.monotonic() - start

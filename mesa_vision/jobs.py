@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
-import threading
-import time
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeVar
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
 
 T = TypeVar('T')
 R = TypeVar('R')
 
-ROUND_SECONDS = 1.0
-CLUSTER_ROUND_SECONDS = 10.0
+ITEMS_PER_THREAD = 3  # In flight, so that one slow item does not leave the other threads idle.
 
 
 @dataclass(frozen=True)
@@ -28,104 +27,64 @@ class Jobs:
     threads: int | None = None
     scheduler: str | None = None
 
+    @property
+    def working_folder(self) -> Path:
+        """What to put before a relative path: a cluster's workers have folders of their own."""
+        return Path.cwd() if self.scheduler else Path()
+
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Give what the built-in map gives, with any error raised at its own turn.
 
-        Only a few items are held at a time, but seconds' worth of results: keep those small.
-        For a cluster all three must pickle, and the function is sent once.
+        For a cluster, the function, the items and the results must pickle.
         """
-        attempt = partial(_attempt, function)
-        with closing(_until_error(items)) as rest:
-            if self.scheduler:
-                outcomes = _on_cluster(attempt, rest, self.scheduler)
-            else:
-                outcomes = _on_threads(attempt, rest, self.threads)
-            with closing(outcomes):
-                for outcome in outcomes:
-                    if isinstance(outcome, _Failure):
-                        raise outcome.error
-                    yield outcome
+        if self.scheduler:
+            return _on_cluster(function, items, self.scheduler)
+        threads = self.threads or cores()
+        return map(function, items) if threads == 1 else _on_threads(function, items, threads)
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
     """Fetch each item on a thread while the one before is in use: for work that is serial."""
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(1) as reader:
-        following = reader.submit(list, itertools.islice(items, 1))
+        following = reader.submit(list, islice(items, 1))
         while fetched := following.result():
-            following = reader.submit(list, itertools.islice(items, 1))
+            following = reader.submit(list, islice(items, 1))
             yield from fetched
 
 
-@dataclass(frozen=True)
-class _Failure:
-    """An error that waits for its turn: joblib would drop the results before it."""
-
-    error: Exception
-
-
-def _until_error(items: Iterable[Any]) -> Generator[Any, None, None]:
+def _on_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    pool = ThreadPoolExecutor(threads)
     try:
-        yield from items
-    except Exception as error:
-        yield _Failure(error)
+        started = (pool.submit(function, item) for item in items)
+        for future in _ahead(started, ITEMS_PER_THREAD * threads):
+            yield future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _attempt(function: Callable[[Any], Any], item: Any) -> Any:
+def _on_cluster(function: Callable[[T], R], items: Iterable[T], scheduler: str) -> Iterator[R]:
+    from mesa_vision.cluster import connect
+
+    with connect(scheduler, function) as cluster:
+        started = (cluster.submit(batch) for batch in cluster.batches(items))
+        for future in _ahead(started, ITEMS_PER_THREAD * cluster.threads):
+            yield from cluster.results(future)
+
+
+def _ahead(items: Iterator[T], window: int) -> Iterator[T]:
+    """Pass the items on, having taken up to `window` of them. An error keeps its turn."""
+    taken: deque[T] = deque()
     try:
-        return item if isinstance(item, _Failure) else function(item)
-    except Exception as error:
-        return _Failure(error)
-
-
-def _for_seconds(items: Iterator[T], seconds: float) -> Iterator[T]:
-    deadline = time.monotonic() + seconds
-    for item in items:
-        yield item
-        if time.monotonic() > deadline:
-            return
-
-
-def _in_rounds(parallel: Any, function: Any, items: Iterator[Any], seconds: float) -> Iterator[Any]:
-    """Stop feeding joblib now and then, since it would run ahead of a slow reader for ever."""
-    from joblib import delayed
-
-    with parallel:
-        while outcomes := parallel(map(delayed(function), _for_seconds(items, seconds))):
-            yield from outcomes
-
-
-def _on_threads(
-    function: Callable[[Any], Any], items: Iterator[Any], threads: int | None
-) -> Generator[Any, None, None]:
-    ahead = list(itertools.islice(items, 2))
-    items = itertools.chain(ahead, items)
-    if threads == 1 or len(ahead) < 2:  # Importing joblib takes longer than one image.
-        yield from (function(item) for item in items)
-        return
-
-    from joblib import Parallel
-
-    parallel = Parallel(threads or -1, backend='threading', batch_size=1)
-    others = set(threading.enumerate())
-    try:
-        yield from _in_rounds(parallel, function, items, ROUND_SECONDS)
-    except KeyboardInterrupt:  # joblib abandons its threads, perhaps halfway through a file.
-        deadline = time.monotonic() + ROUND_SECONDS
-        for thread in set(threading.enumerate()) - others:
-            thread.join(max(0, deadline - time.monotonic()))
+        for item in items:
+            taken.append(item)
+            if len(taken) == window:
+                yield taken.popleft()
+    except Exception:
+        yield from taken
         raise
-
-
-def _on_cluster(
-    function: Callable[[Any], Any], items: Iterator[Any], scheduler: str
-) -> Generator[Any, None, None]:
-    from mesa_vision.cluster import on_workers
-
-    with on_workers(function, scheduler) as parallel:
-        yield from _in_rounds(parallel, _unchanged, items, CLUSTER_ROUND_SECONDS)
-
-
-def _unchanged(item: T) -> T:
-    return item
+    yield from taken

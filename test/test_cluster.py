@@ -31,8 +31,7 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
             list(Jobs(scheduler=address).map(str, range(3)))
 
 
-def test_results_keep_their_order_across_rounds_and_errors_wait_their_turn(cluster, monkeypatch):
-    monkeypatch.setattr('mesa_vision.jobs.CLUSTER_ROUND_SECONDS', 0.05)
+def test_results_keep_their_order_across_batches_and_errors_wait_their_turn(cluster):
     results = cluster.map(math.isqrt, [*range(500), -1])
     assert [next(results) for _ in range(500)] == list(map(math.isqrt, range(500)))
     with pytest.raises(ValueError, match='negative'):

@@ -24,14 +24,11 @@ def test_items_are_worked_on_at_the_same_time():
     assert sorted(Jobs(3).map(lambda _: together.wait(), range(3))) == [0, 1, 2]
 
 
-def test_endless_input_waits_for_the_reader(monkeypatch):
-    monkeypatch.setattr(jobs, 'ROUND_SECONDS', 0.02)
+def test_endless_input_waits_for_the_reader():
     numbers = count()
     results = Jobs(2).map(str, numbers)
     assert next(results) == '0'
-    taken = next(numbers)
-    time.sleep(0.1)
-    assert next(numbers) == taken + 1
+    assert next(numbers) == 2 * jobs.ITEMS_PER_THREAD
 
 
 def failing_items():

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mesa_vision.cli.arguments import add_command, add_label
+from mesa_vision.cli.arguments import add_command, add_frame_options, add_label, frame_options
 from mesa_vision.cli.output import write_rows
 from mesa_vision.data.outputs import check_outputs
-from mesa_vision.workflows.problems import MISTAKE
+from mesa_vision.workflows.problems import Problems
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
 
-logger = logging.getLogger(__name__)
+TABLE_KIND = 'a table of dots in each image'
 
 
 def add_commands(commands: Commands) -> None:
@@ -33,19 +32,21 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         '--report', type=Path, metavar='DIR', help='draw the dots on the images in DIR/index.html'
     )
+    add_frame_options(parser)
 
 
 def _inspect(args: argparse.Namespace) -> int:
-    from mesa_vision.data.dotted import read_dotted
+    check_outputs([(args.csv, TABLE_KIND)], [args.report], [args.data])
 
-    check_outputs([args.csv], [args.report], [args.data])
-    images = read_dotted(args.data, label=args.label)
-    unreadable = 0
-    if args.report:  # First, since a reader such as `head` may cut the table short.
-        from mesa_vision.reports.dots import write_dots_report
+    from mesa_vision.workflows.count_inspect import inspect_from_files
 
-        page, unreadable = write_dots_report(args.report, title=str(args.data), images=images)
-        logger.info('wrote %s', page)
-    rows = [(image.frame.name, len(image.dots)) for image in images if image.dots is not None]
-    write_rows(args.csv, ['image', 'count'], rows)
-    return MISTAKE if unreadable else 0
+    problems = Problems()
+    rows = inspect_from_files(
+        args.data,
+        problems,
+        label=args.label,
+        options=frame_options(args),
+        report_folder=args.report,
+    )
+    write_rows(args.csv, ['image', 'count'], rows, kind=TABLE_KIND)
+    return problems.status

@@ -9,15 +9,20 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mesa_vision.cli.arguments import add_command, add_label, add_regions, at_least
+from mesa_vision.cli.arguments import (
+    add_command,
+    add_frame_options,
+    add_label,
+    add_regions,
+    at_least,
+    frame_options,
+)
 from mesa_vision.counting.settings import CRITERIA, FEATURES, SOLVERS, Settings
 from mesa_vision.workflows.count_train import train_from_files
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
     from mesa_vision.counting.progress import Round
-
-FEW_IMAGES = 5
 
 
 def add_commands(commands: Commands) -> None:
@@ -44,6 +49,7 @@ def add_commands(commands: Commands) -> None:
     add_label(parser)
     _add_scene(parser.add_argument_group('the scene', 'Masks and maps are images, .npy or .mat.'))
     _add_method(parser.add_argument_group('the method'))
+    add_frame_options(parser)
     parser.set_defaults(**vars(Settings()))
 
 
@@ -114,18 +120,10 @@ def _train(args: argparse.Namespace) -> None:
             depth_map=args.depth_map,
             regions=args.regions,
             label=args.label,
+            options=frame_options(args),
             on_round=on_round,
         )
-    print(
-        '{path}: learned from {dots} dots in {images} image(s), as objects about '
-        '{object_size:.0f} pixels wide'.format(path=args.output, **model.training)
-    )
-    if model.validation['images'] < FEW_IMAGES:
-        print('So few images give only a rough error: confirm it with `count evaluate` on others.')
-    print(
-        'Validation: mean absolute error {mae:.2f} on a mean count of {mean_count:.1f} '
-        '({on}: {images})'.format(**model.validation)
-    )
+    print(f'{args.output}: {model.summary()}')
 
 
 @contextmanager

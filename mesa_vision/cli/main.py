@@ -6,14 +6,13 @@ import argparse
 import importlib
 import logging
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
 from mesa_vision import __version__
 from mesa_vision.cli.output import clear_progress
 from mesa_vision.errors import InputError
-from mesa_vision.process import INTERRUPTED, prepare_process
+from mesa_vision.process import INTERRUPTED, interruptible, prepare_process
 from mesa_vision.workflows.problems import MISTAKE
 
 PIPE_CLOSED = 141
@@ -66,11 +65,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     notes, log = _Notes(), logging.getLogger('mesa_vision')
     log.setLevel(logging.INFO)
     log.addHandler(notes)
-    # Being terminated unwinds like Ctrl-C, so that no half-written file is left behind.
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        status = args.run(args) or 0
-        sys.stdout.flush()
+        with interruptible():
+            status = args.run(args) or 0
+            sys.stdout.flush()
         return int(status)
     except InputError as error:
         log.error('%s', error)
@@ -87,7 +85,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.info('interrupted')
         return INTERRUPTED
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
         log.removeHandler(notes)
         _finish_output()
 

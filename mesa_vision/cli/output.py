@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+Row = Sequence[Any]
 
-def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+
+def write_rows(
+    path: Path | None, header: Sequence[str], rows: Iterable[Row], *, kind: str | None = None
+) -> None:
     """Write a CSV table as its rows arrive, to the file or else to standard output."""
     from mesa_vision.data.tables import write_table
 
-    def on_clear_lines() -> Iterator[Sequence[Any]]:
+    def on_clear_lines() -> Iterator[Row]:
         for row in rows:
             clear_progress()
             yield row
@@ -21,17 +25,26 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
     on_screen = path is None and sys.stdout.isatty()
     if on_screen:
         clear_progress()
-    write_table(path or sys.stdout, header, on_clear_lines() if on_screen else rows)
+    write_table(path or sys.stdout, header, on_clear_lines() if on_screen else rows, kind=kind)
 
 
-def write_results(path: Path | None, header: Sequence[str], rows: Iterator[Sequence[Any]]) -> bool:
-    """Write the rows if any ends in a value: a run without a result keeps an earlier table."""
+def write_results(
+    path: Path | None,
+    header: Sequence[str],
+    rows: Iterator[Row],
+    was_read: Callable[[Row], bool] = lambda row: row[-1] is not None,
+    *,
+    kind: str | None = None,
+) -> bool:
+    """Write the table, and say whether any frame was read. If none was, an earlier table stays."""
     first = []
     for row in rows:
         first.append(row)
-        if row[-1] is not None:
-            write_rows(path, header, chain(first, rows))
+        if was_read(row):
+            write_rows(path, header, chain(first, rows), kind=kind)
             return True
+    if first and not (path and path.is_file()):
+        write_rows(path, header, first, kind=kind)
     return False
 
 

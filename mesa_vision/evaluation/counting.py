@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.accuracy import count_errors
+from mesa_vision.counting.count import OK
 from mesa_vision.counting.mesa.distance import Box, worst_boxes
 from mesa_vision.counting.prepare.truth import at_dots, dot_density, resample, rescale_dots
 from mesa_vision.errors import InputError
@@ -18,8 +19,27 @@ from mesa_vision.errors import InputError
 if TYPE_CHECKING:
     from mesa_vision.counting.count import Count
     from mesa_vision.counting.model import DensityModel
+    from mesa_vision.data.dotted import Dotted
+
+Part = tuple[float, float, float, float]
 
 MOST_PIXELS = 4_000_000
+
+_FIGURES = (
+    ('images', 'd', ''),
+    ('mae', '.2f', 'mean absolute error of the count'),
+    ('rmse', '.2f', 'root-mean-square error'),
+    ('bias', '.2f', 'mean of predicted minus true'),
+    ('mesa', '.2f', 'mean error in the worst box of an image'),
+    ('mean_count', '.2f', 'mean of the true counts'),
+    ('constant_mae', '.2f', 'error of always guessing the mean count of training'),
+    ('coverage', '.0%', 'of the ok frames have the truth inside their 90% interval'),
+    ('interval_width', '.2f', 'mean width of those intervals'),
+    ('ok', '.0%', 'of the frames are like those of training'),
+    ('unfamiliar', '.0%', 'are not, and are scored all the same'),
+    ('no_view', '.0%', 'show nothing to count, and are not scored'),
+    ('failed', '.0%', 'could not be read, and are not scored'),
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +50,17 @@ class ImageScore:
     truth: float
     count: float
     box: Box
+    low: float = math.nan
+    high: float = math.nan
+    """The count's interval. A part of an image has none, nor has a model of format version 1."""
+    status: str = OK
+    reason: str = ''
+    unlikeness: float = 0.0
+    part: Part | None = None
+    """The rectangle that was scored, where only that has its dots."""
+    share: float = 1.0
+    """Of the counted area that lies in `part`."""
+    model_labelled: bool = False
 
     @property
     def error(self) -> float:
@@ -48,28 +79,65 @@ def score_image(
     dots: NDArray[np.floating],
     count: float,
     density: NDArray[np.floating],
+    part: Part | None = None,
 ) -> ImageScore:
     """Compare a count and its image-sized density with the dots inside the model's mask."""
     height, width = density.shape
     true_density, truth = model.truth(dots, (width, height))
-    return ImageScore(name, truth, float(count), _worst_box(density - true_density))
+    if part:
+        density = density * _cover(part, (width, height), (width, height))
+        count = max(0.0, float(density.sum()))
+    return ImageScore(name, truth, float(count), _worst_box(density - true_density), part=part)
 
 
-def score_count(
-    model: DensityModel, name: str, dots: NDArray[np.float64], count: Count
-) -> ImageScore:
-    """As `score_image`, but a huge image's boxes are searched on a coarser grid."""
-    step = math.sqrt(math.prod(count.size) / MOST_PIXELS)
-    if step <= 1:
-        return score_image(model, name, dots, count.total, count.density())
-    if count.mask is not None:
-        dots = dots[at_dots(count.mask, dots)]
+def score_count(model: DensityModel, image: Dotted, count: Count) -> ImageScore:
+    """Compare a count with the dots inside the model's mask and the image's finished part.
+
+    A huge image's boxes are searched on a coarser grid.
+    """
+    assert image.dots is not None
+    dots = image.dots if count.mask is None else image.dots[at_dots(count.mask, image.dots)]
+    step = max(1, math.sqrt(math.prod(count.size) / MOST_PIXELS))
     width, height = (math.ceil(length / step) for length in count.size)
-    coarse_dots = rescale_dots(dots, count.size, (width, height))
-    truth = dot_density(coarse_dots, (height, width), model.sigma_at(count.size) / step)
-    box = _worst_box(resample(count.grid, (height, width)) - truth)
+    density = count.density() if step == 1 else resample(count.grid, (height, width))
+    inside = np.ones((height, width), bool)
+    if count.mask is not None:
+        inside = count.mask if step == 1 else resample(count.mask, (height, width)) > 0
+
+    total, interval, share = count.total, (count.low, count.high), 1.0
+    if image.part:
+        cover = _cover(image.part, count.size, (width, height)) * inside
+        density, share = density * cover, float(cover.sum() / max(1, inside.sum()))
+        total, interval, inside = max(0.0, float(density.sum())), (math.nan, math.nan), cover > 0
+
+    grid_dots = rescale_dots(dots, count.size, (width, height))
+    truth = dot_density(grid_dots, (height, width), model.sigma_at(count.size) / step, mask=inside)
+    box = _worst_box(density - truth)
     edges = np.multiply(box[:4], 2 * [count.size[1] / height, count.size[0] / width])
-    return ImageScore(name, len(dots), count.total, Box._make([*map(round, edges), box.excess]))
+    return ImageScore(
+        image.frame.name,
+        truth=len(dots),
+        count=total,
+        box=Box._make([*map(round, edges), box.excess]),
+        low=interval[0],
+        high=interval[1],
+        status=count.status,
+        reason=count.reason,
+        unlikeness=count.unlikeness,
+        part=image.part,
+        share=share,
+        model_labelled=bool(image.suggested_by),
+    )
+
+
+def _cover(part: Part, size: tuple[int, int], grid: tuple[int, int]) -> NDArray[Any]:
+    """How much of each cell lies in the rectangle, for a grid over an image of `size`."""
+    starts, ends = rescale_dots(np.reshape(part, (2, 2)), size, grid)
+    across, down = (
+        np.diff(np.clip(np.arange(cells + 1) - 0.5, start, end))
+        for cells, start, end in zip(grid, starts, ends)
+    )
+    return np.outer(down, across)
 
 
 def _worst_box(difference: NDArray[np.floating]) -> Box:
@@ -81,3 +149,53 @@ def summarise(scores: Sequence[ImageScore]) -> dict[str, float]:
     if not scores:
         raise InputError('no image with dots was counted, so there is nothing to score')
     return count_errors(*zip(*((score.count, score.truth, score.mesa) for score in scores)))
+
+
+def summarise_trust(scores: Sequence[ImageScore], guess: float | None) -> dict[str, Any]:
+    """What the errors are worth: beside a constant guess, the intervals, and the dots themselves.
+
+    Intervals are judged on the `ok` frames, since they promise nothing for others. A figure that
+    cannot be had is None.
+    """
+    promised = [s for s in scores if s.status == OK and not math.isnan(s.low)]
+    guessed = [] if guess is None else [abs(guess * s.share - s.truth) for s in scores]
+    return {
+        'mean_count': _mean([s.truth for s in scores]),
+        'constant_mae': _mean(guessed),
+        'coverage': _mean([s.low <= s.truth <= s.high for s in promised]),
+        'interval_width': _mean([s.high - s.low for s in promised]),
+        'partly_dotted': sum(s.part is not None for s in scores),
+        'model_labelled': sum(s.model_labelled for s in scores),
+    }
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return float(np.mean(values)) if values else None
+
+
+def describe_errors(summary: Mapping[str, Any]) -> str:
+    """The figures of `count evaluate` as a table for a person."""
+    lines = [
+        f'{key:<15}{summary[key]:>8{style}}  {meaning}'.rstrip()
+        for key, style, meaning in _FIGURES
+        if summary[key] is not None
+    ]
+    return '\n'.join([*lines, *caveats(summary)])
+
+
+def caveats(summary: Mapping[str, Any]) -> list[str]:
+    """What a reader of the figures must know."""
+    said = []
+    if summary['constant_mae'] is not None and summary['mae'] >= summary['constant_mae']:
+        said.append('On these images the model is no better than a constant guess.')
+    if summary['model_labelled']:
+        said.append(
+            'The dots of {model_labelled} of these {images} images are model-labelled and not '
+            'checked: there the figures show agreement with that model, not with the truth.'
+        )
+    if summary['partly_dotted']:
+        said.append(
+            'In {partly_dotted} of these {images} images only the finished rectangle is scored, '
+            'and has no interval.'
+        )
+    return [sentence.format(**summary) for sentence in said]

@@ -2,46 +2,51 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
 from mesa_vision.progress import progress
-from mesa_vision.reports.page import BLUE, new_plot, save_plot, write_page
+from mesa_vision.reports.page import BLUE, new_plot, report_files, save_plot, write_page
 from mesa_vision.reports.pictures import Picture
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from mesa_vision.data.dotted import Dotted
 
 PICTURES = 48
+_TEMPLATE, _HISTOGRAM = 'dots.html', 'dots_per_image.png'
 
-logger = logging.getLogger(__name__)
+
+def dots_report_files(folder: Path | None) -> list[tuple[Path, str]]:
+    """What `write_dots_report` will write, for `check_outputs`."""
+    return report_files(folder, _TEMPLATE, _HISTOGRAM)
 
 
-def write_dots_report(folder: Path, *, title: str, images: Sequence[Dotted]) -> tuple[Path, int]:
-    """Write the page. Return its path, and the number of images that could not be drawn."""
+def write_dots_report(
+    folder: Path, *, title: str, images: Sequence[Dotted]
+) -> tuple[Path, list[str]]:
+    """Write the page. Return its path, and a cause for each image that could not be drawn."""
     labelled = [image for image in images if image.dots is not None]
     counts = [len(image.dots) for image in images if image.dots is not None]
     shown = _shown(counts)
     drawn = list(progress(Jobs().map(_draw, [labelled[i] for i in shown]), 'drawing', len(shown)))
     page = write_page(
         folder,
-        'dots.html',
+        _TEMPLATE,
         title=title,
         counts=counts,
-        names=[image.frame.name for image in labelled],
+        images=labelled,
         unlabelled=[image.frame.name for image in images if image.dots is None],
-        pictures=list(zip(shown, drawn)),
-        histogram=save_plot(_histogram(counts), folder / 'dots_per_image.png'),
+        pictures=[(index, picture) for index, (picture, _) in zip(shown, drawn)],
+        histogram=save_plot(_histogram(counts), folder / _HISTOGRAM),
     )
-    return page, drawn.count('')
+    return page, [cause for _, cause in drawn if cause]
 
 
 def _shown(counts: Sequence[int]) -> list[int]:
@@ -52,14 +57,14 @@ def _shown(counts: Sequence[int]) -> list[int]:
     return sorted({*spread, int(np.argmin(counts)), int(np.argmax(counts))})
 
 
-def _draw(image: Dotted) -> str:
+def _draw(image: Dotted) -> tuple[str, str]:
+    """The picture, or else why there is none."""
     assert image.frame.left is not None
     assert image.dots is not None
     try:
-        return Picture(image.frame.left()).with_dots(image.dots).uri()
+        return Picture(image.frame.left()).with_part(image.part).with_dots(image.dots).uri(), ''
     except InputError as error:
-        logger.error('%s', error)
-        return ''
+        return '', str(error)
 
 
 def _histogram(counts: Sequence[int]) -> Figure:
@@ -68,6 +73,5 @@ def _histogram(counts: Sequence[int]) -> Figure:
     step = (high - low) // 40 + 1
     axes.hist(counts, np.arange(low - 0.5, high + step, step).tolist(), color=BLUE, rwidth=0.9)
     axes.set(xlabel='Dots in the image', ylabel='Images')
-    for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_locator(MaxNLocator('auto', integer=True, min_n_ticks=1))
+    axes.locator_params(integer=True, min_n_ticks=1)
     return figure

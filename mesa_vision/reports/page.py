@@ -6,24 +6,27 @@ import base64
 import io
 import warnings
 from pathlib import Path
-from typing import Any
-
-import jinja2
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any
 
 from mesa_vision import __version__
 from mesa_vision.data.atomic import atomic_write
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 BLUE, RED, GREY = '#1f6fb2', '#d1451b', '#cfd4da'
 TABLE_ROWS = 1000
 LABEL_LENGTH = 28
+_PLOT_KIND = 'a plot'
 
 
 def new_plot(
     width: float, height: float, rows: int = 1, columns: int = 1
 ) -> tuple[Figure, list[Axes]]:
     """A figure, sized in inches, and its axes."""
+    from matplotlib.figure import Figure  # It is slow to import, and some pages have no plot.
+
     figure = Figure((width, height), dpi=130, constrained_layout=True)
     panels = list(figure.subplots(rows, columns, sharex=True, squeeze=False).flat)
     for axes in panels:
@@ -45,7 +48,7 @@ def save_plot(figure: Figure, path: Path) -> str:
     with warnings.catch_warnings():
         warnings.filterwarnings('ignore', 'Glyph|Matplotlib currently does not support')
         figure.savefig(content, format='png')
-    with atomic_write(path) as file:
+    with atomic_write(path, kind=_PLOT_KIND) as file:
         file.write(content.getvalue())
     return data_uri('png', content.getvalue())
 
@@ -55,8 +58,22 @@ def data_uri(kind: str, content: bytes) -> str:
     return f'data:image/{kind};base64,{base64.b64encode(content).decode()}'
 
 
+def report_files(folder: Path | None, template: str, *plots: str) -> list[tuple[Path, str]]:
+    """The files of a report, each with its kind of output, for `check_outputs`."""
+    if folder is None:
+        return []
+    page = folder / 'index.html', _page_kind(template)
+    return [page, *((folder / plot, _PLOT_KIND) for plot in plots)]
+
+
+def _page_kind(template: str) -> str:
+    return f'the {Path(template).stem} report'
+
+
 def write_page(folder: Path, template: str, **values: Any) -> Path:
     """Fill a template, escaping every value, and return the page's path."""
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name('templates')),
         autoescape=True,
@@ -66,6 +83,6 @@ def write_page(folder: Path, template: str, **values: Any) -> Path:
     )
     templates.globals.update(version=__version__, table_rows=TABLE_ROWS)
     page = folder / 'index.html'
-    with atomic_write(page) as file:
+    with atomic_write(page, kind=_page_kind(template)) as file:
         file.write(templates.get_template(template).render(values).encode(errors='replace'))
     return page

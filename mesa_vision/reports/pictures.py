@@ -54,6 +54,16 @@ class Picture:
             self.pixels[inside == 0] //= 3
         return self
 
+    def with_part(self, part: tuple[float, float, float, float] | None) -> Picture:
+        """Darken all but a rectangle of (left, top, right, bottom)."""
+        if part is None:
+            return self
+        corners = np.rint((np.reshape(part, (2, 2)) + 0.5) * self.scale).clip(0).astype(int)
+        (left, top), (right, bottom) = corners
+        inside = np.zeros(self.pixels.shape[:2], bool)
+        inside[top:bottom, left:right] = True
+        return self.with_mask(inside)
+
     def with_box(self, box: Box) -> Picture:
         """Outline a box."""
         corners = np.array([[box.left, box.top], [box.right, box.bottom]]) * self.scale

@@ -2,107 +2,172 @@
 
 from __future__ import annotations
 
+import logging
 import math
-import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from itertools import chain, takewhile
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.counting.count import NO_VIEW, UNFAMILIAR
 from mesa_vision.errors import InputError
-from mesa_vision.jobs import Jobs, read_ahead
+from mesa_vision.jobs import Jobs, cores, read_ahead
+from mesa_vision.progress import progress
+from mesa_vision.workflows.problems import Problems
 
 if TYPE_CHECKING:
     from mesa_vision.counting.count import Count
-    from mesa_vision.counting.model import DensityModel
+    from mesa_vision.counting.model import CountStream, DensityModel
 
 T = TypeVar('T')
 R = TypeVar('R')
 
+FAILED = 'failed'
 PIXELS_AT_ONCE = 200_000_000  # About 1.2 GB.
 
-
-@dataclass(frozen=True)
-class Uncounted:
-    """Why a frame has no count. Without a name, it is why a sequence ended early."""
-
-    cause: str
-    name: str | None = None
-    stamp_ns: int | None = None
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Batch(Generic[T, R]):
-    """A model, and what to make of each count on the worker that found it.
+class Counted(Generic[T, R]):
+    """What became of a frame. It has a value unless its status is `no_view` or `failed`."""
 
-    Each frame comes with an extra, such as its dots, which is handed to `finish`.
+    name: str
+    source: str
+    stamp_ns: int | None
+    extra: T
+    status: str
+    reason: str = ''
+    value: R | None = None
+    pixels: int = 0
+
+
+def count_sequences(
+    model: DensityModel,
+    sequences: Sequence[Callable[[], Iterable[tuple[Frame, T]]]],
+    finish: Callable[[Frame, T, Count], R],
+    jobs: Jobs,
+    problems: Problems,
+) -> Iterator[Counted[T, R]]:
+    """Open each sequence by calling it, and give one result a frame, in order.
+
+    Each frame comes with an extra, such as its dots. `finish` makes the result's value from that
+    and the count, on the worker that counted, so that no density need be kept or sent.
     """
+    batch = _Batch(model, finish)
+    run = batch.count_videos if model.needs_order else batch.count_stills
+    try:
+        for result in progress(run(sequences, jobs), 'counting'):
+            if isinstance(result, InputError):  # It ended a sequence.
+                problems.report(str(result))
+                continue
+            if result.status == FAILED:
+                problems.report(result.reason)
+            yield result
+    finally:
+        batch.wanted = False
+
+
+def warning_of_doubts(results: Iterable[Counted[T, R]]) -> Iterator[Counted[T, R]]:
+    """Pass the results on, and then sum up in one warning those that cannot be trusted."""
+    total = 0
+    reasons: dict[str, Counter[str]] = {UNFAMILIAR: Counter(), NO_VIEW: Counter()}
+    first: dict[tuple[str, str], str] = {}
+    for result in results:
+        total += 1
+        if result.status in reasons:
+            reasons[result.status][result.reason] += 1
+            first.setdefault((result.status, result.reason), result.name)
+        yield result
+
+    sentences = []
+    for status, meaning in (
+        (UNFAMILIAR, 'unlike the training frames, so their counts may be far off'),
+        (NO_VIEW, 'left without a count'),
+    ):
+        if number := reasons[status].total():
+            causes = '; '.join(
+                f'{reason or status}: {first[status, reason]}'
+                + (f' and {times - 1} more' if times > 1 else '')
+                for reason, times in reasons[status].most_common(5)
+            )
+            verb = 'is' if number == 1 else 'are'
+            sentences.append(f'{number} of {total} frames {verb} {meaning} ({causes}).')
+    if reasons[UNFAMILIAR]:
+        sentences.append('Dot a few frames like the unfamiliar ones, and train again.')
+    if sentences:
+        logger.warning('%s', ' '.join(sentences))
+
+
+@dataclass
+class _Batch(Generic[T, R]):
+    """The part that runs on a worker."""
 
     model: DensityModel
     finish: Callable[[Frame, T, Count], R]
+    wanted: bool = True
+    """Once false, as after Ctrl-C, the threads leave their videos unfinished."""
 
-    def run(
+    def count_stills(
         self, sequences: Sequence[Callable[[], Iterable[tuple[Frame, T]]]], jobs: Jobs
-    ) -> Iterator[R | Uncounted]:
-        """Open each sequence by calling it, and give one result a frame, in order."""
-        if not self.model.settings.video:
-            return self._count_stills(chain.from_iterable(map(_guarded, sequences)), jobs)
-        # Motion needs the frames before, so only whole sequences can run side by side.
+    ) -> Iterator[Counted[T, R] | InputError]:
+        """Unless the user has said otherwise, the first count shows how many fit in memory."""
+        tasks = chain.from_iterable(map(_guarded, sequences))
+        if jobs == Jobs():
+            for result in map(self._count, tasks):
+                yield result
+                if isinstance(result, Counted) and result.pixels:
+                    jobs = Jobs(max(1, min(cores(), PIXELS_AT_ONCE // result.pixels)))
+                    break
+        yield from jobs.map(self._count, tasks)
+
+    def count_videos(
+        self, sequences: Sequence[Callable[[], Iterable[tuple[Frame, T]]]], jobs: Jobs
+    ) -> Iterator[Counted[T, R] | InputError]:
+        """Motion needs the frames before, so only whole sequences can run side by side."""
         if not jobs.scheduler and (len(sequences) == 1 or jobs.threads == 1):
             return chain.from_iterable(map(self._count_video, sequences))
         return chain.from_iterable(jobs.map(self._count_whole_video, sequences))
 
-    def _count(self, task: tuple[Frame, T] | Uncounted, history: Any = None) -> R | Uncounted:
-        if isinstance(task, Uncounted):
-            return task
-        frame, extra = task
-        try:
-            count = self.model.count(frame, history)
-        except InputError as error:
-            cause = str(error) if frame.name in str(error) else f'{frame.name}: {error}'
-            return Uncounted(cause, frame.name, frame.stamp_ns)
-        return self.finish(frame, extra, count)
-
-    def _count_stills(
-        self, tasks: Iterator[tuple[Frame, T] | Uncounted], jobs: Jobs
-    ) -> Iterator[R | Uncounted]:
-        """Unless the user has said otherwise, the first frame shows how many fit in memory."""
-        pixels = 1
-
-        def measuring(frame: Frame, extra: T, count: Count) -> R:
-            nonlocal pixels
-            pixels = math.prod(count.size)
-            return self.finish(frame, extra, count)
-
-        if jobs == Jobs():
-            yield from map(replace(self, finish=measuring)._count, islice(tasks, 1))
-            if (room := PIXELS_AT_ONCE // pixels) < (os.cpu_count() or 1):
-                jobs = Jobs(max(1, room))
-        yield from jobs.map(self._count, tasks)
-
     def _count_video(
         self, sequence: Callable[[], Iterable[tuple[Frame, T]]]
-    ) -> Iterator[R | Uncounted]:
-        history = self.model.history()
+    ) -> Iterator[Counted[T, R] | InputError]:
+        stream = self.model.stream()
         for task in read_ahead(map(_decoded, _guarded(sequence))):
-            yield self._count(task, history)
+            yield self._count(task, stream)
 
     def _count_whole_video(
         self, sequence: Callable[[], Iterable[tuple[Frame, T]]]
-    ) -> list[R | Uncounted]:
-        return list(self._count_video(sequence))
+    ) -> list[Counted[T, R] | InputError]:
+        return list(takewhile(lambda _: self.wanted, self._count_video(sequence)))
+
+    def _count(
+        self, task: tuple[Frame, T] | InputError, stream: CountStream | None = None
+    ) -> Counted[T, R] | InputError:
+        if isinstance(task, InputError):
+            return task
+        frame, extra = task
+        which = frame.name, frame.source, frame.stamp_ns, extra
+        try:
+            count = (stream or self.model.stream()).update(frame)
+        except InputError as error:
+            cause = str(error) if frame.name in str(error) else f'{frame.name}: {error}'
+            return Counted(*which, FAILED, cause)
+        value = None if count.status == NO_VIEW else self.finish(frame, extra, count)
+        return Counted(*which, count.status, count.reason, value, math.prod(count.size))
 
 
-def _guarded(sequence: Callable[[], Iterable[T]]) -> Iterator[T | Uncounted]:
+def _guarded(sequence: Callable[[], Iterable[T]]) -> Iterator[T | InputError]:
     try:
         yield from sequence()
     except InputError as error:
-        yield Uncounted(str(error))
+        yield error
 
 
-def _decoded(task: tuple[Frame, T] | Uncounted) -> tuple[Frame, T] | Uncounted:
-    if isinstance(task, Uncounted) or task[0].left is None:
+def _decoded(task: tuple[Frame, T] | InputError) -> tuple[Frame, T] | InputError:
+    if isinstance(task, InputError) or task[0].left is None:
         return task
     frame, extra = task
     try:

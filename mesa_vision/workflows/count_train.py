@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.counting.settings import Settings
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.errors import InputError
@@ -26,22 +27,23 @@ def train_from_files(
     depth_map: Path | None = None,
     regions: Path | None = None,
     label: str | None = None,
+    options: FrameOptions = DEFAULT_OPTIONS,
     on_round: Callable[[Round], None] | None = None,
 ) -> DensityModel:
     """Check the output, read the inputs, train and save: the command's work, and the node's."""
-    check_outputs([output], inputs=[roi, perspective, depth_map, regions])
+    check_outputs([(output, 'counter')], inputs=[roi, perspective, depth_map, regions])
 
     from mesa_vision.counting.train import train_counter
     from mesa_vision.data.bags.bag import is_bag
-    from mesa_vision.data.dotted import read_dotted
     from mesa_vision.data.maps import read_map, read_mask
     from mesa_vision.data.regions import read_regions
+    from mesa_vision.workflows.count_data import read_data
 
     for bag in filter(is_bag, [*data, *validation]):
         raise InputError(f'{bag}: a bag has no dots: `export` it, and dot and train on that folder')
     model = train_counter(
-        [read_dotted(folder, label=label) for folder in data],
-        [read_dotted(folder, label=label) for folder in validation] or None,
+        [read_data(folder, label, options) for folder in data],
+        [read_data(folder, label, options) for folder in validation] or None,
         settings,
         roi=read_mask(roi) if roi else None,
         perspective=read_map(perspective) if perspective else None,

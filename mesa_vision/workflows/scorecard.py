@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mesa_vision.camera.frame import Frame, Image
+from mesa_vision.counting.count import UNFAMILIAR
 from mesa_vision.data.atomic import atomic_write
+from mesa_vision.data.outputs import write_json
 from mesa_vision.data.sequences.sequence import LabelledFrame
-from mesa_vision.data.tables import write_table
-from mesa_vision.evaluation.counting import ImageScore, score_image, summarise
+from mesa_vision.data.tables import stamp_text, write_table
+from mesa_vision.evaluation.counting import ImageScore, Part, score_image, summarise
 from mesa_vision.evaluation.places import expected_labels, score_places
 from mesa_vision.places.decision import Answer
 from mesa_vision.reports.contact_sheet import ContactSheet
-from mesa_vision.reports.page import data_uri, write_page
+from mesa_vision.reports.overlay import count_text
+from mesa_vision.reports.page import data_uri, report_files, write_page
+from mesa_vision.workflows.unique_names import UniqueNames
 
 if TYPE_CHECKING:
     from mesa_vision.counting.model import DensityModel
 
 COLUMNS = 'image', 'stamp', 'label', 'confidence', 'true_label', 'count', 'true_count', 'problem'
+AFTER_REGIONS = 'low', 'high', 'status'
+_KINDS = {
+    'frames.csv': 'the table of a replay',
+    'scores.json': 'the scores of a replay',
+    'picture.png': 'the picture of a replay',
+}
 
 
 @dataclass
@@ -32,6 +42,9 @@ class Published:
     answer: Answer | None = None
     categories: list[str] = field(default_factory=list)
     count: float | None = None
+    low: float = math.nan
+    high: float = math.nan
+    status: str = ''
     regions: dict[str, float] = field(default_factory=dict)
     density: Image | None = None
     overlay: Image | None = None
@@ -42,12 +55,9 @@ class Published:
 class _Row:
     name: str
     stamp_ns: int | None
-    answer: Answer | None
     category: str | None
-    count: float | None
     true_count: float | None
-    regions: dict[str, float]
-    problem: str
+    got: Published
 
 
 class Scorecard:
@@ -65,20 +75,26 @@ class Scorecard:
     @property
     def missing(self) -> int:
         """How many frames lack a result."""
-        return sum(bool(row.problem) for row in self._rows)
+        return sum(bool(row.got.problem) for row in self._rows)
 
-    def add(self, visit: LabelledFrame, dots: Any, got: Published) -> None:
+    @staticmethod
+    def files(folder: Path | None) -> list[tuple[Path, str]]:
+        """What `write` will write, for `check_outputs`."""
+        own = [(folder / name, kind) for name, kind in _KINDS.items()] if folder else []
+        return own + report_files(folder, 'replay.html')
+
+    def add(
+        self, visit: LabelledFrame, dots: Any, got: Published, part: Part | None = None
+    ) -> None:
+        """Take the next frame. With `part`, its dots are those of that rectangle alone."""
         frame, truth = visit.frame, None
         if self.counter and not (dots is None or got.count is None or got.density is None):
-            self._counted.append(
-                score_image(self.counter, frame.name, dots, got.count, got.density)
-            )
-            truth = self._counted[-1].truth
+            score = score_image(self.counter, frame.name, dots, got.count, got.density, part)
+            self._counted.append(score)
+            truth = None if part else score.truth
         self._categories = got.categories or self._categories
-        row = _Row(
-            *(frame.name, frame.stamp_ns, got.answer, visit.category),
-            *(got.count, truth, got.regions, got.problem),
-        )
+        without_pixels = replace(got, density=None, overlay=None)
+        row = _Row(frame.name, frame.stamp_ns, visit.category, truth, without_pixels)
         self._rows.append(row)
         view = Frame.of(got.overlay).left or frame.left
         if view and not got.problem:
@@ -92,7 +108,7 @@ class Scorecard:
         truths = [row.category for row in self._rows]
         if self._categories and any(truths):
             silence = Answer('', 0.0, np.zeros(len(self._categories) + 1))
-            answers = [row.answer or silence for row in self._rows]
+            answers = [row.got.answer or silence for row in self._rows]
             stamps = [None if row.stamp_ns is None else row.stamp_ns / 1e9 for row in self._rows]
             scores[self._task] = score_places(self._categories, truths, answers, stamps)
         return scores
@@ -112,14 +128,15 @@ class Scorecard:
 
     def write(self, folder: Path, *, title: str) -> Path:
         """Write frames.csv, scores.json, picture.png and index.html, and return the last."""
-        regions = list(dict.fromkeys(name for row in self._rows for name in row.regions))
+        regions = list(dict.fromkeys(name for row in self._rows for name in row.got.regions))
         table = [_cells(row, regions) for row in self._rows]
-        write_table(folder / 'frames.csv', [*COLUMNS, *regions], table)
+        names = UniqueNames([*COLUMNS, *AFTER_REGIONS])
+        header = [*COLUMNS, *map(names.take, regions), *AFTER_REGIONS]
+        write_table(folder / 'frames.csv', header, table, kind=_KINDS['frames.csv'])
         scores = self.scores()
-        with atomic_write(folder / 'scores.json', 'w') as file:
-            json.dump(scores, file, indent=2)
+        write_json(folder / 'scores.json', scores, kind=_KINDS['scores.json'])
         picture = self._sheet.png()
-        with atomic_write(folder / 'picture.png') as file:
+        with atomic_write(folder / 'picture.png', kind=_KINDS['picture.png']) as file:
             file.write(picture)
         return write_page(
             folder,
@@ -128,32 +145,36 @@ class Scorecard:
             scores=scores,
             task=self._task,
             picture=data_uri('png', picture),
-            header=[*COLUMNS, *regions],
+            header=header,
             table=table,
         )
 
     def _caption(self, row: _Row) -> str:
         lines = []
-        if row.answer:
-            said = f'{row.answer.label} {row.answer.confidence:.0%}'
+        if row.got.answer:
+            said = f'{row.got.answer.label} {row.got.answer.confidence:.0%}'
             (expected,) = expected_labels([row.category], self._categories)
             untrained = ', not trained on' if expected == 'unknown' else ''
             truth = f' (true: {row.category}{untrained})' if row.category else ''
-            lines.append((said if row.answer.label else 'no answer') + truth)
-        if row.count is not None:
+            lines.append((said if row.got.answer.label else 'no answer') + truth)
+        if row.got.count is not None:
             truth = '' if row.true_count is None else f' (true: {row.true_count:.0f})'
-            lines.append(f'count {row.count:.1f}{truth}')
+            doubt = f', {UNFAMILIAR}' if row.got.status == UNFAMILIAR else ''
+            lines.append(
+                f'count {count_text(row.got.count, row.got.low, row.got.high)}{doubt}{truth}'
+            )
         return '\n'.join(lines)
 
 
 def _cells(row: _Row, regions: list[str]) -> list[Any]:
     def rounded(value: float | None) -> float | None:
-        return None if value is None else round(value, 4)
+        return None if value is None or math.isnan(value) else round(value, 4)
 
-    label, confidence = (row.answer.label, row.answer.confidence) if row.answer else (None, None)
-    stamp = '' if row.stamp_ns is None else '{}.{:09d}'.format(*divmod(row.stamp_ns, 10**9))
+    got = row.got
+    label, confidence = (got.answer.label, got.answer.confidence) if got.answer else (None, None)
     return [
-        *(row.name, stamp, label, rounded(confidence), row.category),
-        *(rounded(row.count), rounded(row.true_count), row.problem),
-        *(rounded(row.regions.get(name)) for name in regions),
+        *(row.name, stamp_text(row.stamp_ns), label, rounded(confidence), row.category),
+        *(rounded(got.count), rounded(row.true_count), got.problem),
+        *(rounded(got.regions.get(name)) for name in regions),
+        *(rounded(got.low), rounded(got.high), got.status),
     ]

@@ -39,12 +39,15 @@ def training(tmp_path_factory):
 @pytest.fixture(scope='session')
 def counter(training, tmp_path_factory):
     path = tmp_path_factory.mktemp('counter') / 'blobs.model'
-    assert main(['count', 'train', str(training), '-o', str(path)]) == 0
+    assert main(['count', 'train', str(training), '--features=forest', '-o', str(path)]) == 0
     return path
 
 
 @pytest.fixture(scope='session')
 def video_counter(training, tmp_path_factory):
     path = tmp_path_factory.mktemp('counter') / 'video.model'
-    assert main(['count', 'train', str(training), '--video', '-o', str(path)]) == 0
+    assert (
+        main(['count', 'train', str(training), '--video', '--features=forest', '-o', str(path)])
+        == 0
+    )
     return path

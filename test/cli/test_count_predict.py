@@ -17,10 +17,10 @@ def counts(result):
 
 def test_three_images_give_one_table_with_three_rows(command, counter, dotted):
     result = command('count', 'predict', counter, *sorted(dotted.glob('*.png')))
-    assert result.out.startswith('image,stamp,count\nframe0.png,,')
+    assert result.out.startswith('image,stamp,count,low,high,status,source\nframe0.png,,')
     assert counts(result) == pytest.approx([4, 9, 14], abs=1)
     assert command('count', 'predict', counter, dotted, '--csv', 'new/a.csv').out == ''
-    assert Path('new/a.csv').read_text() == result.out
+    assert Path('new/a.csv').read_text() == command('count', 'predict', counter, dotted).out
 
 
 def test_a_bag_and_a_video_count_like_their_images(command, counter, dotted):
@@ -33,6 +33,7 @@ def test_a_bag_and_a_video_count_like_their_images(command, counter, dotted):
     result = command('count', 'predict', counter, dotted, 'bag', 'clip.avi')
     assert counts(result) == counts(result)[:3] * 3
     assert [row['stamp'] for row in result.rows[3:5]] == ['0.100000000', '0.200000000']
+    assert [row['source'] for row in result.rows[::3]] == [str(dotted), 'bag', 'clip.avi']
 
 
 def test_a_frame_that_cannot_be_read_has_no_count(command, counter, tmp_path):
@@ -40,14 +41,18 @@ def test_a_frame_that_cannot_be_read_has_no_count(command, counter, tmp_path):
     (folder / 'frame0.png').write_bytes(b'')
     result = command('count', 'predict', counter, 'data', 'lost.png', 'lost.bag', 'data', status=2)
     assert [bool(row['count']) for row in result.rows] == [0, 1, 1, 0, 0, 1, 1]
+    assert [row['status'] == 'failed' for row in result.rows] == [1, 0, 0, 1, 1, 0, 0]
     for name, message in zip(['frame0.png', 'lost.png', 'lost.bag'], result.err.splitlines()):
         assert name in message
 
 
-def test_a_run_that_counts_nothing_keeps_the_old_table(command, counter):
-    Path('a.csv').write_text('old')
+def test_a_run_that_counts_nothing_keeps_the_old_table(command, counter, dotted):
+    (row,) = command('count', 'predict', counter, 'lost.png', status=2).rows
+    assert (row['count'], row['status']) == ('', 'failed')
+    command('count', 'predict', counter, dotted, '--csv', 'a.csv')
+    old = Path('a.csv').read_text()
     command('count', 'predict', counter, 'lost.png', '--csv', 'a.csv', status=2)
-    assert Path('a.csv').read_text() == 'old'
+    assert Path('a.csv').read_text() == old
 
 
 def test_the_same_name_twice_loses_no_row_and_no_density(command, counter, tmp_path):
@@ -79,10 +84,10 @@ def test_a_name_is_not_a_formula(command, counter, dotted):
 
 @pytest.mark.parametrize('jobs', [1, 2])
 def test_each_video_starts_afresh(command, video_counter, dotted, training, jobs):
-    alone = [command('count', 'predict', video_counter, one).rows for one in (training, dotted)]
+    alone = [counts(command('count', 'predict', video_counter, one)) for one in (training, dotted)]
     for inputs in [training, dotted], [*sorted(training.glob('*g')), *sorted(dotted.glob('*g'))]:
         together = command('count', 'predict', video_counter, *inputs, '--jobs', jobs)
-        assert together.rows == alone[0] + alone[1]
+        assert counts(together) == alone[0] + alone[1]
 
 
 def test_a_damaged_model_gets_one_message(command, counter, dotted):
@@ -99,14 +104,14 @@ def test_the_model_is_not_overwritten_by_its_table(command, counter, dotted):
 def test_images_too_large_to_share_memory_go_one_at_a_time(command, counter, training, monkeypatch):
     expected = command('count', 'predict', counter, training).out
     monkeypatch.setattr(batch, 'PIXELS_AT_ONCE', WIDTH * HEIGHT)
-    monkeypatch.setattr('joblib.Parallel', pytest.fail)
+    monkeypatch.setattr('mesa_vision.jobs.ThreadPoolExecutor', pytest.fail)
     assert command('count', 'predict', counter, training).out == expected
 
 
 def test_many_failures_do_not_flood_the_terminal(command, counter, dotted):
     lost = [f'{number}.png' for number in range(100)]
     result = command('count', 'predict', counter, *lost, dotted, status=2)
-    assert (len(result.rows), len(result.err.splitlines())) == (103, 21)
+    assert (len(result.rows), result.err.count('error: ')) == (103, 21)
 
 
 @pytest.mark.parametrize('given', ['data', 'data/frame0.png'])
@@ -116,3 +121,21 @@ def test_a_table_replaces_an_earlier_one_but_not_the_dots(command, counter, tmp_
     assert Path('data/frame0.csv').read_text() == dots
     for table in 'data/counts.csv', 'data/counts.csv', '/dev/null':
         command('count', 'predict', counter, given, '--csv', table)
+
+
+def test_a_full_disk_under_the_densities_is_named(command, counter, dotted):
+    Path('out').mkdir()
+    Path('out/frame1.npy').symlink_to('/dev/full')
+    err = command('count', 'predict', counter, dotted, '--density', 'out', status=2).err
+    assert 'frame1.npy: cannot be written: No space left on device' in err
+
+
+def test_doubts_are_summed_up_in_one_warning(caplog):
+    said = [('ok', ''), *3 * [('unfamiliar', 'dark')], ('unfamiliar', ''), ('no_view', 'covered')]
+    results = [batch.Counted(f'{k}.png', '', None, None, *each) for k, each in enumerate(said)]
+    assert list(batch.warning_of_doubts(results[:1])) == results[:1]
+    assert list(batch.warning_of_doubts(results)) == results
+    (warning,) = caplog.messages
+    assert '4 of 6 frames are unlike' in warning
+    assert '(dark: 1.png and 2 more; unfamiliar: 4.png)' in warning
+    assert '1 of 6 frames is left without a count (covered: 5.png)' in warning

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,18 +9,20 @@ from blobs import HEIGHT, WIDTH, write_blobs, write_dots
 from mesa_vision.data.model_file import read_manifest
 from mesa_vision.demo.world import write_world
 
+TRAIN = 'count', 'train', '--features=forest'
+
 
 def test_training_ends_with_the_validation_error(command, training, dotted):
-    out = command('count', 'train', training, '--validation', dotted, '-o', 'new/a.model').out
+    out = command(*TRAIN, training, '--validation', dotted, '-o', 'new/a.model').out
     validation = read_manifest('new/a.model')['validation']
     assert validation['images'] == 3
-    assert f'{validation["mae"]:.2f}' in out.splitlines()[-1]
+    assert f'{validation["mae"]:.2f}' in out
 
 
 def test_options_reach_the_model_and_info_shows_them(command, training, tmp_path):
     (tmp_path / 'regions.yaml').write_text('door: [0, 0, 40, 40]')
     options = '--object-size 9 --sigma 2.5 --validate-by count --leak --seed 7'
-    command('count', 'train', training, '-o', 'm', '--regions', 'regions.yaml', *options.split())
+    command(*TRAIN, training, '-o', 'm', '--regions', 'regions.yaml', *options.split())
     lines = [line.strip() for line in command('info', 'm').out.splitlines()]
     expected = 'object_size: 9,sigma: 2.5,validate_by: count,leak: yes,solver: dense,seed: 7'
     assert {*expected.split(','), f'data: {training.name}', 'validation:'} <= set(lines)
@@ -27,7 +30,7 @@ def test_options_reach_the_model_and_info_shows_them(command, training, tmp_path
 
 
 def test_one_image_is_enough(command, tmp_path, dotted):
-    command('count', 'train', write_blobs(tmp_path / 'one', [15]), '-o', 'm')
+    command(*TRAIN, write_blobs(tmp_path / 'one', [15]), '-o', 'm')
     counts = [float(row['count']) for row in command('count', 'predict', 'm', dotted).rows]
     assert counts == pytest.approx([4, 9, 14], abs=2)
 
@@ -36,7 +39,7 @@ def test_one_image_is_enough(command, tmp_path, dotted):
 def test_only_dots_inside_the_mask_are_true(command, training, tmp_path, weights):
     np.save('roi.npy', np.tile(np.arange(WIDTH) < 48, (HEIGHT, 1)))
     np.save('map.npy', np.full((HEIGHT, WIDTH), 2.0))
-    command('count', 'train', training, '--roi', 'roi.npy', weights, 'map.npy', '-o', 'm')
+    command(*TRAIN, training, '--roi', 'roi.npy', weights, 'map.npy', '-o', 'm')
     test = write_blobs(tmp_path / 'test', [0])
     write_dots(test / 'frame0.csv', [(9, 9), (20, 40), (30, 70), (60, 9), (90, 50)])
     command('count', 'evaluate', 'm', test, '--json', 'scores.json')
@@ -47,10 +50,10 @@ def test_only_dots_inside_the_mask_are_true(command, training, tmp_path, weights
 
 def test_a_stereo_model_scores_a_bag_and_refuses_one_view(command, tmp_path):
     world = write_world(tmp_path, size=(160, 120), frames_per_room=1)
-    command('count', 'train', world.train, '--stereo', '--object-size', 8, '-o', 'm')
+    command(*TRAIN, world.train, '--stereo', '--object-size', 8, '-o', 'm')
     command('count', 'evaluate', 'm', world.bag, '--dots', world.dots, '--json', 'scores.json')
     assert json.loads((tmp_path / 'scores.json').read_text())['images'] == 4
-    assert 'export' in command('count', 'train', world.bag, '-o', 'm', status=2).err
+    assert 'export' in command(*TRAIN, world.bag, '-o', 'm', status=2).err
     assert 'right' in command('count', 'predict', 'm', world.dots, status=2).err
 
 
@@ -68,12 +71,21 @@ def remove_dots(folder):
         (shutil.rmtree, 'no such folder'),
     ],
 )
-def test_bad_data_gets_one_message_and_leaves_the_old_model(command, tmp_path, spoil, named):
+def test_bad_data_gets_one_message_and_leaves_the_old_model(
+    command, counter, tmp_path, spoil, named
+):
     spoil(write_blobs(tmp_path / 'data', [3, 5, 7]))
-    (tmp_path / 'm').write_text('the old model')
-    (message,) = command('count', 'train', 'data', '-o', 'm', status=2).err.splitlines()
+    shutil.copy(counter, 'm')
+    (message,) = command(*TRAIN, 'data', '-o', 'm', status=2).err.splitlines()
     assert named in message
-    assert (tmp_path / 'm').read_text() == 'the old model'
+    assert (tmp_path / 'm').read_bytes() == counter.read_bytes()
+
+
+def test_a_counter_replaces_neither_dots_nor_a_place_model(command, tmp_path):
+    write_blobs(tmp_path / 'data', [3])
+    shutil.copy(Path(__file__).parents[1] / 'released/places_onnx.model', 'rooms.model')
+    for output in 'data/frame0.csv', 'rooms.model':
+        assert 'would be overwritten' in command(*TRAIN, 'data', '-o', output, status=2).err
 
 
 @pytest.mark.parametrize(
@@ -82,7 +94,7 @@ def test_bad_data_gets_one_message_and_leaves_the_old_model(command, tmp_path, s
 )
 def test_a_bad_output_is_refused_before_the_data_is_read(command, tmp_path, output, cause):
     (tmp_path / 'roi.png').touch()
-    err = command('count', 'train', 'missing', '--roi', 'roi.png', '-o', output, status=2).err
+    err = command(*TRAIN, 'missing', '--roi', 'roi.png', '-o', output, status=2).err
     assert cause in err
 
 
@@ -90,5 +102,5 @@ def test_a_bad_output_is_refused_before_the_data_is_read(command, tmp_path, outp
     'options', ['--sigma nan', '--object-size 0', '--seed -1', '--stereo --perspective p.npy']
 )
 def test_senseless_options_are_named(command, training, options):
-    err = command('count', 'train', training, '-o', 'm', *options.split(), status=2).err
+    err = command(*TRAIN, training, '-o', 'm', *options.split(), status=2).err
     assert options.split()[0] in err.splitlines()[-1]

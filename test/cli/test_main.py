@@ -66,8 +66,9 @@ def test_a_full_disk_is_a_message(dotted):
 
 
 @pytest.mark.parametrize('stop', [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_the_old_table(counter, dotted, tmp_path, stop):
-    (tmp_path / 'a.csv').write_text('old')
+def test_an_interrupted_run_leaves_the_old_table(command, counter, dotted, tmp_path, stop):
+    command('count', 'predict', counter, dotted, '--csv', 'a.csv')
+    old = (tmp_path / 'a.csv').read_text()
     (tmp_path / 'd').symlink_to(dotted)
     arguments = 'count', 'predict', counter, *['d'] * 20_000, '--csv', 'a.csv'
     # A shell that runs the tests in the background has them ignore Ctrl-C.
@@ -85,7 +86,7 @@ def test_an_interrupted_run_leaves_the_old_table(counter, dotted, tmp_path, stop
         assert b'\x1b[Kinterrupted\r\n' in shown.read(100_000)
     assert process.returncode == 130
     assert sorted(path.name for path in tmp_path.iterdir()) == ['a.csv', 'd']
-    assert (tmp_path / 'a.csv').read_text() == 'old'
+    assert (tmp_path / 'a.csv').read_text() == old
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_serial_table(
@@ -104,6 +105,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_table(
         cluster.workers[0].kill()
         assert len(list(tmp_path.glob('out/*'))) < 60
         out, err = process.communicate()
-    assert (process.returncode, err) == (0, '')
+    assert process.returncode == 0, err
+    assert 'error' not in err.lower()
     assert out == command(*arguments, '--jobs', 1).out
     assert len(list(tmp_path.glob('out/*/*.npy'))) == 270

@@ -2,7 +2,7 @@ import pytest
 
 from mesa_vision.counting.mesa.distance import Box
 from mesa_vision.errors import InputError
-from mesa_vision.evaluation.counting import ImageScore, summarise
+from mesa_vision.evaluation.counting import ImageScore, caveats, summarise, summarise_trust
 
 
 def test_a_summary_worked_by_hand():
@@ -16,3 +16,17 @@ def test_a_summary_worked_by_hand():
 def test_no_images_is_not_a_perfect_score():
     with pytest.raises(InputError, match='nothing to score'):
         summarise([])
+
+
+def test_intervals_are_judged_on_ok_frames_and_a_poor_model_is_called_so():
+    box = Box(0, 0, 1, 1, 0)
+    scores = [
+        ImageScore('inside', 10, 11, box, 10, 12),
+        ImageScore('outside', 12, 17, box, 14, 20),
+        ImageScore('unfamiliar', 8, 38, box, 30, 50, 'unfamiliar'),
+        ImageScore('no interval', 10, 10, box),
+    ]
+    summary = summarise(scores) | summarise_trust(scores, guess=10)
+    assert (summary['coverage'], summary['interval_width'], summary['constant_mae']) == (0.5, 4, 1)
+    assert caveats(summary) == ['On these images the model is no better than a constant guess.']
+    assert summarise_trust(scores[3:], guess=None)['coverage'] is None

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from mesa_vision.reports.overlay import overlay
+from mesa_vision.counting.count import Count
+from mesa_vision.reports.overlay import count_overlay, overlay
 
 
 @pytest.mark.parametrize('image', [np.zeros((40, 60), np.uint16), np.zeros((40, 60, 3), np.uint8)])
@@ -19,7 +20,22 @@ def test_the_noise_of_an_empty_scene_stays_faint():
     assert overlay(np.zeros((120, 160), np.uint8), noise).max() < 20
 
 
-def test_the_count_is_written_in_the_corner():
-    picture = overlay(np.zeros((120, 160), np.uint8), np.zeros((1, 1)), 12.3)
-    assert picture[:30, :60].max() > 200
-    assert not picture[30:].any()
+def corner(total, **fields):
+    count = Count(
+        total, {}, np.full((3, 4), 0 * total, np.float32), None, (320, 240), None, **fields
+    )
+    picture = count_overlay(np.zeros((240, 320), np.uint8), count)
+    assert not picture[60:].any()
+    return picture[:60]
+
+
+def test_the_count_and_its_interval_are_written_in_the_corner():
+    bare, ranged = corner(12.3), corner(12.3, low=10, high=15)
+    assert bare[:30, :60].max() > 200
+    assert (bare[:, 60:].any(), ranged[:, 60:].any()) == (False, True)
+
+
+@pytest.mark.parametrize(('total', 'status'), [(12.3, 'unfamiliar'), (np.nan, 'no_view')])
+def test_a_doubt_is_written_in_amber(total, status):
+    blue, _, red = corner(total, status=status, reason='darker than in training').max(axis=(0, 1))
+    assert (blue, red > 200) == (0, True)

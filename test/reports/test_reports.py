@@ -8,7 +8,7 @@ import pytest
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.mesa.distance import Box
 from mesa_vision.data.dotted import Dotted
-from mesa_vision.evaluation.counting import ImageScore
+from mesa_vision.evaluation.counting import ImageScore, summarise, summarise_trust
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.places.decision import Answer
 from mesa_vision.reports.counting import WORST_IMAGES, Case, CountingReport
@@ -59,9 +59,30 @@ def test_the_dots_report_is_bounded_and_keeps_names_as_text(tmp_path):
     page = Page(path)
     assert f'{ODD} · 9 dots' in page.text
     assert 'bare?.png' in page.text
-    assert (unreadable, page.plots) == (0, ['dots_per_image.png'])
+    assert (unreadable, page.plots) == ([], ['dots_per_image.png'])
     assert len(page.sources) <= PICTURES + 1
     assert path.stat().st_size < 500_000
+
+
+def written(report, folder):
+    summary = summarise(report.scores) | summarise_trust(report.scores, 8)
+    shares = {'ok': 0.25, 'unfamiliar': 0.5, 'no_view': 0.25, 'failed': 0}
+    return report.write(folder, summary | shares, title=ODD)
+
+
+def test_the_least_familiar_frames_are_the_ones_to_dot_next(tmp_path):
+    report = CountingReport()
+    for name, unlikeness in ('usual.png', 0.5), ('odd.png', 1.5), (ODD, 3):
+        status = 'ok' if unlikeness < 1 else 'unfamiliar'
+        score = ImageScore(name, 10, 11, Box(1, 1, 4, 30, 1), 9, 13, status, 'dark', unlikeness)
+        report.add(Case(score, Frame.of(GREY).left))
+    report.unseen.append(('black.png', 'covered'))
+    text = Page(written(report, tmp_path)).text
+    to_dot = text.partition('Frames to dot next')[2].partition('Worst images')[0]
+    assert to_dot.index(ODD) < to_dot.index('odd.png')
+    assert 'usual.png' not in to_dot
+    for said in 'black.png: covered', '9.0 to 13.0', '50% unfamiliar', '100%of ok frames':
+        assert said in text
 
 
 def test_the_counting_report_shows_the_worst_first(tmp_path):
@@ -70,7 +91,7 @@ def test_the_counting_report_shows_the_worst_first(tmp_path):
         name, error = {40: (ODD, -7), 2000: ('second.png', 5)}.get(index, ('fine.png', 0.5))
         score = ImageScore(name, 10, 10 + error, Box(1, 1, 4, 30, error))
         report.add(Case(score, Frame.of(GREY).left, np.empty((0, 2)), np.zeros((2, 15)), GREY > 0))
-    path = report.write(tmp_path, title=ODD)
+    path = written(report, tmp_path)
     page = Page(path)
     worst = page.text.partition('Worst images')[2]
     assert 0 < worst.index(ODD) < worst.index('second.png') < worst.index('fine.png')

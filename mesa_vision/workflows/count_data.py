@@ -1,0 +1,47 @@
+"""Dotted frames for training and evaluation, as the camera's mounting has them."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mesa_vision.camera.mounting import arranged, turned_points
+from mesa_vision.camera.options import FrameOptions
+from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def read_data(folder: Path, label: str | None, options: FrameOptions) -> list[Dotted]:
+    """Read dots that lie on the pictures as stored, and split and turn the two together."""
+    images = read_dotted(folder, label=label)
+    if not (options.rotate or options.side_by_side):
+        return images
+    return [_arranged(image, options) for image in images]
+
+
+def _arranged(image: Dotted, options: FrameOptions) -> Dotted:
+    stored = arranged(image.frame, replace(options, rotate=0)).left
+    image = replace(image, frame=arranged(image.frame, options), draft=None)
+    if image.dots is None or stored is None:
+        return image
+    try:
+        height, width = stored().shape[:2]
+    except InputError:
+        return image  # Whoever counts or learns from the frame meets this error, and reports it.
+
+    dots, part = image.dots[image.dots[:, 0] < width - 0.5], None
+    if len(dots) < len(image.dots):
+        logger.warning('%s: dots on the right view are left out', image.frame.source)
+    if image.part:
+        corners = np.minimum(np.reshape(image.part, (2, 2)), (width - 0.5, height - 0.5))
+        corners = turned_points(corners, (width, height), options.rotate)
+        left, top, right, bottom = np.sort(corners, axis=0).ravel().tolist()
+        if left == right or top == bottom:
+            raise InputError(f'{image.frame.name}: its finished part lies on the right view')
+        part = left, top, right, bottom
+    return replace(image, dots=turned_points(dots, (width, height), options.rotate), part=part)
