@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.dots.marks import CORNER, Marks, Notes
-from mesa_vision.data.dots.search import Sources, find_marks
-from mesa_vision.data.images import image_size, list_images, picture_folder
-from mesa_vision.data.limits import MAX_DOTS
-from mesa_vision.data.names import fold, natural_key, some_names
+from mesa_vision.data.dots.choice import pick_class, prefer_points
+from mesa_vision.data.dots.marks import Marks, Notes
+from mesa_vision.data.dots.positions import Dots, check_dots, in_pixels
+from mesa_vision.data.dots.search import NoDotsError, find_marks
+from mesa_vision.data.images import list_images, picture_folder
+from mesa_vision.data.names import Split, some_names
 from mesa_vision.data.sources import folder_frames
+from mesa_vision.data.splits import find_splits
+from mesa_vision.data.unread import warn_of_unread
 from mesa_vision.errors import InputError
+
+__all__ = ['Dots', 'Dotted', 'check_dots', 'read_dotted', 'read_training']
 
 logger = logging.getLogger(__name__)
 
-Dots = NDArray[np.float64]
-"""(n, 2) of x, y, with (0, 0) the centre of the top left pixel."""
+_STAND_INS: dict[Split, Split] = {'test': 'valid', 'valid': 'test'}
 
 
 @dataclass(frozen=True)
@@ -39,43 +43,117 @@ class Dotted:
 
 
 def read_dotted(
-    folder: str | Path, *, label: str | None = None, required: bool = True
+    folder: str | Path,
+    *,
+    label: str | None = None,
+    required: bool = True,
+    split: Split | None = None,
 ) -> list[Dotted]:
     """All the images of a folder in order, with the dots of one class or of all.
 
     Without `required`, images that are not labelled are expected, and all of them may be so.
+    Of an export's top folder, `split` reads one part; 'test' and 'valid' stand in for each other.
     """
     folder = Path(folder)
+    splits = _splits(folder)
+    if not splits:
+        return _read_folder(folder, label, required)
+    wanted = [name for name in (split, _STAND_INS.get(split or 'train')) if name in splits]
+    groups = [splits[name] for name in wanted if name] or [
+        [inner for folders in splits.values() for inner in folders]
+    ]
+    for index, folders in enumerate(groups, 1):
+        try:
+            parts = _read_each(folders, label, required)
+            break
+        except NoDotsError:
+            if index == len(groups):
+                raise
+    logger.info('%s: reading %s', folder, some_names(list(parts), folder))
+    images = [(inner, image) for inner, part in parts.items() for image in part]
+    if len({image.frame.name for _, image in images}) == len(images):
+        return [image for _, image in images]
+    return [
+        replace(image, frame=replace(image.frame, name=f'{inner.name}/{image.frame.name}'))
+        for inner, image in images
+    ]
+
+
+def read_training(
+    data: Sequence[Path], validation: Sequence[Path] = (), *, label: str | None = None
+) -> tuple[list[list[Dotted]], list[list[Dotted]] | None]:
+    """The folders to train on, and those to validate on if there are any.
+
+    Of an export's top folder, train/ trains, and valid/ validates unless `validation` is given.
+    """
+    taught: list[list[Dotted]] = []
+    checked = [read_dotted(folder, label=label, split='valid') for folder in validation]
+    for folder in data:
+        splits = _splits(folder)
+        if not splits:
+            taught.append(_read_folder(folder, label, True))
+            continue
+        if 'train' not in splits:
+            raise InputError(f'{folder}: has no train folder: name the folder to train on')
+        taught += _read_each(splits.pop('train'), label, True).values()
+        if 'valid' in splits and not validation:
+            try:
+                checked += _read_each(splits.pop('valid'), label, True).values()
+            except NoDotsError as error:
+                logger.warning('%s', error)
+        if left := [inner for folders in splits.values() for inner in folders]:
+            logger.info('%s: not used in training: %s', folder, some_names(left, folder))
+    return taught, checked or None
+
+
+def _splits(folder: Path) -> dict[Split, list[Path]]:
+    """The parts of an export's top folder, once the pictures that are in none have been named."""
     if not folder.is_dir():
         cause = 'expected a folder of images with dots' if folder.exists() else 'no such folder'
         raise InputError(f'{folder}: {cause}')
-    home = picture_folder(folder)
-    pictures = list_images(home)
+    splits = find_splits(folder)
+    homes = [picture_folder(inner) for folders in splits.values() for inner in folders]
+    warn_of_unread(folder, homes or None)
+    return splits
+
+
+def _read_each(folders: list[Path], label: str | None, required: bool) -> dict[Path, list[Dotted]]:
+    """Those of the folders that have dots. An export's test images often have none."""
+    parts, failures = {}, []
+    for folder in folders:
+        try:
+            parts[folder] = _read_folder(folder, label, required)
+        except NoDotsError as error:
+            failures.append(error)
+    if not parts:
+        raise failures[0]
+    for failure in failures:
+        logger.warning('%s', failure)
+    return parts
+
+
+def _read_folder(folder: Path, label: str | None, required: bool) -> list[Dotted]:
+    pictures = list_images(picture_folder(folder))
     if not pictures:
         raise InputError(f'{folder}: no images in this folder')
-
-    sources = _prefer_dots(_pick_class(find_marks(folder, pictures, required), label, folder))
+    sources = prefer_points(pick_class(find_marks(folder, pictures, required), label, folder))
     dots = {picture.name: _agreed_dots(picture, found) for picture, found in sources.items()}
     images = [
         _dotted(frame, *dots[frame.name]) if frame.name in dots else Dotted(frame, None)
-        for frame in folder_frames(folder if home == folder / 'left' else home)
+        for frame in folder_frames(folder)
     ]
-    states = {
-        'not labelled': [i for i in images if i.dots is None and i.draft is None],
-        'not finished, and so not used': [
-            i for i in images if i.dots is None and i.draft is not None
-        ],
-        'model-labelled, and not checked': [
-            i for i in images if i.dots is not None and i.suggested_by
-        ],
-    }
-    for state, some in states.items():
-        if some and required:
-            names = some_names([Path(image.frame.name) for image in some])
-            logger.warning(
-                '%s: %d of %d images are %s: %s', folder, len(some), len(images), state, names
-            )
+    for state in filter(None, dict.fromkeys(map(_state, images)) if required else ()):
+        some = [Path(image.frame.name) for image in images if _state(image) == state]
+        share = f'{len(some)} of {len(images)} images'
+        logger.warning('%s: %s are %s: %s', folder, share, state, some_names(some))
     return images
+
+
+def _state(image: Dotted) -> str:
+    """What a user should know of an image's dots, if anything."""
+    if image.dots is None:
+        return 'not labelled' if image.draft is None else 'not finished, and so not used'
+    return 'model-labelled, and not checked' if image.suggested_by else ''
 
 
 def _dotted(frame: Frame, dots: Dots, notes: Notes) -> Dotted:
@@ -87,93 +165,12 @@ def _dotted(frame: Frame, dots: Dots, notes: Notes) -> Dotted:
     return Dotted(frame, dots[inside], notes.part, notes.suggested_by, dots[~inside])
 
 
-def check_dots(dots: ArrayLike, size: tuple[int, int], name: str) -> Dots:
-    """Return the dots inside an image of (width, height). `name` starts each message.
-
-    Dots just outside move to the edge, and a rare one far outside is dropped. Many are an error.
-    """
-    try:
-        dots = np.array(dots, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f'{name}: dots must be an (n, 2) array of x, y: {error}') from error
-    if dots.shape in ((0,), (0, 2)):
-        return np.empty((0, 2))
-    if dots.ndim != 2 or dots.shape[1] != 2:
-        raise InputError(f'{name}: dots must be an (n, 2) array of x, y, not {dots.shape}')
-    if len(dots) > MAX_DOTS:
-        raise InputError(f'{name}: more than the limit of {MAX_DOTS:,} dots')
-    if not np.isfinite(dots).all():
-        raise InputError(f'{name}: a dot has a position that is not a finite number')
-
-    last = np.array(size) - 1
-    beyond = np.maximum(-dots, dots - last).max(axis=1)
-    outside, far = beyond > 1.5, beyond > max(5, 0.05 * max(size))
-    if outside.sum() > max(3, 0.2 * len(dots)) or far.sum() > 0.1 * len(dots):
-        x, y = dots[beyond.argmax()]
-        fits_swapped = (np.maximum(-dots, dots - last[::-1]) <= 1.5).all()
-        raise InputError(
-            f'{name}: {outside.sum()} of {len(dots)} dots lie outside the {size[0]}×{size[1]} '
-            f'image, as far as ({x:g}, {y:g}). '
-            f'Are x and y swapped{" (they would fit then)" if fits_swapped else ""}, '
-            'or was the image resized or rotated after it was dotted?'
-        )
-    if far.any():
-        logger.warning('%s: left out %d dots that lie far outside the image', name, far.sum())
-    return np.clip(dots[~far], 0, last)
-
-
-def _pick_class(sources: Sources, label: str | None, folder: Path) -> Sources:
-    marks = [mark for found in sources.values() for _, image in found for mark in image.marks]
-    if label is None:
-        dots = [mark for mark in marks if not mark.outline] or marks
-        classes = {mark.classes[0] for mark in dots if mark.classes}
-        if len(classes) > 1:
-            logger.warning('%s: counting all of %s; --label picks one', folder, _listed(classes))
-        return sources
-
-    classes = {name for names in {mark.classes for mark in marks} for name in names}
-    wanted = {name for name in classes if fold(name) == fold(label)}
-    if not classes:
-        logger.warning('%s: the dots have no classes, so all count as %r', folder, label)
-    elif not wanted:
-        raise InputError(f'{folder}: no dot has the label {label!r}; there are {_listed(classes)}')
-
-    def keep(image: Marks) -> Marks:
-        if not any(mark.classes for mark in image.marks):
-            return image
-        return replace(image, marks=[m for m in image.marks if wanted.intersection(m.classes)])
-
-    return {picture: [(f, keep(image)) for f, image in found] for picture, found in sources.items()}
-
-
-def _prefer_dots(sources: Sources) -> Sources:
-    """Outlines count by their centres, unless there are dots: then they mean something else."""
-    pairs = [pair for found in sources.values() for pair in found]
-    with_dots = {file for file, image in pairs if any(not m.outline for m in image.marks)}
-    with_outlines = {file for file, image in pairs if any(m.outline for m in image.marks)}
-    if not with_outlines:
-        return sources
-    ignored = sorted(with_outlines - with_dots, key=natural_key)
-    if not with_dots:
-        logger.warning('%s: no points, so each shape counts by its centre', some_names(ignored))
-        return sources
-    if ignored:
-        logger.warning('%s: ignored, for holding shapes but no points', some_names(ignored))
-    kept: Sources = {}
-    for picture, found in sources.items():
-        for file, image in found:
-            if file in with_dots or file not in with_outlines:
-                dots = [mark for mark in image.marks if not mark.outline]
-                kept.setdefault(picture, []).append((file, replace(image, marks=dots)))
-    return kept
-
-
 def _agreed_dots(picture: Path, found: list[tuple[Path, Marks]]) -> tuple[Dots, Notes]:
     """The same dots may be there in two formats, but different ones are a question for the user."""
     found = [(file, image) for file, image in found if image.notes.overrides] or found
     found = [(file, image) for file, image in found if not image.notes.suggested_by] or found
     found = [(file, image) for file, image in found if image.marks] or found
-    first, *others = (_dots(picture, file, image) for file, image in found)
+    first, *others = (in_pixels(picture, file, image) for file, image in found)
     for (file, _), other in zip(found[1:], others):
         if len(other) != len(first) or (abs(np.sort(first, 0) - np.sort(other, 0)) > 1.5).any():
             raise InputError(
@@ -181,36 +178,3 @@ def _agreed_dots(picture: Path, found: list[tuple[Path, Marks]]) -> tuple[Dots, 
                 f'({len(first)} and {len(other)}): keep one'
             )
     return first, next((image.notes for _, image in found if image.notes != Notes()), Notes())
-
-
-def _dots(picture: Path, file: Path, image: Marks) -> Dots:
-    name = str(file) if file.stem == picture.stem else f'{file} ({picture.name})'
-    if (slices := len({mark.slice for mark in image.marks})) > 1:
-        raise InputError(
-            f'{name}: the dots lie on {slices} slices of a stack, and counting is in 2D: '
-            'save each slice, or a projection, as an image with its own dots'
-        )
-    dots = np.array([mark[:2] for mark in image.marks], np.float64).reshape(-1, 2)
-    if repeats := len(dots) - len({mark[:2] for mark in image.marks}):
-        logger.warning('%s: %d duplicate dots, each in the same place as another', name, repeats)
-    try:
-        size = image_size(picture)
-    except InputError:
-        return dots  # Whoever decodes the frame reports it, and the other images are kept.
-    if image.size and not _same_view(image.size, size, image.relative):
-        raise InputError(
-            f'{name}: the dots were placed on an image of {image.size[0]}×{image.size[1]}, but '
-            f'{picture.name} is {size[0]}×{size[1]} as displayed: was it resized or rotated?'
-        )
-    with np.errstate(over='ignore'):
-        return check_dots(dots * size - CORNER if image.relative else dots, size, name)
-
-
-def _same_view(marked: tuple[int, int], size: tuple[int, int], any_scale: bool) -> bool:
-    across, down = marked[0] * size[1], marked[1] * size[0]
-    return 50 * abs(across - down) <= down if any_scale else marked == size
-
-
-def _listed(classes: set[str]) -> str:
-    names = sorted(classes, key=natural_key)
-    return 'the classes ' + ', '.join(map(repr, names[:20])) + (', ...' if names[20:] else '')

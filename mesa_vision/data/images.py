@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from pathlib import Path
 
@@ -11,9 +12,8 @@ import numpy as np
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import as_image
 from mesa_vision.data.atomic import atomic_write
-from mesa_vision.data.documents import read_bytes, reading
+from mesa_vision.data.decoding import decode_file
 from mesa_vision.data.image_header import read_header
-from mesa_vision.data.limits import MAX_PIXELS
 from mesa_vision.data.names import (
     annotated_stems,
     fold,
@@ -24,20 +24,25 @@ from mesa_vision.data.names import (
 )
 from mesa_vision.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 IMAGE_SUFFIXES = frozenset(
     ('.png', '.jpg', '.jpeg', '.jpe', '.jfif', '.tif', '.tiff', '.bmp', '.webp')
-) | {'.pbm', '.pgm', '.ppm', '.pnm'}
+) | {'.pbm', '.pgm', '.ppm', '.pnm', '.heic', '.heif', '.hif', '.avif'}
 PICTURE_FOLDERS = ('left', 'frames', 'images', 'imgs', 'img', 'pictures', 'jpegimages')
 
 _MAP_NAME = re.compile(r'((roi|region|mask|perspective|depth|weights?|map)[ _-]?)+')
-_MAP_ENDING = re.compile(r'[ _.-](mask|roi)$')
+_MAP_ENDING = re.compile(r'[ _.-](mask|roi|depth)$')
+_COLOUR_ENDING = re.compile(r'[ _.-](colou?r|rgb)$')
 
 
 def read_image(path: str | Path) -> Image:
     """Decode a file to grey or BGR, turned as its EXIF tag says."""
     pixels = read_channels(path)
-    if pixels.shape[2:] == (4,) and pixels.dtype in (np.uint8, np.uint16):
-        return cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR)
+    if pixels.shape[2:] == (4,):
+        _check_alpha(path, pixels[..., 3])
+        if pixels.dtype in (np.uint8, np.uint16):
+            return cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR)
     try:
         return as_image(pixels)
     except InputError as error:
@@ -46,23 +51,7 @@ def read_image(path: str | Path) -> Image:
 
 def read_channels(path: str | Path) -> Image:
     """Like `read_image`, but with the alpha channel and the type of number that the file has."""
-    path = Path(path)
-    header = read_header(path)
-    content = read_bytes(path, 10 * MAX_PIXELS)
-    # libjpeg would paint the rows that are missing grey.
-    if header.format == 'Jpeg' and content.rfind(b'\xff\xd9') < header.end:
-        raise InputError(f'{path}: damaged image: the JPEG data is cut short')
-    try:
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise InputError(f'{path}: damaged image: its pixels cannot be decoded')
-    if header.format != 'Tiff':  # OpenCV turns a TIFF itself.
-        return _turn(pixels, header.orientation)
-    if pixels.dtype == np.uint8 and pixels.shape[2:] == (4,) and pixels[..., 3].min() < 255:
-        return _tiff_with_alpha(path)
-    return pixels
+    return decode_file(Path(path))
 
 
 def image_size(path: str | Path) -> tuple[int, int]:
@@ -81,7 +70,7 @@ def write_image(path: str | Path, image: Image) -> None:
         done = False
     if not done:
         raise InputError(f'{path}: this image cannot be saved as {suffix!r}')
-    with atomic_write(path) as file:
+    with atomic_write(path, kind='a picture') as file:
         file.write(encoded.data)
 
 
@@ -92,6 +81,7 @@ def list_images(folder: str | Path) -> list[Path]:
     with_sidecar = {path.stem for path in entries if path.suffix.lower() == '.csv'}
     dot_images = set(find_dot_images(files))
     stems = {fold(path.stem) for path in files}
+    stems |= {_COLOUR_ENDING.sub('', stem) for stem in stems}
 
     def is_map(stem: str) -> bool:
         owner = _MAP_ENDING.sub('', stem)
@@ -139,16 +129,15 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
 
 
-def _tiff_with_alpha(path: Path) -> Image:
-    """OpenCV darkens a TIFF where it is transparent; Pillow keeps the colours."""
-    from PIL.TiffImagePlugin import TiffImageFile
-
-    with reading(path, 'image'), TiffImageFile(path) as image:
-        return cv2.cvtColor(np.asarray(image.convert('RGBA')), cv2.COLOR_RGBA2BGRA)
-
-
-def _turn(pixels: Image, orientation: int) -> Image:
-    if orientation >= 5:
-        pixels = cv2.transpose(pixels)
-    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
-    return pixels if flip is None else cv2.flip(pixels, flip)
+def _check_alpha(path: str | Path, alpha: Image) -> None:
+    """Programs save any fourth channel as alpha, but transparency is mostly all or nothing."""
+    if alpha.min() == alpha.max():
+        return
+    opaque = np.iinfo(alpha.dtype).max if alpha.dtype.kind in 'iu' else 1
+    solid = np.count_nonzero(alpha == opaque)
+    if np.count_nonzero(alpha) - solid > solid:
+        raise InputError(
+            f'{path}: its alpha channel seems to hold data, which would be lost: '
+            'save one channel, or three as RGB'
+        )
+    logger.warning('%s: the alpha channel is ignored, so transparent parts count too', path)

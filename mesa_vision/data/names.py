@@ -6,9 +6,21 @@ import os
 import re
 import unicodedata
 from pathlib import Path
+from typing import Literal
 
 from mesa_vision.errors import InputError
 
+Split = Literal['train', 'valid', 'test']
+
+_SPLITS: dict[str, Split] = {
+    'train': 'train',
+    'training': 'train',
+    'val': 'valid',
+    'valid': 'valid',
+    'validation': 'valid',
+    'test': 'test',
+    'testing': 'test',
+}
 _WORD = r'(?<![^_])({})(?![^_])'
 _ANNOTATION_WORD = re.compile(
     _WORD.format('dots?|dotted|points?|gt|ground_?truth|ann|annotations?|labels?')
@@ -63,10 +75,17 @@ def name_pattern(stem: str) -> str:
     return re.sub('[0-9]+', '0', fold(stem))
 
 
-def some_names(paths: list[Path]) -> str:
-    """The first few names, for a message."""
+def split_of(name: str) -> Split | None:
+    """The part of a data set that a name such as obj_train_data or val2017 stands for."""
+    found = {_SPLITS[word] for word in _words(name).split('_') if word in _SPLITS}
+    return found.pop() if len(found) == 1 else None
+
+
+def some_names(paths: list[Path], root: Path | None = None) -> str:
+    """The first few names, for a message, with their folders below `root` if that is given."""
     more = f' and {len(paths) - 3} more' if len(paths) > 3 else ''
-    return ', '.join(path.name for path in paths[:3]) + more
+    names = (os.path.relpath(path, root) if root else path.name for path in paths[:3])
+    return ', '.join(names) + more
 
 
 def _words(text: str) -> str:

@@ -138,14 +138,25 @@ def read_table(
     return next(iter(tables.values()))
 
 
+def read_headless(path: Path, columns: Sequence[str], delimiter: str) -> Table:
+    """Read a CSV file that has no header, as having these columns."""
+    text = decode(read_bytes(path))
+    _check_size(path, text)
+    return _table(path, text, delimiter, 0, list(columns))
+
+
+def _check_size(path: Path, text: str) -> None:
+    if max(text.count('\n'), text.count('\r')) > MAX_DOTS + 1:
+        raise InputError(f'{path}: holds more than the limit of {MAX_DOTS:,} rows')
+    check_values(path, max(map(text.count, ',;\t|')))
+
+
 def _parse(
     path: Path, text: str, headers: Sequence[Sequence[str]], aliases: Mapping[str, str]
 ) -> Table:
     if '\0' in text:
         raise MissingColumnsError(f'{path}: not UTF-8 text: save the table as "CSV UTF-8"')
-    if max(text.count('\n'), text.count('\r')) > MAX_DOTS + 1:
-        raise InputError(f'{path}: holds more than the limit of {MAX_DOTS:,} rows')
-    check_values(path, max(map(text.count, ',;\t|')))
+    _check_size(path, text)
     for delimiter in _DELIMITERS:
         for line, cells in islice(_rows(path, text[:100_000], delimiter, False), _TITLE_ROWS):
             columns = _column_names(cells, aliases)

@@ -5,6 +5,7 @@ import json
 
 import cv2
 import numpy as np
+import openpyxl
 from scipy.io import savemat
 
 DOTS = [[3, 4], [35, 20], [10, 25]]
@@ -38,6 +39,14 @@ def dot_image():
 def mat(compress=False, **variables):
     file = io.BytesIO()
     savemat(file, variables, do_compression=compress)
+    return file.getvalue()
+
+
+def workbook(rows):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(file)
     return file.getvalue()
 
 
@@ -136,11 +145,38 @@ WITH_CLASSES = {
         'annotations/train.json',
         coco(lambda x, y: {'keypoints': [x, y, 2, 0, 0, 0], 'bbox': [0, 0, 5, 5]}),
     ),
+    'pascal voc': (
+        'Annotations/a.xml',
+        '<annotation><filename>a.png</filename><size><width>40</width><height>30</height></size>'
+        + ''.join(
+            f'<object><name>{c}</name><bndbox><xmin>{x - 1}</xmin><ymin>{y}</ymin><xmax>{x + 3}'
+            f'</xmax><ymax>{y + 2}</ymax></bndbox><part><name>hand</name></part></object>'
+            for x, y, c in ROWS
+        )
+        + '</annotation>',
+    ),
+    'makesense points': ('labels_my-project.csv', lines('', '{c},{x},{y},a.png,40,30')),
+    'makesense boxes': (
+        'labels_my-project.csv',
+        'label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name,image_width,image_height\n'
+        + ''.join(f'{c},{x - 2},{y - 1},5,3,a.png,40,30\n' for x, y, c in ROWS),
+    ),
+    'edges': (
+        '_annotations.csv',
+        'filename,width,height,class,xmin,ymin,xmax,ymax\n'
+        + ''.join(f'a.png,40,30,{c},{x - 2},{y - 1},{x + 3},{y + 2}\n' for x, y, c in ROWS),
+    ),
     'coco boxes': ('_annotations.coco.json', coco(lambda x, y: {'bbox': [x - 1, y - 2, 3, 5]})),
 }
 SAMPLES = WITH_CLASSES | {
     'imagej': ('Results.csv', lines(' ,Label,Area,X,Y,Slice\n', '1,a.png:0004-0003,0,{x},{y},1')),
     'imagej tabs': ('a.xls', lines(' \tX\tY\n', '1\t{x}.000\t{y}.000')),
+    'imagej bounds': ('a.csv', lines(' ,X,Y,BX,BY,Width,Height\n', '1,{x},{y},0,0,9,9')),
+    'centres and sizes': ('a.csv', lines('x_center,y_center,w,h\n', '{x},{y},9,9')),
+    'points and image size': ('all.csv', lines('image,x,y,width,height\n', 'a.png,{x},{y},40,30')),
+    'utf-16': ('a.txt', lines('x\ty\n', '{x}\t{y}').encode('utf-16')),
+    'workbook': ('a.xlsx', workbook([['x', 'y'], *DOTS])),
+    'ucf': ('a_ann.mat', mat(annPoints=np.add(DOTS, 1.0))),
     'napari': ('a_points.csv', lines('index,axis-0,axis-1\n', '0,{y},{x}')),
     'napari slice': ('a.csv', lines('index,axis-0,axis-1,axis-2\n', '0,31.0,{y},{x}')),
     'yolo': ('labels/a.txt', _YOLO),

@@ -261,13 +261,6 @@ def test_frames_are_matched_by_number_within_their_clip(tmp_path):
     assert counts(tmp_path) == dict(zip(names, (0, 1, 3, None)))
 
 
-def test_tracks_of_a_cvat_video(tmp_path):
-    shapes = '<points frame="0" points="3.5,4.5"/><points frame="1" outside="1" points="3,4"/>'
-    put(tmp_path, 'a.xml', f'<annotations><track label="car">{shapes}</track></annotations>')
-    names = [put(tmp_path, f'images/frame_00000{n}.PNG', picture()).name for n in range(3)]
-    assert counts(tmp_path) == dict(zip(names, (1, 0, None)))
-
-
 @pytest.mark.parametrize(
     ('name', 'images', 'fewest', 'most'),
     [

@@ -1,9 +1,11 @@
 import contextlib
 import struct
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from data.annotation_samples import picture, put
 from data.damage import damaged
 from hypothesis import given
@@ -111,3 +113,77 @@ def test_any_file_gives_an_image_or_our_error(tmp_path, suffix):
             assert read_image(path).ndim in (2, 3)
 
     check()
+
+
+@pytest.mark.parametrize('name', ['IMG_1.HEIC', 'renamed.jpg'])
+def test_heic_is_read(tmp_path, name):
+    path = put(tmp_path, name, Path(__file__).with_name('phone.heic').read_bytes())
+    assert list_images(tmp_path) == [path]
+    image = read_image(path)
+    assert (image_size(path), image.shape, image.dtype) == ((96, 72), (72, 96, 3), np.uint8)
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(InputError, match=f'{name}: damaged image'):
+        read_image(path)
+
+
+@pytest.mark.parametrize('orientation', [1, 2, 6])
+def test_avif_is_read_as_displayed(tmp_path, orientation):
+    image = Image.new('RGB', (40, 30), (200, 20, 10))
+    image.paste((0, 0, 0), (0, 0, 16, 16))
+    exif = image.getexif()
+    exif[274] = orientation
+    shown = np.asarray(ImageOps.exif_transpose(image))[..., ::-1]
+    image.save(tmp_path / 'a.avif', exif=exif, quality=100, subsampling='4:4:4', speed=10)
+    assert image_size(tmp_path / 'a.avif') == shown.shape[1::-1]
+    np.testing.assert_allclose(read_image(tmp_path / 'a.avif'), shown, atol=3)
+
+
+def test_a_jpeg_with_a_hole_fails_by_name(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 255, (240, 320, 3), np.uint8)
+    path = put(tmp_path, 'a.jpg', cv2.GaussianBlur(noise, (0, 0), 1))
+    content = path.read_bytes()
+    path.write_bytes(content[:8000] + bytes(4096) + content[12096:])
+    with pytest.raises(InputError, match=r'a\.jpg: damaged image'):
+        read_image(path)
+
+
+@pytest.mark.parametrize('dtype', [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    ('channels', 'model', 'extra'),
+    [
+        (2, 'minisblack', [0]),
+        (3, 'minisblack', [0, 0]),
+        (4, 'rgb', [0]),
+        (4, 'rgb', [2]),
+        (5, 'rgb', [2, 0]),
+        (6, 'minisblack', [0] * 5),
+    ],
+)
+def test_channels_that_would_be_lost_are_refused(tmp_path, dtype, channels, model, extra):
+    image = np.dstack([picture()] * channels).astype(dtype)
+    tifffile.imwrite(tmp_path / 'a.tif', image, photometric=model, extrasamples=extra)
+    with pytest.raises(InputError, match=r'a\.tif: .*save one channel, or three as RGB'):
+        read_image(tmp_path / 'a.tif')
+
+
+def test_a_cut_out_is_read_with_a_warning(tmp_path, caplog):
+    alpha = np.where(picture() > 60, 255, 0).astype(np.uint8)
+    assert read_image(put(tmp_path, 'a.png', np.dstack([picture()] * 3 + [alpha]))).shape[2] == 3
+    assert 'a.png: the alpha channel is ignored' in caplog.text
+
+
+@pytest.mark.parametrize(
+    ('name', 'sizes'),
+    [
+        ('a.tif', [(20, 15), (40, 30)]),
+        ('a.tif', [(80, 60)]),
+        ('a.tif', [(30, 30)]),
+        ('a.png', [(40, 30)]),
+        ('a.webp', [(40, 30)]),
+    ],
+)
+def test_pages_that_would_be_lost_are_refused(tmp_path, name, sizes):
+    others = [Image.new('L', size, 200) for size in sizes]
+    Image.fromarray(picture()).save(tmp_path / name, save_all=True, append_images=others)
+    with pytest.raises(InputError, match=f'{name}: (a stack|an animation)'):
+        read_image(tmp_path / name)

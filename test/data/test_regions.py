@@ -7,7 +7,7 @@ from data.annotation_samples import labelme, put
 from data.damage import damaged
 from hypothesis import given
 
-from mesa_vision.data.regions import read_regions
+from mesa_vision.data.regions import check_regions, polygon, read_regions
 from mesa_vision.errors import InputError
 
 BOX, TRIANGLE = [[1, 2], [5, 2], [5, 8], [1, 8]], [[0, 0], [9, 0], [4.5, 7]]
@@ -65,3 +65,34 @@ def test_any_file_gives_polygons_or_our_error(tmp_path, name):
                 assert np.isfinite(corners).all()
 
     check()
+
+
+@pytest.mark.parametrize(
+    ('corners', 'message'),
+    [
+        ([[0, 0], [10, 0], [0, 10], [10, 10]], 'cross'),
+        ([[0, 0], [5, 5], [10, 10], [10, 0], [0, 10]], 'cross'),
+        ([[50, 0], [80, 90], [0, 35], [100, 35], [20, 90]], 'cross'),
+        ([0.1, 0.2, 0.5, 1], 'give it in pixels'),
+    ],
+)
+def test_geometry_that_cannot_be_meant_is_refused(corners, message):
+    with pytest.raises(InputError, match=f"'door'.*{message}"):
+        polygon('regions', 'door', corners)
+
+
+@pytest.mark.parametrize('step', [1, -1])
+def test_a_region_may_be_concave_or_closed(step):
+    corners = [[0, 0], [9, 0], [9, 9], [6, 9], [6, 3], [3, 3], [3, 9], [0, 9], [0, 0]][::step]
+    assert polygon('regions', 'u', corners).tolist() == corners
+
+
+def test_a_region_must_have_a_part_in_the_image():
+    def check(shape):
+        check_regions({'door': polygon('', 'door', shape)}, (40, 30), 'a.yaml')
+
+    check([-9, -9, 99, 99])
+    check([35, 25, 99, 99])
+    for outside in [40, 0, 99, 30], [[30, 60], [70, 20], [70, 60]]:
+        with pytest.raises(InputError, match="'door' lies outside the 40×30 image"):
+            check(outside)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from mesa_vision.data.dots.marks import CORNER, Mark, Marks, declared_size
+from mesa_vision.data.dots.marks import CORNER, Mark, Marks, declared_size, warn_if_bare
 
 
 def recognises(document: Any) -> bool:
@@ -25,6 +25,8 @@ def read(document: dict[str, Any]) -> Iterator[Marks]:
         )
         for image in document['images']
     }
+    if len(images) < len(document['images']):
+        raise ValueError('two images have the same id')
     categories = {str(category['id']): category for category in document.get('categories') or []}
     annotations = document['annotations']
     has_keypoints = any(any(annotation.get('keypoints') or ()) for annotation in annotations)
@@ -34,13 +36,15 @@ def read(document: dict[str, Any]) -> Iterator[Marks]:
             raise ValueError(f'an annotation is of image {image_id}, which is not listed')
         category = categories.get(category_id, {})
         name = str(category.get('name', category_id))
-        if annotation.get('keypoints') and has_keypoints:
-            images[image_id].marks += _keypoints(annotation['keypoints'], name, category)
-        elif not annotation.get('iscrowd'):  # A crowd's box holds an unknown number of objects.
+        if points := list(_keypoints(annotation.get('keypoints') or [], name, category)):
+            images[image_id].marks += points
+        elif annotation.get('iscrowd'):
+            images[image_id].remark = 'crowds are not counted, as their numbers are not given'
+        else:
             x, y, width, height = map(float, annotation['bbox'])
             x, y = x + width / 2 - CORNER, y + height / 2 - CORNER
             images[image_id].marks.append(Mark(x, y, (name,), outline=has_keypoints))
-    yield from images.values()
+    yield from warn_if_bare(images.values())
 
 
 def _keypoints(values: list[Any], name: str, category: dict[str, Any]) -> Iterator[Mark]:

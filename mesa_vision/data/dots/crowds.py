@@ -12,16 +12,18 @@ from mesa_vision.data.matlab import read_mat
 
 
 def read(path: Path) -> list[Marks]:
-    """ShanghaiTech has a file an image, UCSD one a clip, and Mall one for all its frames."""
+    """ShanghaiTech and UCF have a file an image, UCSD one a clip, and Mall one for all."""
     variables = read_mat(path)
     frames = variables.get('fgt', variables).get('frame')
     if 'image_info' in variables:
         images: dict[int | None, Any] = {None: variables['image_info']['location']}
+    elif 'annPoints' in variables:
+        images = {None: variables['annPoints']}
     elif isinstance(frames, dict | list):
         frames = [frames] if isinstance(frames, dict) else frames
         images = {number: frame['loc'] for number, frame in enumerate(frames, 1)}
     else:
-        raise NotDotsError(f'{path}: has no image_info, frame or fgt.frame, which would hold dots')
+        raise NotDotsError(f'{path}: has no dots in image_info, annPoints, frame or fgt.frame')
     check_count(path, sum(len(np.atleast_2d(locations)) for locations in images.values()))
     clip = path.stem.partition('frame_full')[0] if 'frame_full' in path.stem else ''
     return [Marks(_marks(rows), frame=number, clip=clip) for number, rows in images.items()]

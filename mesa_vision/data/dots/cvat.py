@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from mesa_vision.data.dots.marks import CORNER, Mark, Marks, centre, declared_size
+from mesa_vision.data.dots.marks import CORNER, Mark, Marks, centre, declared_size, warn_if_bare
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -17,17 +17,38 @@ def recognises(root: Element) -> bool:
 
 
 def read(root: Element) -> Iterator[Marks]:
-    """A video's tracks are sorted into frames, which CVAT numbers from 0."""
-    for image in root.iterfind('image'):
-        marks = [mark for shape in image for mark in _marks(shape, (shape.get('label', ''),))]
-        size = declared_size(image.get('width'), image.get('height'))
-        yield Marks(marks, image.attrib['name'], size=size)
+    """A file lists images, or the tracks of a video."""
+    yield from warn_if_bare(map(_image, root.iterfind('image')))
+    yield from _frames(root)
+
+
+def _image(image: Element) -> Marks:
+    marks = [mark for shape in image for mark in _marks(shape, (shape.get('label', ''),))]
+    size = declared_size(image.get('width'), image.get('height'))
+    # A project's export has a folder for each subset.
+    return Marks(marks, f'{image.get("subset", ".")}/{image.attrib["name"]}', size=size)
+
+
+def _frames(root: Element) -> Iterator[Marks]:
+    """A frame is labelled if a shape shows in it: each ends with a hidden copy in the next."""
+    tracks = root.findall('track')
+    if len({track.get('task_id') for track in tracks}) > 1:
+        raise ValueError('it holds the videos of several tasks; export each task on its own')
+
+    def meta(path: str) -> str:
+        return root.findtext(f'meta//{path}', '').strip()
+
+    step = int(meta('frame_filter').partition('step=')[2] or 1)
+    video = range(int(meta('start_frame') or 0), int(meta('stop_frame') or -1) + 1, step)
+    size = declared_size(meta('original_size/width'), meta('original_size/height'))
     frames: dict[int, Marks] = {}
-    for track in root.iterfind('track'):
+    for track in tracks:
         for shape in track:
-            number = int(shape.attrib['frame'])
-            frame = frames.setdefault(number, Marks(frame=number))
-            frame.marks += _marks(shape, (track.get('label', ''),))
+            if marks := _marks(shape, (track.get('label', ''),)):
+                number = int(shape.attrib['frame'])
+                frames.setdefault(
+                    number, Marks(frame=number, video=video, size=size)
+                ).marks += marks
     yield from frames.values()
 
 
@@ -45,6 +66,8 @@ def _marks(shape: Element, classes: tuple[str, ...]) -> list[Mark]:
         xs, ys = zip(*points)
     elif shape.tag == 'box':
         xs, ys = (values['xtl'], values['xbr']), (values['ytl'], values['ybr'])
+    elif shape.tag == 'cuboid':
+        xs, ys = (tuple(v for key, v in values.items() if key[0] == axis) for axis in 'xy')
     elif shape.tag == 'ellipse':
         xs, ys = (values['cx'],), (values['cy'],)
     elif shape.tag == 'mask':

@@ -14,6 +14,7 @@ from mesa_vision.data.dots import (
     labelme,
     table,
     via,
+    voc,
     yolo,
 )
 from mesa_vision.data.dots.marks import Marks, NotDotsError, check_count
@@ -38,13 +39,13 @@ def _read(path: Path) -> list[Marks]:
             for tool in (labelme, coco, label_studio, via):
                 if tool.recognises(document):
                     return list(tool.read(document))
-            raise NotDotsError(f'{path}: not a file of LabelMe, COCO, Label Studio or VIA')
+            raise NotDotsError(f'{path}: holds no shapes of LabelMe, COCO, Label Studio or VIA')
         case '.xml':
             root = read_xml(path)
-            for tool in (cell_counter, cvat):
+            for tool in (cell_counter, cvat, voc):
                 if tool.recognises(root):
                     return list(tool.read(root))
-            raise NotDotsError(f"{path}: not a file of CVAT or of ImageJ's Cell Counter")
+            raise NotDotsError(f"{path}: not a file of CVAT, Pascal VOC or ImageJ's Cell Counter")
         case '.mat':
             return crowds.read(path)
         case '.ods' | '.roi':

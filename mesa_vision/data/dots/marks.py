@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ class Mark(NamedTuple):
     classes: tuple[str, ...] = ()
     slice: object = None
     outline: bool = False
+    box: tuple[float, float] | None = None
+    """The width and height that a table gave with the corner."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,25 @@ class Marks:
     image: str | None = None
     frame: int | None = None
     clip: str = ''
+    video: range | None = None
+    """If `frame` is a place in the order of the images: the frames that the task held."""
     size: tuple[int, int] | None = None
     """Of the image that was marked, if the file tells."""
     relative: bool = False
     """Whether positions are fractions of the width and height, measured from the corner."""
+    calibrated: bool = False
+    """Whether positions may be in the unit of the image's scale, as ImageJ's are."""
     notes: Notes = Notes()
+    remark: str = ''
+    """What to warn of, if the image is used."""
+
+
+def warn_if_bare(images: Iterable[Marks]) -> Iterator[Marks]:
+    """For the tools whose files list every image, whether or not anybody has looked at it."""
+    for image in images:
+        if not image.marks and not image.remark:
+            image.remark = 'listed without marks, so taken as empty; remove those not yet dotted'
+        yield image
 
 
 def centre(xs: Any, ys: Any, classes: tuple[str, ...], origin: float = 0) -> Mark:

@@ -19,13 +19,18 @@ _PAINT_CONTRAST = 40  # grey levels between paint and the picture under it
 _MOST_INK = 0.4  # of the image
 
 
-def read(path: Path, picture: Path) -> Marks:
-    """Single pixels count one each, even where they touch. A brush's blobs count by centre."""
+def read(path: Path, picture: Path) -> Marks | None:
+    """Single pixels count one each, even where they touch. A brush's blobs count by centre.
+
+    A copy of the picture on which nothing was painted gives None: it is not labelled yet.
+    """
     pixels = read_channels(path)
     size = pixels.shape[1], pixels.shape[0]
     ink = _ink_on_plain_ground(pixels, is_jpeg(path))
-    if ink is None:
+    if ink is None or (_has_blobs(ink) and _shows_picture(pixels, picture)):
         ink = _ink_on_picture(pixels, read_image(picture))
+        if ink is not None and not ink.any():
+            return None
     if ink is None or np.count_nonzero(ink) > _MOST_INK * ink.size:
         raise InputError(
             f'{path}: expected dots on a plain ground, or painted on a copy of {picture.name}'
@@ -61,6 +66,26 @@ def _ink_on_plain_ground(pixels: Image, lossy: bool) -> NDArray[np.bool_] | None
         return _peaks(contrast, _JPEG_NOISE) if np.median(contrast) <= 2 else None
     ink = np.logical_or.reduce([pixels[..., c] != value for c, value in enumerate(ground)])
     return ink if np.count_nonzero(ink) <= _MOST_INK * ink.size else None
+
+
+def _has_blobs(ink: NDArray[np.bool_]) -> bool:
+    return bool((ink[:-1, :-1] & ink[1:, :-1] & ink[:-1, 1:] & ink[1:, 1:]).any())
+
+
+def _shows_picture(pixels: Image, picture: Path) -> bool:
+    """Whether what stands out in the picture is here too: its own ground may be plain."""
+    try:
+        original = to_bgr8(read_image(picture))
+    except InputError:
+        return False  # Whoever decodes the frame reports it.
+    if original.shape[:2] != pixels.shape[:2]:
+        return False
+    grey = cv2.cvtColor(original, cv2.COLOR_BGR2GRAY)
+    contrast = cv2.absdiff(grey, np.full_like(grey, np.median(grey[::3, ::3])))
+    things = contrast > contrast.max() // 2
+    change = cv2.absdiff(cv2.cvtColor(to_bgr8(as_image(pixels)), cv2.COLOR_BGR2GRAY), grey)
+    same_ground = np.median(change[::3, ::3]) <= _JPEG_NOISE
+    return bool(same_ground and things.any() and np.median(change[things]) <= contrast.max() / 8)
 
 
 def _ink_on_picture(pixels: Image, picture: Image) -> NDArray[np.bool_] | None:

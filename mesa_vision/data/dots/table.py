@@ -1,4 +1,4 @@
-"""CSV for one image or for all: our own, ImageJ's measurements and napari's points."""
+"""Tables of points or boxes, for one image or for all: our own, ImageJ's, napari's and others."""
 
 from __future__ import annotations
 
@@ -6,64 +6,65 @@ import math
 import re
 from pathlib import Path
 
-from mesa_vision.data.documents import read_bytes
-from mesa_vision.data.dots import native, via
-from mesa_vision.data.dots.marks import Mark, Marks, NotDotsError
-from mesa_vision.data.images import IMAGE_SUFFIXES
-from mesa_vision.data.tables import MissingColumnsError, Table, read_table
+from mesa_vision.data.documents import decode, read_bytes
+from mesa_vision.data.dots import columns, native, via
+from mesa_vision.data.dots.columns import BOX_SIZE, CENTRE, EDGES, IMAGE_SIZE, NAPARI, POINT, has
+from mesa_vision.data.dots.marks import CORNER, Mark, Marks, NotDotsError, declared_size
+from mesa_vision.data.tables import MissingColumnsError, Table, read_headless, read_table
 from mesa_vision.errors import InputError
 
-_HEADERS = ('x', 'y'), ('axis_0', 'axis_1'), via.HEADER
-_ALIASES = {
-    spelling.format(axis): axis
-    for axis in 'xy'
-    for spelling in ('{}_px', '{}_pixels', '{}_coordinate', 'c{}', 'center_{}', 'centre_{}', '{}m')
-}
-_IMAGE_COLUMNS = ('image', 'file', 'filename', 'file_name', 'image_name', 'img', 'picture')
-_CLASS_COLUMNS = ('label', 'class', 'category', 'type', 'counter')
-_SLICE_COLUMNS = ('slice', 'z')
+_HEADERS = POINT, CENTRE, NAPARI, EDGES, via.HEADER
 _SUMMARIES = {'total', 'sum', 'count', 'mean', 'average', 'sd', 'min', 'max'}
-# ImageJ's Label column goes on after the name: a.tif:0012-0034.
-_IMAGE_NAME = re.compile(rf'(.+?({"|".join(map(re.escape, IMAGE_SUFFIXES))}))(:.*)?', re.IGNORECASE)
 
 
 def read(path: Path) -> list[Marks]:
     """A row with an image's name and no position says that the image has no objects."""
-    try:
-        table = read_table(path, *_HEADERS, aliases=_ALIASES)
-    except MissingColumnsError as error:
-        if read_bytes(path).strip(b'\xef\xbb\xbf \t\r\n,;'):
-            raise NotDotsError(str(error)) from error
+    table = _open(path)
+    if table is None:
         return [Marks()]
     if via.HEADER[-1] in table:
         return list(via.read_rows(table))
 
     _drop_summary(table)
-    image_column = _image_column(table)
-    marks = _marks(table, image_column)
-    if image_column is None:
-        return [Marks([mark for mark in marks if mark], notes=native.read_notes(table))]
+    image_column = columns.image_column(table)
+    if sign := columns.why_not_objects(table, image_column):
+        raise NotDotsError(
+            f'{path}: x and y seem to be positions of the camera, not of objects: {sign}'
+        )
+    names = table.texts(image_column) if image_column else [''] * len(table.rows)
+    widths, heights = table.numbers(*IMAGE_SIZE)
+    notes = native.read_notes(table)
+    by_imagej = not {'X', 'XM'}.isdisjoint(map(str.strip, table.header))
     images: dict[str, Marks] = {}
-    for row, (name, mark) in enumerate(zip(table.texts(image_column), marks)):
-        if name and name not in images:
+    for row, (name, mark) in enumerate(zip(names, _marks(table, image_column))):
+        if image_column and not name:
+            if mark:
+                raise table.error(row, f'the column {image_column!r} does not say of which image')
+            continue
+        if name not in images:
             images[name] = _marks_of(name, numbered=image_column == 'frame')
-        if mark and not name:
-            raise table.error(row, f'the column {image_column!r} does not say of which image')
+            images[name].notes, images[name].calibrated = notes, by_imagej
         if mark:
             images[name].marks.append(mark)
-    return list(images.values()) or [Marks()]
+        if not math.isnan(widths[row] + heights[row]):
+            images[name].size = declared_size(widths[row], heights[row])
+    return list(images.values()) or [Marks(notes=notes)]
 
 
-def _image_column(table: Table) -> str | None:
-    by_content = [
-        column
-        for row in table.rows[:20]
-        for column, cell in zip(table.columns, row)
-        if _IMAGE_NAME.fullmatch(cell.strip())
-    ]
-    by_name = [name for name in _IMAGE_COLUMNS if name in table]
-    by_both = [name for name in by_name if name in by_content]
-    return next((c for c in (*by_both, *by_content, *by_name, 'frame') if c in table), None)
+def _open(path: Path) -> Table | None:
+    """None for an empty file."""
+    try:
+        return read_table(path, *_HEADERS, aliases=columns.ALIASES)
+    except MissingColumnsError as error:
+        text = decode(read_bytes(path)).strip(' \t\r\n,;')
+        if not text:
+            return None
+        first = text[:1000].splitlines()[0]
+        for delimiter in ',;\t':
+            _, *cells = (cell.strip(' "') for cell in first.split(delimiter))
+            if len(cells) == 5 and columns.IMAGE_NAME.fullmatch(cells[2]) and cells[4].isdecimal():
+                return read_headless(path, columns.MAKESENSE, delimiter)
+        raise NotDotsError(str(error)) from error
 
 
 def _drop_summary(table: Table) -> None:
@@ -78,26 +79,53 @@ def _drop_summary(table: Table) -> None:
 def _marks_of(name: str, numbered: bool) -> Marks:
     if numbered and name.isdecimal():
         return Marks(frame=int(name))
-    match = _IMAGE_NAME.fullmatch(name)
-    return Marks(image=match[1] if match else name)
+    match = columns.IMAGE_NAME.fullmatch(name)
+    return Marks(image=match[1] if match else name or None)
 
 
 def _marks(table: Table, image_column: str | None) -> list[Mark | None]:
-    if 'x' in table and 'y' in table:
-        x, y = 'x', 'y'
-        slice_columns = [name for name in _SLICE_COLUMNS if name in table]
-    else:  # napari orders its axes as numpy does: the last two are y, then x.
-        *slice_columns, y, x = sorted(c for c in table.columns if re.fullmatch(r'axis_\d', c))
-        if 'shape_type' in table:
-            raise InputError(f"{table.path}: holds napari's shapes: save a points layer")
-    xs, ys = table.numbers(x, y)
-    depths = table.numbers(x, y, *slice_columns)[2:] if slice_columns else []
-    labels = [table.texts(c) for c in _CLASS_COLUMNS if c in table and c != image_column]
+    """A mark for each row that has a position."""
+    position, slice_columns = _position_columns(table)
+    numbers = table.numbers(*position, *slice_columns)
+    labels = [table.texts(c) for c in columns.CLASSES if c in table and c != image_column]
     marks: list[Mark | None] = []
-    for row, (x_value, y_value) in enumerate(zip(xs, ys)):
-        if math.isnan(x_value) != math.isnan(y_value):
-            raise table.error(row, f'{x if math.isnan(x_value) else y} is empty')
-        classes = tuple(cells[row] for cells in labels if cells[row])
-        depth = tuple(round(values[row]) for values in depths if not math.isnan(values[row]))
-        marks.append(None if math.isnan(x_value) else Mark(x_value, y_value, classes, depth))
+    for row, values in enumerate(zip(*numbers)):
+        empty = [name for name, value in zip(position, values) if math.isnan(value)]
+        if not empty:
+            classes = tuple(cells[row] for cells in labels if cells[row])
+            depth = tuple(round(v) for v in values[len(position) :] if not math.isnan(v))
+            marks.append(_mark(position, values, classes, depth))
+        elif empty[:2] == list(position[:2]):
+            marks.append(None)
+        else:
+            raise table.error(row, f'{empty[0]} is empty')
     return marks
+
+
+def _position_columns(table: Table) -> tuple[tuple[str, ...], list[str]]:
+    """The columns of a row's point or box, and those of its slice in a stack."""
+    slices = [name for name in columns.SLICES if name in table]
+    # Beside a box's own corner, as ImageJ's BX and BY, x and y are its centre.
+    corner_and_size = has(table, POINT + BOX_SIZE) and not ('bx' in table or 'xmin' in table)
+    if corner_and_size and not has(table, CENTRE):
+        return POINT + BOX_SIZE, slices
+    for position in (CENTRE, POINT, EDGES) if corner_and_size else (POINT, CENTRE, EDGES):
+        if has(table, position):
+            return position, slices
+    if 'shape_type' in table:
+        raise InputError(f"{table.path}: holds napari's shapes: save a points layer")
+    # napari orders its axes as numpy does: the last two are y, then x.
+    *slices, y, x = sorted(c for c in table.columns if re.fullmatch(r'axis_\d', c))
+    return (x, y), slices
+
+
+def _mark(
+    position: tuple[str, ...], values: tuple[float, ...], classes: tuple[str, ...], depth: object
+) -> Mark:
+    if len(position) == 2:
+        return Mark(values[0], values[1], classes, depth)
+    x, y, width, height = values[:4]
+    if position == EDGES:
+        width, height = width - x, height - y
+    x, y = x + width / 2 - CORNER, y + height / 2 - CORNER
+    return Mark(x, y, classes, depth, box=(width, height))

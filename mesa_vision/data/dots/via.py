@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from mesa_vision.data.dots.marks import Mark, Marks, centre
+from mesa_vision.data.dots.marks import Mark, Marks, centre, warn_if_bare
 from mesa_vision.data.tables import Table
 
 HEADER = ('filename', 'region_shape_attributes')
@@ -22,6 +22,10 @@ def recognises(document: Any) -> bool:
 
 def read(document: dict[str, Any]) -> Iterator[Marks]:
     """Version 1 numbers an image's regions in a dict, and version 2 lists them."""
+    return warn_if_bare(_images(document))
+
+
+def _images(document: dict[str, Any]) -> Iterator[Marks]:
     for image in document.get('_via_img_metadata', document).values():
         regions = image['regions']
         marks = [
@@ -44,7 +48,7 @@ def read_rows(table: Table) -> Iterator[Marks]:
                 image.marks.append(_mark(outline, json.loads(attributes or '{}')))
         except json.JSONDecodeError as error:
             raise table.error(row, f'a cell is not the JSON that VIA writes: {error}') from error
-    yield from images.values()
+    yield from warn_if_bare(images.values())
 
 
 def _mark(shape: dict[str, Any], attributes: dict[str, Any]) -> Mark:

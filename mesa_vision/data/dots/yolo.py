@@ -1,53 +1,101 @@
-"""YOLO's text files: a line a box, with its class, centre and size as fractions of the image."""
+"""YOLO's text files: a line an object, with its class and its shape in fractions of the image."""
 
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-from mesa_vision.data.documents import read_bytes, read_yaml
+from mesa_vision.data.documents import decode, read_bytes, read_yaml
 from mesa_vision.data.dots.marks import Mark, Marks, check_count
 from mesa_vision.errors import InputError
 
-_BOX = re.compile(rb'(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t]+[-+.\deE]+){4}')
+_ROW = re.compile(r'\s*\d+(\.0*)?([ \t]+[-+.\deE]+){4}')
 
 
 def recognises(path: Path) -> bool:
-    """Whether the file starts with a box."""
-    return bool(_BOX.match(read_bytes(path)[:1000]))
+    """Whether the file starts with a class and four numbers."""
+    return bool(_ROW.match(decode(read_bytes(path)[:1000])))
 
 
 def read(path: Path) -> Marks:
-    """A box's classes are its number and, if a list of names lies nearby, its name."""
-    text = read_bytes(path).decode('utf-8-sig')
+    """An object's classes are its number and, if a list of names lies nearby, its name."""
+    text = decode(read_bytes(path))
     check_count(path, max(text.count('\n'), text.count('\r')))
-    names, marks = _class_names(path), []
+    description = _description(path)
+    names = description.get('names') or {}
+    names = names if isinstance(names, dict) else {str(k): name for k, name in enumerate(names)}
+    marks, doubtful = [], 'yaml' not in description
     for number, line in enumerate(text.splitlines(), 1):
         if not line.strip():
             continue
         try:
-            kind, x, y, _, _, *confidence = map(float, line.split(maxsplit=6))
-            valid = len(confidence) <= 1 and -0.5 < x < 1.5 and -0.5 < y < 1.5
-        except ValueError:
-            valid = False
-        if not valid:
+            kind, *values = map(float, line.split())
+            x, y = _centre(values, 'kpt_shape' in description)
+            key = str(int(kind))
+        except (IndexError, OverflowError, ValueError) as error:
             raise InputError(
                 f'{path}, line {number}: expected a YOLO box, "class x y width height" in '
-                f'fractions of the image, not {line[:60]!r}'
-            )
-        key = str(int(kind))
-        marks.append(Mark(x, y, (names[key], key) if key in names else (key,)))
+                f'fractions of the image, or a polygon, not {line[:60]!r}'
+            ) from error
+        doubtful = doubtful and _may_be_plain_keypoints(values)
+        marks.append(Mark(x, y, (str(names[key]), key) if key in names else (key,)))
+    if doubtful and marks:
+        raise InputError(
+            f'{path}: its rows may be polygons or keypoints: keep the data.yaml of the export, '
+            'which has kpt_shape for keypoints'
+        )
     return Marks(marks, relative=True)
 
 
-def _class_names(path: Path) -> dict[str, str]:
+def _centre(values: list[float], keypoints: bool) -> tuple[float, float]:
+    """A box may go on with keypoints, a polygon has three corners or more, and either a score."""
+    if keypoints or len(values) < 6 or _has_keypoints(values):
+        xs, ys, sizes = values[:1], values[1:2], [values[2], values[3]]
+    else:
+        corners = values[: len(values) // 2 * 2]
+        xs, ys, sizes = corners[::2], corners[1::2], []
+    if not all(-0.5 < value < 1.5 for value in (*xs, *ys, *sizes)):
+        raise ValueError('not in fractions')
+    return (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2
+
+
+def _has_keypoints(values: list[float]) -> bool:
+    """Whether x, y and a visibility of 0, 1 or 2 follow a box, as no polygon's corners would."""
+    flags = values[6::3]
+    if len(values) % 3 != 1 or not set(flags) <= {0, 1, 2}:
+        return False
+    points = zip(values[4::3], values[5::3], flags)
+    return 2 in flags or all(flag == 0 or _in_box(x, y, values) for x, y, flag in points)
+
+
+def _may_be_plain_keypoints(values: list[float]) -> bool:
+    """Keypoints without a visibility lie in the box, but its size, read as a corner, does not."""
+    if len(values) < 6 or len(values) % 2 or _has_keypoints(values):
+        return False
+    size, *points = zip(values[2::2], values[3::2])
+    inside = all(point == (0, 0) or _in_box(*point, values) for point in points)
+    return inside and not _in_box(*size, values)
+
+
+def _in_box(x: float, y: float, box: list[float]) -> bool:
+    return abs(x - box[0]) <= 0.55 * box[2] and abs(y - box[1]) <= 0.55 * box[3]
+
+
+def _description(path: Path) -> dict[str, Any]:
+    """What the nearest data.yaml, or list of names, says of the data set."""
+    found: dict[str, Any] = {}
     for folder in path.absolute().parents[:3]:  # As far up as from labels/train/a.txt.
-        for name in ('classes.txt', 'obj.names'):
-            if (folder / name).is_file():
-                lines = read_bytes(folder / name).decode('utf-8-sig', 'replace').splitlines()
-                return {str(index): line.strip() for index, line in enumerate(lines)}
-        if (folder / 'data.yaml').is_file():
-            names = read_yaml(folder / 'data.yaml').get('names') or {}
-            pairs = names.items() if isinstance(names, dict) else enumerate(names)
-            return {str(index): name for index, name in pairs if isinstance(name, str)}
-    return {}
+        for name in ('classes.txt', 'obj.names', 'labels.txt', 'data.yaml', 'dataset.yaml'):
+            if (file := folder / name).is_file() and file != path.absolute():
+                found = _read_description(file, read_bytes(file)) | found
+    return found
+
+
+@lru_cache(maxsize=8)
+def _read_description(path: Path, content: bytes) -> dict[str, Any]:
+    """Parsed once for all of an export's files; the content is in the key, as it may change."""
+    if path.suffix == '.yaml':
+        return {**read_yaml(path), 'yaml': path}
+    return {'names': [line.strip() for line in decode(content).splitlines()]}

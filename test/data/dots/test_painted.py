@@ -60,3 +60,13 @@ def test_a_blank_image_has_no_dots(tmp_path, name):
 def test_another_picture_is_not_dots(tmp_path):
     with pytest.raises(InputError, match='expected dots on a plain ground'):
         read(tmp_path, 'dots.png', scene() // 2)
+
+
+@pytest.mark.parametrize('name', ['copy.png', 'copy.jpg'])
+@pytest.mark.parametrize('plain', [False, True], ids=['textured', 'on plain ground'])
+def test_a_copy_is_labelled_only_once_it_is_painted_on(tmp_path, name, plain):
+    things = paint(np.zeros((60, 80, 3), np.uint8), 6, (150, 150, 150), [*DOTS, (45, 48)])
+    original = things if plain else scene()
+    picture = put(tmp_path, 'a.png', original)
+    assert painted.read(put(tmp_path, name, original), picture) is None
+    assert len(painted.read(put(tmp_path, name, paint(original, 2)), picture).marks) == len(DOTS)

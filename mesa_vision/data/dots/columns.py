@@ -1,0 +1,72 @@
+"""What the columns of a table of dots mean."""
+
+from __future__ import annotations
+
+import re
+
+from mesa_vision.data.images import IMAGE_SUFFIXES
+from mesa_vision.data.tables import Table
+
+POINT, CENTRE, NAPARI = ('x', 'y'), ('cx', 'cy'), ('axis_0', 'axis_1')
+BOX_SIZE, IMAGE_SIZE = ('width', 'height'), ('image_width', 'image_height')
+EDGES = ('xmin', 'ymin', 'xmax', 'ymax')
+CLASSES = ('label', 'class', 'category', 'type', 'counter', 'label_name', 'class_name')
+SLICES = ('slice', 'z')
+MAKESENSE = ('label', *POINT, 'image', *IMAGE_SIZE)
+
+_SPELLINGS = {
+    '{}': ('{}_px', '{}_pixels', '{}_coordinate', '{}m', 'bbox_{}'),
+    'c{}': ('center_{}', 'centre_{}', '{}_center', '{}_centre'),
+    '{}min': ('{}_min', '{}1', '{}tl'),
+    '{}max': ('{}_max', '{}2', '{}br'),
+}
+ALIASES = {
+    spelling.format(axis): name.format(axis)
+    for name, spellings in _SPELLINGS.items()
+    for spelling in spellings
+    for axis in 'xy'
+} | {'w': 'width', 'h': 'height', 'bbox_width': 'width', 'bbox_height': 'height'}
+
+_IMAGES = ('image', 'file', 'filename', 'file_name', 'image_name', 'img', 'picture')
+_POSE = {'yaw', 'heading', 'roll', 'pitch', 'qw', 'orientation_w', 'latitude'}
+_TIME = {'t', 'time', 'stamp', 'timestamp'}
+_MANY_IMAGES = 5
+
+# ImageJ's Label column goes on after the name: a.tif:0012-0034.
+_SUFFIX = '|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))
+IMAGE_NAME = re.compile(rf'(.+?({_SUFFIX}))(:.*)?', re.IGNORECASE)
+
+
+def has(table: Table, columns: tuple[str, ...]) -> bool:
+    """Whether all of the columns are there."""
+    return all(column in table for column in columns)
+
+
+def image_column(table: Table) -> str | None:
+    """The column that names or numbers each row's image."""
+    by_content = [
+        column
+        for row in table.rows[:20]
+        for column, cell in zip(table.columns, row)
+        if IMAGE_NAME.fullmatch(cell.strip())
+    ]
+    by_name = [name for name in _IMAGES if name in table]
+    by_both = [name for name in by_name if name in by_content]
+    return next((c for c in (*by_both, *by_content, *by_name, 'frame') if c in table), None)
+
+
+def why_not_objects(table: Table, images: str | None) -> str | None:
+    """The sign, if any, that x and y tell where a robot or a stage stood."""
+    columns = set(table.columns)
+    names = table.texts(images) if images else []
+    if len(set(names)) < len(names):
+        return None
+    signs = columns & (_POSE | _TIME | {'theta'} if images else _POSE)
+    if not images and 'theta' in columns and 'r' not in columns:  # ImageJ has both for a spectrum.
+        signs.add('theta')
+    if signs:
+        return f'it has the column {min(signs)!r}'
+    boxes = has(table, BOX_SIZE) or has(table, EDGES)
+    if len(names) >= _MANY_IMAGES and not boxes and all(table.texts('x')):
+        return 'it has one row for each image'
+    return None

@@ -1,0 +1,27 @@
+"""Pascal VOC: one XML file an image, with a box for each object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from mesa_vision.data.dots.marks import Mark, Marks, declared_size
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+
+def recognises(root: Element) -> bool:
+    """Whether the document is VOC's."""
+    return root.tag == 'annotation' and any(child.tag in ('size', 'object') for child in root)
+
+
+def read(root: Element) -> Iterator[Marks]:
+    """VOC calls the first pixel (1, 1). The boxes of an object's parts are not objects."""
+    marks = []
+    for thing in root.iterfind('object'):
+        box = {edge.tag: edge.text or '' for edge in thing.iterfind('bndbox/*')}
+        x, y = ((float(box[f'{axis}min']) + float(box[f'{axis}max'])) / 2 - 1 for axis in 'xy')
+        marks.append(Mark(x, y, (thing.findtext('name', '').strip(),)))
+    size = declared_size(root.findtext('size/width'), root.findtext('size/height'))
+    yield Marks(marks, root.findtext('filename', '').strip() or None, size=size)
