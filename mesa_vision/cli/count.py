@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 # Modules of this folder, in the order in which a user needs them.
 STEPS = (
+    'label',
+    'suggest',
     'count_inspect',
     'count_train',
     'count_evaluate',

@@ -1,0 +1,139 @@
+"""The label file that `place label` edits, as the visits that a sequence is cut into."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from mesa_vision.camera.options import FrameOptions
+from mesa_vision.data.atomic import atomic_write
+from mesa_vision.data.bags.bag import is_bag
+from mesa_vision.data.outputs import check_outputs
+from mesa_vision.data.sequences.folders import find_recordings
+from mesa_vision.data.sequences.labels import read_label_table
+from mesa_vision.data.sequences.sequence import LabelledFrame, label_frames, read_sequence
+from mesa_vision.data.sequences.spans import ROUNDING_NS, WALL_CLOCK_NS
+from mesa_vision.data.sources import open_frames
+from mesa_vision.data.tables import stamp_text, write_table
+from mesa_vision.errors import InputError
+
+_CUT_COLUMN = 'visit_starts_at'
+"""The index of a visit's first frame. It is written only to keep a cut between equal names."""
+_COLUMNS = {
+    *('image', 'stamp', 'start', 'start_stamp', 'start_offset', 'end', 'category', 'area'),
+    *(_CUT_COLUMN, ''),
+}
+
+
+class Room(NamedTuple):
+    """An empty category is a room that has not been named yet."""
+
+    category: str = ''
+    area: str = ''
+
+
+Visits = dict[int, Room]
+"""By the index of the first frame. Each lasts until the next, and one starts at 0."""
+
+
+def with_ends(visits: Visits, length: int) -> list[tuple[int, int, Room]]:
+    """The visits in order, each with its first frame and the one after its last."""
+    return [(start, end, visits[start]) for start, end in pairwise([*sorted(visits), length])]
+
+
+class PlaceFile:
+    """Folders are labelled image by image, and recordings by time."""
+
+    def __init__(self, path: Path, sequence: Path, frames: Sequence[LabelledFrame]) -> None:
+        self.path, self.sequence, self.frames = path, sequence, frames
+
+    def read(self) -> Visits:
+        """What the file says or, if there is none yet, the labels that the frames came with."""
+        if not _has_content(self.path):
+            return _visits(self.frames, set())
+        table = read_label_table(self.path, self.sequence)
+        advice = 'give -o a new file, and --labels this one to start from it'
+        if others := [name for name in table.columns if name not in _COLUMNS]:
+            raise InputError(f'{self.path}: saving would lose its column {others[0]!r}: {advice}')
+        if _is_folder(self.sequence):
+            frames = list(read_sequence(self.sequence, labels=self.path))
+        else:
+            frames = label_frames([each.frame for each in self.frames], self.path)
+        if sum(map(bool, table.texts('category'))) > sum(bool(each.category) for each in frames):
+            raise InputError(f'{self.path}: saving would lose the rows of other frames: {advice}')
+        return _visits(frames, {int(cell) for cell in table.texts(_CUT_COLUMN) if cell.isdecimal()})
+
+    def write(self, visits: Visits) -> None:
+        """Save atomically."""
+        spans = with_ends(visits, len(self.frames))
+        stamps = [each.frame.stamp_ns for each in self.frames]
+        if _is_folder(self.sequence):
+            header = ['image', 'stamp', 'category', 'area', _CUT_COLUMN]
+            rows = [
+                [self.frames[k].name, stamp_text(stamps[k]), *room, str(start)]
+                for start, end, room in spans
+                for k in range(start, end)
+            ]
+        else:
+            first_column, edges = _span_edges(self.frames)
+            header = [first_column, 'end', 'category', 'area', _CUT_COLUMN]
+            rows = [[edges[start], edges[end - 1], *room, str(start)] for start, end, room in spans]
+        needed = {
+            'stamp': any(stamp is not None for stamp in stamps),
+            'area': any(room.area for room in visits.values()),
+            _CUT_COLUMN: any(one[2] == other[2] for one, other in pairwise(spans)),
+        }
+        kept = [k for k, name in enumerate(header) if needed.get(name, True)]
+        header, *rows = ([row[k] for k in kept] for row in (header, *rows))
+        with atomic_write(self.path, 'w', overwrite=True) as file:
+            write_table(file, header, rows)
+
+
+@contextmanager
+def open_place_file(
+    sequence: Path, output: Path, options: FrameOptions, labels: Path | None
+) -> Iterator[PlaceFile]:
+    """`labels` are the ones to start from if `output` does not exist yet."""
+    if output.suffix.lower() != '.csv':
+        raise InputError(f'{output}: the labels are saved as CSV: give a name that ends in .csv')
+    if _has_content(output):
+        check_outputs(folders=[output.parent])
+        labels = output if _is_folder(sequence) else None
+    else:
+        check_outputs([output], inputs=[sequence, labels])
+    if _is_folder(sequence):
+        for recording in find_recordings(sequence):
+            if not _is_folder(recording.path):
+                raise InputError(f'{recording.path}: label each video or bag on its own')
+        yield PlaceFile(output, sequence, list(read_sequence(sequence, options, labels=labels)))
+        return
+    with open_frames(sequence, options) as frames:
+        if not frames:
+            raise InputError(f'{sequence}: there are no frames')
+        labelled = label_frames(frames, labels) if labels else list(map(LabelledFrame, frames))
+        yield PlaceFile(output, sequence, labelled)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not is_bag(path)
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _visits(frames: Sequence[LabelledFrame], cuts: set[int]) -> Visits:
+    rooms = [Room(each.category or '', each.area or '') for each in frames]
+    return {k: room for k, room in enumerate(rooms) if k == 0 or k in cuts or room != rooms[k - 1]}
+
+
+def _span_edges(frames: Sequence[LabelledFrame]) -> tuple[str, list[str]]:
+    """The first column's name, and what stands for each frame: its stamp, if that tells which."""
+    stamps = [each.frame.stamp_ns or 0 for each in frames]
+    if stamps[0] < 0 or any(b - a <= 2 * ROUNDING_NS for a, b in pairwise(stamps)):
+        return 'start', [each.name for each in frames]
+    could_be_offsets = 0 < stamps[0] < WALL_CLOCK_NS
+    return 'start_stamp' if could_be_offsets else 'start', list(map(stamp_text, stamps))
