@@ -20,6 +20,7 @@ from mesa_vision.data.export import _look_different, _stem, _write
 from mesa_vision.data.images import list_images, picture_folder, read_image
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.data.sources import open_frames
+from mesa_vision.data.splits import find_splits
 from mesa_vision.data.tables import read_table
 from mesa_vision.errors import InputError
 
@@ -118,6 +119,10 @@ def open_frame_folder(
     output = output or (source if as_stored else Path(f'{source.resolve().stem}_frames'))
     if output.resolve() == source.resolve() and not as_stored:
         raise InputError(f'{output}: is also the input; give the frames a folder of their own')
+    for folder in filter(Path.is_dir, {source, output}):
+        if splits := find_splits(folder):
+            first = next(iter(splits.values()))[0]
+            raise InputError(f'{folder}: holds a data set in splits: name one, such as {first}')
     with open_frames(source, options) as frames:
         if not frames:
             raise InputError(f'{source}: there are no frames')
