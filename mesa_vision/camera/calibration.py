@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,11 @@ from mesa_vision.errors import InputError
 
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _FISHEYE_MODELS = ('equidistant', 'fisheye', 'kannala_brandt', 'kannala_brandt4')
+_ZED_RAW_RIGHT = re.compile(
+    r'right_raw(_gray)?/image_raw_(color|gray)|right/(color|gray)/raw/image'
+)
+"""On these topics a ZED gives R in ROS's axes: x forward, y left and z up."""
+_TO_OPTICAL = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,12 @@ class Calibration:
         P = P if any(P) else (*K[0:3], 0.0, *K[3:6], 0.0, *K[6:9], 0.0)
         try:
             calibration = cls(int(msg.width), int(msg.height), K, D, R, P, msg.distortion_model)
-            if '/image_rect' in f'/{topic}':
+            if _ZED_RAW_RIGHT.search(topic) and P[:3] == K[:3]:
+                turn = _TO_OPTICAL @ np.reshape(R, (3, 3)) @ _TO_OPTICAL.T
+                calibration = replace(calibration, R=_flat(turn))
+            # An OAK publishes rectified images as image_raw, with D and R's diagonal overwritten.
+            oak = not any(D) and R[::4] == (1, 1, 1) and R != _IDENTITY
+            if oak or '/image_rect' in f'/{topic}':
                 calibration = calibration.rectified()
             roi = msg.roi
             x_step, y_step = max(int(msg.binning_x), 1), max(int(msg.binning_y), 1)
@@ -92,6 +103,10 @@ class Calibration:
     def sideways(self) -> bool:
         """Whether rectifying takes a quarter turn, so that width and height change places."""
         return abs(self.R[1]) > abs(self.R[0])
+
+    def fits(self, size: tuple[int, int]) -> bool:
+        """Whether an image of (width, height) may be this camera's, at any resolution."""
+        return abs(size[0] * self.height / (size[1] * self.width) - 1) <= 0.02
 
     def rectified(self) -> Calibration:
         """The ideal camera that P describes."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
-from mesa_vision.camera.messages import decode_file, decode_values
+from mesa_vision.camera.messages import MAX_PIXELS, decode_file, decode_values
 from mesa_vision.errors import InputError
 
 _CONFIG_BYTES = 12  # compressedDepth starts with a code and two floats.
@@ -20,10 +20,9 @@ def decode_depth(msg: Any) -> NDArray[np.float32]:
     """Metres, with NaN for holes, from 16UC1, mono16, 32FC1 or their compressed forms."""
     if 'compressedDepth' not in getattr(msg, 'format', ''):
         return as_metres(decode_values(msg))
-    if 'rvl' in msg.format:
-        raise InputError('compressedDepth in the RVL format is not read: set its format to png')
     data = bytes(msg.data)
-    values = decode_file(data[_CONFIG_BYTES:], msg.format)
+    packed = data[_CONFIG_BYTES:]
+    values = _decode_rvl(packed) if 'rvl' in msg.format else decode_file(packed, msg.format)
     if not msg.format.upper().startswith('32FC1'):
         return as_metres(values)
     # Floats are stored as a / depth + b, with 0 for a hole.
@@ -43,3 +42,35 @@ def as_metres(values: Image) -> NDArray[np.float32]:
     metres = values.astype(np.float32)
     metres[~((metres > 0) & (metres < (_SATURATED if whole else np.inf)))] = np.nan
     return metres / np.float32(1000) if whole else metres
+
+
+def _decode_rvl(data: bytes) -> Image:
+    """Wilson's run-length code: by turns a number of holes, a number of pixels, and their steps."""
+    damaged = InputError('the RVL data of the depth image is damaged')
+    width, height = struct.unpack_from('<II', data.ljust(8, b'\0'))
+    if not 0 < width * height <= MAX_PIXELS:
+        raise damaged
+    numbers = _rvl_numbers(np.frombuffer(data, '<u4', len(data) // 4)[2:])
+    measured, is_step = np.zeros(width * height, bool), np.zeros(len(numbers), bool)
+    pixel = at = 0
+    while pixel < measured.size and at + 2 <= len(numbers):
+        holes, run = numbers[at : at + 2].tolist()
+        measured[pixel + holes : pixel + holes + run] = is_step[at + 2 : at + 2 + run] = True
+        pixel, at = pixel + holes + run, at + 2 + run
+    if pixel != measured.size or at > len(numbers):
+        raise damaged
+    steps, values = numbers[is_step], np.zeros(measured.size, np.uint16)
+    values[measured] = np.cumsum((steps >> 1) ^ -(steps & 1))
+    return values.reshape(height, width)
+
+
+def _rvl_numbers(words: NDArray[np.uint32]) -> NDArray[np.int64]:
+    """A nibble holds three bits of a number, the lowest first, and whether more follow."""
+    nibbles = (words[:, None] >> np.arange(28, -1, -4, dtype=np.uint32) & 15).ravel()
+    ends = np.flatnonzero(nibbles < 8)
+    lengths = np.diff(ends, prepend=-1)
+    numbers = np.zeros(len(ends), np.int64)
+    for back in range(min(lengths.max(initial=0), 10)):
+        longer = lengths > back
+        numbers[longer] = numbers[longer] << 3 | nibbles[ends[longer] - back] & 7
+    return numbers

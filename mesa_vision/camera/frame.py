@@ -41,6 +41,8 @@ class Frame:
     """The image, folder, video or bag, as the user named it."""
     recorded_ns: int | None = None
     """When a bag's recorder received the left image, by the recorder's clock."""
+    frozen: str = ''
+    """'left' or 'right', if that image is the frame before's while the other has changed."""
 
     @classmethod
     def of(cls, left: Image | None, right: Image | None = None, **fields: Any) -> Frame:

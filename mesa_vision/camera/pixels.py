@@ -9,6 +9,10 @@ from numpy.typing import ArrayLike
 from mesa_vision.camera.frame import Image
 from mesa_vision.errors import InputError
 
+_OVERSHOOT = 1.1
+_HOT_SHARE = 1e-4
+_BRIGHT_SHARE = 0.01
+
 
 def as_image(array: ArrayLike) -> Image:
     """Check an array and return it as contiguous grey or BGR, in uint8, uint16 or float32."""
@@ -43,11 +47,30 @@ def _as_pixel_type(image: Image) -> Image:
 
 def white_level(image: Image) -> float:
     """The value of white. A 16-bit image that stays below 4096 is taken as 12-bit."""
+    return _white_among(image, (4095, 65535))
+
+
+def bit_white(image: Image) -> float:
+    """As `white_level`, with the fewest of 8, 10, 12, 14 and 16 bits that hold the picture."""
+    return _white_among(image, (255, 1023, 4095, 16383, 65535))
+
+
+def _white_among(image: Image, levels: tuple[int, ...]) -> float:
+    """A few hot pixels, or a slight overshoot as from sharpening, leave white where it is."""
     if image.dtype == np.uint8:
         return 255.0
     top = float(image.max())
-    levels = (4095.0, 65535.0) if image.dtype == np.uint16 else (1.0, 255.0, 4095.0, 65535.0)
-    return next((level for level in levels if top <= level), top)
+    for level in levels if image.dtype == np.uint16 else sorted({1, 255, *levels}):
+        if top <= _OVERSHOOT * level:
+            return float(level)
+        if np.count_nonzero(image > level) <= _HOT_SHARE * image.size and _fills(image, level):
+            return float(level)
+    return top
+
+
+def _fills(image: Image, level: int) -> bool:
+    """Whether the rest has bright parts too. If not, the few bright pixels are the picture."""
+    return bool(np.count_nonzero(image > level / 4) > _BRIGHT_SHARE * image.size)
 
 
 def to_8_bits(image: Image) -> Image:

@@ -12,7 +12,10 @@ from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Image
 from mesa_vision.errors import InputError
 
-_PINHOLE_MODELS = ('plumb_bob', 'rational_polynomial', 'radtan', 'radial-tangential')
+_PINHOLE_MODELS = (
+    *('plumb_bob', 'rational_polynomial', 'radtan', 'radial-tangential'),
+    *('brown conrady', 'modified brown conrady', 'inverse brown conrady'),  # RealSense's SDK
+)
 _WIDEST_ANGLE = np.radians(85)  # A ray must still meet the plane z = 1.
 
 

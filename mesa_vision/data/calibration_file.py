@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from mesa_vision.camera.calibration import Calibration
+from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.documents import read_yaml, reading
 from mesa_vision.errors import InputError
 
@@ -44,4 +45,5 @@ def write_calibration(path: Path, calibration: Calibration) -> None:
     for key, (letter, rows) in _MATRICES.items():
         data = list(getattr(calibration, letter))
         fields[key] = {'rows': rows, 'cols': len(data) // rows, 'data': data}
-    path.write_text(yaml.safe_dump(fields, sort_keys=False, default_flow_style=None))
+    with atomic_write(path, 'w', kind='a calibration') as file:
+        yaml.safe_dump(fields, file, sort_keys=False, default_flow_style=None)

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import logging
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import cv2
+import numpy as np
 
-from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.camera.pixels import to_bgr8
-from mesa_vision.data.calibration_file import write_calibration
+from mesa_vision.data.atomic import draft_folder
+from mesa_vision.data.calibration_file import read_calibration, write_calibration
 from mesa_vision.data.dotted import Dotted, read_dotted
 from mesa_vision.data.images import is_image, write_image
 from mesa_vision.data.names import list_folder
-from mesa_vision.data.sources import read_frames
+from mesa_vision.data.sources import open_frames
 from mesa_vision.errors import InputError
 from mesa_vision.progress import progress
 
@@ -35,9 +39,11 @@ def export_frames(
     *,
     count: int = 20,
     before: int = 0,
+    choose: Callable[[Sequence[Frame], int], Iterable[int]] | None = None,
 ) -> list[Path]:
-    """Write `count` evenly spread frames, and the `before` frames that lead up to each.
+    """Write `count` frames, and the `before` frames that lead up to each.
 
+    `choose` gives the indices of that many among some frames; by default they are evenly spread.
     `out` must be new or empty, and becomes DATA once it has dots. Returns the images to dot.
     """
     out = Path(out)
@@ -45,57 +51,98 @@ def export_frames(
         raise InputError(f'count must be at least 1 and before at least 0, not {count}, {before}')
     if out.exists() and (not out.is_dir() or list_folder(out)):
         raise InputError(f'{out}: already exists and is not empty: choose a new folder')
-    paired = [bool(f.right) for f in progress(read_frames(source, options), 'scan')]
-    stereo = any(paired)
-    # A frame without its partner, or without its lead-in, would be of no use in training.
-    usable = [index for index, both in enumerate(paired) if both == stereo]
-    usable = [index for index in usable if index >= before] or usable
-    count = min(count, len(usable))
-    wanted = deque(usable[int((step + 0.5) * len(usable) / count)] for step in range(count))
-
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=out, prefix='.partial') as draft:
-        frames = progress(read_frames(source, options), 'export', len(paired))
-        written = list(_write_wanted(frames, wanted, before, Path(draft), stereo))
-        if not written:
-            raise InputError(f'{source}: none of the chosen frames can be decoded')
-        for entry in Path(draft).iterdir():
-            entry.rename(out / entry.name)
+    with open_frames(source, options) as frames:
+        # A frame without its partners, or without its lead-in, would be of no use in training.
+        views = [(bool(frame.right), bool(frame.depth)) for frame in frames]
+        fullest = max(views, default=(False, False))
+        usable = [index for index, own in enumerate(views) if own == fullest]
+        usable = [index for index in usable if index >= before] or usable
+        chosen = (choose or _spread)([frames[index] for index in usable], min(count, len(usable)))
+        with draft_folder(out) as draft:
+            write = _writer(frames, draft, any(fullest))
+            written = list(_write_chosen(usable, sorted(chosen), before, write))
+            if not written:
+                raise InputError(f'{source}: none of the chosen frames can be decoded')
+            for entry in list_folder(draft):
+                entry.rename(out / entry.name)
     return [out / path.relative_to(draft) for path in written]
 
 
-def _write_wanted(
-    frames: Iterable[Frame], wanted: deque[int], before: int, folder: Path, stereo: bool
+def write_frame(frame: Frame, folder: Path, stereo: bool) -> Path:
+    """Write a frame's views and calibrations, and return the path of its left picture.
+
+    With `stereo` the views go into left/, right/ and depth/; without, only the left one is kept.
+    That one is written last, so an interruption never leaves it without its partners.
+    """
+    assert frame.left
+    left, stem = frame.left(), frame_stem(frame.name)
+    partners = {'right': frame.right() if stereo and frame.right else None}
+    partners['depth'] = _storable_depth(frame.depth()) if stereo and frame.depth else None
+    for side, calibration in ('left', frame.left_calibration), ('right', frame.right_calibration):
+        if calibration and (side == 'left' or partners[side] is not None):
+            _keep_calibration(folder / f'{side}.yaml', calibration, frame.name)
+    for side, image in *partners.items(), ('left', left):
+        if image is not None:
+            suffix = '.tif' if image.dtype.kind == 'f' else '.png'
+            path = (folder / side if stereo else folder) / f'{stem}{suffix}'
+            write_image(path, image)
+    return path
+
+
+def frame_stem(name: str) -> str:
+    """What an exported frame's files are called, without their suffix."""
+    return Path(name).stem if is_image(Path(name)) else name
+
+
+def _spread(frames: Sequence[Frame], count: int) -> Iterable[int]:
+    return (int((step + 0.5) * len(frames) / count) for step in range(count))
+
+
+def _writer(frames: list[Frame], folder: Path, stereo: bool) -> Callable[[int], Path | None]:
+    @cache
+    def write(index: int) -> Path | None:
+        try:
+            frame = _decoded(frames[index])
+        except InputError as error:
+            log.warning('%s; left out', error)
+            return None
+        return write_frame(frame, folder, stereo)
+
+    return write
+
+
+def _decoded(frame: Frame) -> Frame:
+    views = {name: getattr(frame, name) for name in ('left', 'right', 'depth')}
+    held: dict[str, Any] = {name: Frame.of(view()).left for name, view in views.items() if view}
+    return replace(frame, **held)
+
+
+def _write_chosen(
+    usable: list[int], chosen: list[int], before: int, write: Callable[[int], Path | None]
 ) -> Iterator[Path]:
     """The next good frame stands in for one that cannot be decoded."""
-    lead_in: deque[Frame] = deque(maxlen=before)
-    for index, frame in enumerate(frames):
-        if not wanted:
-            return
-        if index < wanted[0]:
-            lead_in.append(frame)
-        elif bool(frame.right) == stereo and (path := _write(frame, folder, stereo)):
-            wanted.popleft()
-            while lead_in:
-                _write(lead_in.popleft(), folder, stereo)
-            yield path
+    start = 0
+    for wanted in progress(chosen, 'export', len(chosen)):
+        for place in range(max(start, wanted), len(usable)):
+            start, index = place + 1, usable[place]
+            if path := write(index):
+                for earlier in range(max(0, index - before), index):
+                    write(earlier)
+                yield path
+                break
 
 
-def _write(frame: Frame, folder: Path, stereo: bool) -> Path | None:
-    try:
-        views = {'left': frame.left, 'right': frame.right}
-        images = {side: view() for side, view in views.items() if view}
-    except InputError as error:
-        log.warning('%s; left out', error)
-        return None
-    name = _stem(frame.name) + ('.tif' if images['left'].dtype.kind == 'f' else '.png')
-    paths = {side: folder / side / name if stereo else folder / name for side in images}
-    for side, calibration in ('left', frame.left_calibration), ('right', frame.right_calibration):
-        if side in images:
-            write_image(paths[side], images[side])
-            if calibration:
-                write_calibration(folder / f'{side}.yaml', calibration)
-    return paths['left']
+def _storable_depth(metres: Image) -> Image:
+    """Millimetres in 16 bits, as other tools expect, unless something is too far for that."""
+    millimetres = np.rint(np.nan_to_num(metres) * 1000)
+    return millimetres.astype(np.uint16) if millimetres.max() < 65535 else metres
+
+
+def _keep_calibration(path: Path, calibration: Calibration, name: str) -> None:
+    if not path.exists():
+        write_calibration(path, calibration)
+    elif read_calibration(path) != calibration:
+        log.warning('%s has another calibration than %s, which is kept', name, path.name)
 
 
 def match_dots(
@@ -106,7 +153,7 @@ def match_dots(
     Raises at the end if no frame had dots.
     """
     dotted = {
-        _stem(image.frame.name): image
+        frame_stem(image.frame.name): image
         for image in read_dotted(Path(dots_folder), label=label)
         if image.dots is not None
     }
@@ -115,13 +162,13 @@ def match_dots(
     }
     unmatched = dict.fromkeys(dotted)
     for frame in frames:
-        name = _stem(frame.name)
+        name = frame_stem(frame.name)
         if name not in dotted:  # In a part of the bag, the indices differ.
             name = by_stamp.get(frame.stamp_ns, name)
         # Two cameras, or two runs of a simulator, can have the same stamps.
         if name in dotted and not _look_different(frame, dotted[name].frame):
             unmatched.pop(name, None)
-            yield Dotted(frame, dotted[name].dots)
+            yield replace(dotted[name], frame=frame)
         else:
             yield Dotted(frame, None)
     if len(unmatched) == len(dotted):
@@ -132,10 +179,6 @@ def match_dots(
     if unmatched:
         first = next(iter(unmatched))
         log.warning('%s: %d dotted images match no frame: %s', dots_folder, len(unmatched), first)
-
-
-def _stem(name: str) -> str:
-    return Path(name).stem if is_image(Path(name)) else name
 
 
 def _look_different(one: Frame, other: Frame) -> bool:

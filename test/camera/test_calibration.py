@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from camera_messages import info
@@ -35,3 +36,19 @@ def test_binning_and_region_of_interest_describe_the_published_image():
 @pytest.mark.parametrize('topic', ['/right/image_rect_color', 'image_rect/compressed'])
 def test_a_rectified_topic_is_not_rectified_again(topic):
     assert Calibration.from_info(info(CAMERA), topic) == IDEAL
+
+
+def test_an_oaks_rectified_image_raw_is_not_rectified_again():
+    R = (1, 0.004, -0.01, -0.004, 1, 0.002, 0.01, -0.002, 1)
+    oak = replace(CAMERA, D=(0,) * 8, R=R, model='rational_polynomial')
+    assert Calibration.from_info(info(oak), '/oak/left/image_raw') == IDEAL
+
+
+@pytest.mark.parametrize('topic', ['/zed/right_raw/image_raw_color', '/zed/right/color/raw/image'])
+def test_a_zeds_raw_right_rotation_is_brought_into_optical_axes(topic):
+    about_ros_up, about_optical_down = (
+        cv2.Rodrigues(np.array(v))[0] for v in ([0, 0, 0.01], [0, -0.01, 0])
+    )
+    zed = info(replace(IDEAL, D=CAMERA.D, R=about_ros_up))
+    np.testing.assert_allclose(Calibration.from_info(zed, topic).R, about_optical_down.flat)
+    np.testing.assert_allclose(Calibration.from_info(zed, '/right/image_raw').R, about_ros_up.flat)

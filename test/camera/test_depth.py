@@ -6,10 +6,12 @@ import pytest
 
 from benchmarks.stereo_pairs import euroc, middlebury, relative_errors
 from mesa_vision.camera.calibration import Calibration
-from mesa_vision.camera.depth import stereo_depth
+from mesa_vision.camera.depth import frame_depth, has_depth, stereo_depth
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.mounting import arranged, turn
+from mesa_vision.camera.options import FrameOptions
 from mesa_vision.camera.rectification import back_project
-from mesa_vision.errors import InputError
+from mesa_vision.errors import InputError, NoView
 
 SIZE = (240, 180)
 LEFT, RIGHT = (Calibration.pinhole(*SIZE, 200, baseline) for baseline in (0, 0.2))
@@ -63,8 +65,8 @@ def test_a_blank_patch_takes_the_depth_around_it():
 )
 def test_depth_lies_on_the_raw_image_of_a_distorted_and_turned_camera(model, D):
     cameras, views, truths = [], [], []
-    for ideal, view, turn in zip((LEFT, RIGHT), wall(), ([0.02, 0.1, 0.03], [-0.02, 0.05, 0.0])):
-        R = cv2.Rodrigues(np.array(turn))[0]
+    for ideal, view, angles in zip((LEFT, RIGHT), wall(), ([0.02, 0.1, 0.03], [-0.02, 0.05, 0.0])):
+        R = cv2.Rodrigues(np.array(angles))[0]
         cameras.append(replace(ideal, K=(270, 0, 115, 0, 270, 95, 0, 0, 1), D=D, R=R, model=model))
         seen = opencv_rays(cameras[-1]) @ R.T @ np.reshape(ideal.K, (3, 3)).T
         where = (seen[..., :2] / seen[..., 2:]).astype('f4')
@@ -74,6 +76,13 @@ def test_depth_lies_on_the_raw_image_of_a_distorted_and_turned_camera(model, D):
     assert np.percentile(np.abs(depth / truths[0] - 1), 90) < 0.03
     points = back_project(cameras[0], truths[0])
     np.testing.assert_allclose(points, opencv_rays(cameras[0]) * truths[0][..., None], atol=0.01)
+
+    for degrees in 90, 180, 270:
+        turned = arranged(pair(*views, cameras), FrameOptions(rotate=degrees))
+        truth = np.rot90(truths[0], -degrees // 90)
+        assert np.percentile(np.abs(stereo_depth(turned, truth.shape[::-1]) / truth - 1), 90) < 0.03
+        same_points = back_project(turned.left_calibration, truth) @ turn(turned.rotation)
+        np.testing.assert_allclose(same_points, np.rot90(points, -degrees // 90), atol=1e-3)
 
 
 @pytest.mark.parametrize(('load', 'name'), [(middlebury, 'Playroom'), (euroc, 'euroc')])
@@ -91,7 +100,6 @@ def test_depth_agrees_with_public_pairs(public_data, load, name):
         (pair(wall()[0], None), 'right image is missing'),
         (pair(*wall(), (LEFT, None)), 'needs the right calibration'),
         (pair(*wall(), (LEFT, LEFT)), 'baseline of 0 m.*as a pair'),
-        (pair(*wall(), (RIGHT, LEFT)), 'swapped'),
         (pair(wall()[0][:100], wall()[1]), 'is 240x100, but its calibration is for 240x180'),
         (pair(*wall(), (LEFT, replace(RIGHT, D=(1, 2), model='omni'))), "model 'omni'"),
         (pair(*np.zeros((2, 180, 240), 'u1')), 'blank'),
@@ -100,3 +108,99 @@ def test_depth_agrees_with_public_pairs(public_data, load, name):
 def test_what_prevents_depth_is_named(frame, cause):
     with pytest.raises(InputError, match=cause):
         stereo_depth(frame, SIZE)
+
+
+def test_an_oaks_baseline_in_the_left_calibration_gives_the_right_depth():
+    np.testing.assert_allclose(stereo_depth(pair(*wall(), (RIGHT, LEFT)), SIZE), 4, rtol=0.07)
+
+
+def covered(view):
+    return np.random.default_rng(1).normal(20, 8, view.shape).clip(0).astype('u1')
+
+
+FAULTS = {
+    'left and right are swapped': lambda left, right: (right, left),
+    r'about [5-7] pixels too low': lambda left, right: (left, np.roll(right, 6, axis=0)),
+    r'about [5-7] pixels too high': lambda left, right: (left, np.roll(right, -6, axis=0)),
+    'right camera is covered': lambda left, right: (left, covered(right)),
+    'left camera is covered': lambda left, right: (covered(left), right),
+    'do not match.*frozen': lambda left, right: (left, right[::-1].copy()),
+}
+
+
+@pytest.mark.parametrize('cause', FAULTS)
+def test_views_that_are_no_pair_give_no_depth_and_the_cause(cause):
+    with pytest.raises(NoView, match=cause):
+        stereo_depth(pair(*FAULTS[cause](*wall())), SIZE)
+
+
+def test_faults_are_found_in_a_real_pair(public_data):
+    frame = euroc(public_data / 'stereo' / 'euroc')[0]
+    cameras = frame.left_calibration, frame.right_calibration
+    for fault in FAULTS.values():
+        with pytest.raises(NoView):
+            stereo_depth(pair(*fault(frame.left(), frame.right()), cameras), SIZE)
+
+
+@pytest.mark.parametrize(
+    ('frame', 'cause'),
+    [
+        (pair(*wall()[::-1], (RIGHT, LEFT)), 'swapped'),
+        (pair(*wall(), (LEFT, Calibration.pinhole(*SIZE, 200, 200))), '200 m.*millimetres'),
+        (replace(pair(*wall()), frozen='right'), 'the right image is frozen'),
+    ],
+)
+def test_swapped_topics_an_absurd_baseline_and_a_repeated_image_give_no_depth(frame, cause):
+    with pytest.raises(NoView, match=cause):
+        stereo_depth(frame, SIZE)
+
+
+@pytest.mark.parametrize('stripes', [0, 40])
+def test_a_plain_or_evenly_patterned_wall_with_a_poster_is_no_fault(stripes):
+    rng = np.random.default_rng(0)
+    scene = 150 + stripes * np.outer(*(np.sin(np.arange(n) * np.pi / 8) for n in (180, 250)))
+    scene[70:100, 100:130] = wall()[0][:30, :30]
+    views = [(v + rng.normal(0, 2, v.shape)).astype('u1') for v in (scene[:, :-10], scene[:, 10:])]
+    assert stereo_depth(pair(*views), SIZE)[85, 115] == pytest.approx(4, rel=0.07)
+
+
+def rgbd(metres):
+    return replace(pair(*wall()), depth=Frame.of(metres.astype('f4')).left)
+
+
+def test_registered_depth_comes_before_stereo_and_its_holes_take_the_background():
+    metres = np.full((90, 120), 3.0)
+    metres[:, :40], metres[:, 40:50] = 1, np.nan
+    filled, bare = (frame_depth(rgbd(metres), SIZE, fill=fill) for fill in (True, False))
+    assert filled[0, [0, 90, 200]] == pytest.approx([1, 3, 3])
+    np.testing.assert_array_equal(bare[0, [0, 90, 200]], [1, np.nan, 3])
+    assert filled.dtype == bare.dtype == np.float32
+
+
+def test_stereo_leaves_unmeasured_what_one_camera_sees():
+    depth = frame_depth(pair(*wall(40)), SIZE, fill=False)
+    assert np.isnan(depth[:, :35]).all()
+    np.testing.assert_allclose(depth[20:-20, 60:-20], 1, rtol=0.07)
+
+
+@pytest.mark.parametrize(
+    ('metres', 'cause'),
+    [
+        (np.full((90, 120), np.nan), 'depth image is empty'),
+        (np.full((90, 120), 2000), 'not millimetres'),
+        (np.ones((90, 160)), 'not registered'),
+    ],
+)
+def test_registered_depth_that_cannot_be_true_is_named(metres, cause):
+    with pytest.raises(InputError, match=cause):
+        frame_depth(rgbd(metres), SIZE)
+
+
+def test_depth_needs_a_depth_image_or_a_calibrated_pair():
+    frames = (
+        rgbd(np.ones((3, 4))),
+        pair(*wall()),
+        pair(*wall(), (LEFT, LEFT)),
+        pair(wall()[0], None),
+    )
+    assert list(map(has_depth, frames)) == [True, True, False, False]

@@ -184,3 +184,9 @@ def test_stamps_keep_every_nanosecond():
     stamp = header().stamp
     stamp.sec, stamp.nanosec = np.int32(1_700_000_000), np.uint32(1)
     assert stamp_ns(replace(header(), stamp=stamp)) == 1_700_000_000_000_000_001
+
+
+@pytest.mark.parametrize('transport', ['h264', 'hevc', 'zstd'])
+def test_a_transport_that_one_message_cannot_be_read_from_is_named(transport):
+    with pytest.raises(InputError, match=f"'{transport}' transport.*republish"):
+        decode(compressed(scene(), '.png', transport))

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mesa_vision.camera.pairing import MAX_WAITING, Pairer
+from mesa_vision.camera.pairing import MAX_WAITING, Pairer, Synchronizer
 
 
 def feed(pairer, arrivals):
@@ -11,7 +11,9 @@ def feed(pairer, arrivals):
         pair
         for word in arrivals.split()
         for stamp in [float(word[1:])]
-        for pair in pairer.add({'L': 'left', 'R': 'right'}[word[0]], round(stamp * 1e9), stamp)
+        for pair in pairer.add(
+            {'L': 'left', 'R': 'right', 'D': 'depth'}[word[0]], round(stamp * 1e9), stamp
+        )
     ]
 
 
@@ -91,3 +93,20 @@ def test_every_left_image_comes_out_once_and_in_order(arrivals):
     whole = [pair for pair in pairs if None not in (pair.left, pair.right)]
     assert all(arrivals[pair.left][1] == arrivals[pair.right][1] for pair in whole)
     assert len({pair.right for pair in whole}) == len(whole)
+
+
+def test_depth_joins_its_pair_in_any_order_and_is_not_needed():
+    synchronizer = Synchronizer()
+    moments = feed(synchronizer, 'D1 L1 R1 L1.1 R1.1 R1.2 L1.2 D1.215 D1.3') + synchronizer.flush()
+    assert [(m.left, m.right, m.depth) for m in moments] == [
+        (1, 1, 1),
+        (1.1, 1.1, None),
+        (1.2, 1.2, 1.215),
+    ]
+
+
+def test_absent_streams_are_not_waited_for():
+    synchronizer = Synchronizer()
+    synchronizer.absent('right')
+    synchronizer.absent('depth')
+    assert sides(feed(synchronizer, 'L1 L2')) == [(1, None), (2, None)]

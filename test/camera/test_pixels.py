@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mesa_vision.camera.pixels import as_image, to_bgr8, white_level
+from mesa_vision.camera.pixels import as_image, bit_white, to_bgr8, white_level
 from mesa_vision.errors import InputError
 
 
@@ -43,3 +43,28 @@ def test_every_scale_looks_the_same_in_8_bits(white, dtype):
     image = (np.array([[0, 51, 204]]) / 255 * white).astype(dtype)
     assert white_level(image) == white
     assert to_bgr8(image).tolist() == [[[0] * 3, [51] * 3, [204] * 3]]
+
+
+def ramp(white, dtype):
+    return np.linspace(0, 0.9 * white, 200 * 200).reshape(200, 200).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ('white', 'dtype', 'hot'),
+    [(4095, 'u2', 4096), (4095, 'u2', 65535), (1, 'f4', 1.02), (1, 'f4', 40), (255, 'f4', 256)],
+)
+def test_one_hot_pixel_leaves_white_where_it_is(white, dtype, hot):
+    image = ramp(white, dtype)
+    image[0, 0] = hot
+    assert white_level(image) == bit_white(image) == white
+
+
+def test_a_few_bright_spots_on_black_are_the_picture():
+    image = np.full((200, 200), 100, 'u2')
+    image[0, :3] = 40_000
+    assert white_level(image) == 65535
+
+
+@pytest.mark.parametrize('bits', [8, 10, 12, 14, 16])
+def test_the_bits_in_use_are_found(bits):
+    assert bit_white(ramp(2**bits, 'u2')) == 2**bits - 1

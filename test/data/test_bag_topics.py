@@ -1,6 +1,6 @@
 import pytest
 
-from mesa_vision.data.bags.topics import choose_topics, info_topic
+from mesa_vision.data.bags.topics import choose_topics, info_topics
 from mesa_vision.errors import InputError
 
 
@@ -17,6 +17,18 @@ from mesa_vision.errors import InputError
         ('/cam0/image_raw', '/cam1/image_raw', ''),
         ('/d435/infra1/image_rect_raw', '/d435/infra2/image_rect_raw', ''),
         ('/s/right/image_raw', None, ''),
+        (
+            '/cam/image_raw',
+            None,
+            '/cam/image_raw/compressed /cam/image_raw/zstd /cam/image_raw/ffmpeg',
+        ),
+        ('/cam/image_raw/foxglove', None, '/cam/image_raw/zstd'),
+        ('/s/left/image_raw/ffmpeg', '/s/right/image_raw/ffmpeg', ''),
+        (
+            '/device_0/sensor_0/Infrared_1/image/data',
+            '/device_0/sensor_0/Infrared_2/image/data',
+            '',
+        ),
     ],
 )
 def test_one_camera_or_one_pair_needs_no_choice(left, right, others):
@@ -36,7 +48,7 @@ def test_several_cameras_need_a_choice():
 @pytest.mark.parametrize(
     ('left', 'right', 'cause'),
     [
-        ('/c', None, 'no images on the topic /c; its pictures are on /a, /b'),
+        ('/c', None, 'no images on the topic /c; there are some on /a, /b'),
         ('/a', '/a', 'both the left and the right'),
         ('/a', '/depth', '/depth holds depth images'),
     ],
@@ -47,5 +59,5 @@ def test_a_wrong_choice_is_explained(left, right, cause):
 
 
 def test_camera_info_lies_beside_the_image():
-    assert info_topic('/s/left/image_raw/compressed') == '/s/left/camera_info'
-    assert info_topic('/image') == '/camera_info'
+    assert info_topics('/s/left/image_raw/compressed')[0] == '/s/left/camera_info'
+    assert info_topics('/image')[0] == '/camera_info'

@@ -4,6 +4,7 @@ import sqlite3
 import struct
 import tempfile
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,69 +12,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 from camera_messages import compressed, info, raw, scene
+from data.bag_samples import KINDS, LEFT, RIGHT, picture, record, stereo, storage_file
 from hypothesis import given
 from hypothesis import strategies as st
-from rosbags import rosbag1, rosbag2
+from mcap.writer import IndexType, Writer
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.bags.bag import is_bag, read_strings
+from mesa_vision.camera.options import FrameOptions
+from mesa_vision.data.bags.bag import bag_topics, is_bag, read_messages, read_strings
 from mesa_vision.data.bags.reader import typestore
 from mesa_vision.data.bags.writer import write_bag
-from mesa_vision.data.sources import read_frames
+from mesa_vision.data.sources import open_frames, read_frames
 from mesa_vision.errors import InputError
-
-KINDS = ['ros1', 'ros1 BZ2', 'ros1 LZ4', 'SQLITE3', 'SQLITE3 MESSAGE', 'SQLITE3 FILE']
-KINDS += ['MCAP', 'MCAP MESSAGE', 'MCAP FILE', 'MCAP STORAGE']
-LEFT, RIGHT = '/cam/left/image_raw', '/cam/right/image_raw'
-
-
-def picture(number, size=32):
-    """Noise, which compression cannot shrink, with its number in the first pixel."""
-    pixels = np.random.default_rng(number).integers(0, 255, (size, size), 'u1')
-    pixels[0, 0] = number
-    return pixels
-
-
-def stereo(numbers, kind='MCAP', size=32):
-    return [
-        (topic, raw(picture(n, size), 'mono8', stamp=1 + n / 10, ros1='ros1' in kind))
-        for n in numbers
-        for topic in (LEFT, RIGHT)
-    ]
-
-
-def record(path, messages, kind='MCAP'):
-    """Write (topic, message) or (topic, message, its bytes), 1 ms apart. Return the bag."""
-    storage, _, compression = kind.partition(' ')
-    store = typestore(storage == 'ros1')
-    if storage == 'ros1':
-        path = path.with_suffix('.bag')
-        writer, serialize = rosbag1.Writer(path), store.serialize_ros1
-        writer.chunk_threshold = 100_000
-        if compression:
-            writer.set_compression(rosbag1.Writer.CompressionFormat[compression])
-    else:
-        writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage])
-        serialize = store.serialize_cdr
-        mode = rosbag2.CompressionMode[compression or 'NONE']
-        writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
-    connections = {}
-    with writer:
-        for index, (topic, msg, *data) in enumerate(messages):
-            if topic not in connections:
-                connections[topic] = writer.add_connection(topic, msg.__msgtype__, typestore=store)
-            stored = data[0] if data else serialize(msg, msg.__msgtype__)
-            writer.write(connections[topic], 10**9 + index * 10**6, stored)
-    return path
-
-
-def storage_file(bag):
-    return bag if bag.is_file() else next(f for f in bag.iterdir() if f.suffix != '.yaml')
 
 
 def numbers(bag, **topics):
-    return [int(frame.left()[0, 0]) for frame in read_frames(bag, **topics)]
+    return [int(frame.left()[0, 0]) for frame in read_frames(bag, FrameOptions(**topics))]
 
 
 @pytest.mark.parametrize('kind', KINDS)
@@ -110,6 +65,8 @@ def test_a_bag_cut_short_gives_what_it_holds_and_says_so(tmp_path, kind, zeros, 
     assert 9 <= len(frames) <= 14
     for number, frame in enumerate(frames):
         assert (frame.left() == picture(number, 150)).all()
+    with open_frames(bag) as listed:
+        assert [frame.left()[0, 0] for frame in listed[::-1]] == list(range(len(frames)))[::-1]
     assert 'cut short' in caplog.text
     assert file.read_bytes() == cut + bytes(zeros)
 
@@ -281,14 +238,16 @@ def test_a_folder_of_images_is_no_bag_for_having_one_in_it(tmp_path):
     ],
 )
 def test_public_bags_are_read(public_data, name, topic, shapes):
-    frames = read_frames(public_data / 'bags' / name, left=topic)
+    frames = read_frames(public_data / 'bags' / name, FrameOptions(topic))
     assert [view().shape for f in frames for view in (f.left, f.right) if view] == shapes
 
 
 @pytest.mark.parametrize('camera', ['hand_color', 'hand_mono', 'frontleft'])
 def test_a_real_camera_gives_the_same_picture_raw_and_compressed(public_data, camera):
     plain, jpeg = (
-        next(read_frames(public_data / 'bags' / name, left=f'/spot/camera/{camera}/image')).left()
+        next(
+            read_frames(public_data / 'bags' / name, FrameOptions(f'/spot/camera/{camera}/image'))
+        ).left()
         for name in ('cras_raw.bag', 'cras_compressed.bag')
     )
     assert np.abs(plain.astype(int) - jpeg).mean() < 6
@@ -306,3 +265,88 @@ def test_public_depth_topics_are_refused_by_name(public_data, name, topic):
     with pytest.raises(InputError, match='depth images') as refusal:
         numbers(public_data / 'bags' / name, left=topic)
     assert '/spot/depth/frontleft/image' in str(refusal.value)
+
+
+@pytest.mark.parametrize('profile', ['', 'ros1', 'ros2'])
+@pytest.mark.parametrize(
+    'layout',
+    [
+        {},
+        {'index_types': IndexType.CHUNK},
+        {'index_types': IndexType.NONE},
+        {'use_chunking': False},
+        {'use_statistics': False},
+        {'repeat_channels': False, 'repeat_schemas': False},
+    ],
+)
+def test_every_layout_of_a_whole_mcap_is_read_without_a_warning(tmp_path, caplog, profile, layout):
+    ros1, kind = profile == 'ros1', 'sensor_msgs/msg/Image'
+    serialize = typestore(True).serialize_ros1 if ros1 else typestore().serialize_cdr
+    with open(tmp_path / 'a.mcap', 'wb') as file:
+        writer = Writer(file, chunk_size=2000, **layout)
+        writer.start(profile)
+        schema = writer.register_schema(kind.replace('/msg', '') if ros1 else kind, '', b'')
+        channel = writer.register_channel('/image', 'ros1' if ros1 else 'cdr', schema)
+        for number in range(5):
+            black_below = np.pad(picture(number), ((0, 1), (0, 0)))
+            data = serialize(raw(black_below, 'mono8', ros1=ros1), kind)
+            writer.add_message(channel, 7, bytes(data), 7)
+        writer.finish()
+    assert numbers(tmp_path / 'a.mcap') == list(range(5))
+    with open_frames(tmp_path / 'a.mcap') as frames:
+        assert frames[3].left()[0, 0] == 3
+    assert not caplog.text
+
+
+@pytest.mark.parametrize('kind', KINDS)
+def test_listed_frames_hold_no_pictures_and_are_fetched_from_any_thread(tmp_path, kind):
+    bag = record(tmp_path / 'bag', stereo(range(10), kind, size=200), kind)
+    order = [7, 0, 9, 3, 3, 8]
+    with open_frames(bag) as frames, ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda index: frames[index].right()[0, 0], order)) == order
+        assert [f.name for f in frames] == [f.name for f in read_frames(bag)]
+
+
+def test_listing_a_bag_takes_little_memory(tmp_path):
+    bag = record(tmp_path / 'bag', stereo(range(50), size=200))
+    numbers(bag)
+    tracemalloc.start()
+    try:
+        with open_frames(bag) as frames:
+            assert len(frames) == 50
+            assert tracemalloc.get_traced_memory()[0] < 0.4 * storage_file(bag).stat().st_size
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_frame_knows_its_source_its_optical_frame_and_its_time_of_recording(tmp_path):
+    bag = record(tmp_path / 'bag', stereo([5, 6]))
+    last = list(read_frames(bag))[-1]
+    assert (last.source, last.frame_id) == (str(bag), 'camera')
+    assert (last.stamp_ns, last.recorded_ns) == (1_600_000_000, 1_002_000_000)
+
+
+def test_the_pairing_tolerance_can_be_widened(tmp_path, caplog):
+    late = [
+        (t, raw(picture(n), 'mono8', stamp=1 + n + 0.03 * (t == RIGHT)))
+        for n in range(3)
+        for t in (LEFT, RIGHT)
+    ]
+    bag = record(tmp_path / 'bag', late)
+    assert all(frame.right for frame in read_frames(bag, FrameOptions(sync_tolerance=0.05)))
+    assert not any(frame.right for frame in read_frames(bag))
+    assert '--sync-tolerance' in caplog.text
+
+
+def test_a_camera_that_repeats_its_image_is_marked_frozen(tmp_path):
+    shown = [(0, 0), (1, 0), (1, 0), (1, 2), (3, 3)]
+    bag = write_bag(tmp_path / 'bag', [Frame.of(picture(a), picture(b)) for a, b in shown])
+    assert [frame.frozen for frame in read_frames(bag)] == ['', 'right', '', 'left', '']
+
+
+def test_other_topics_are_written_and_read_with_their_types(tmp_path):
+    transforms = typestore().types['tf2_msgs/msg/TFMessage']([])
+    bag = write_bag(tmp_path / 'bag', [Frame.of(scene())], others=[('/tf', 5, transforms)])
+    assert bag_topics(bag)['/tf'] == 'tf2_msgs/msg/TFMessage'
+    (message,) = read_messages(bag, ['/tf', '/odom'])
+    assert (message.topic, message.recorded_ns, message.msg.transforms) == ('/tf', 5, [])

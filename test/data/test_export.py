@@ -5,6 +5,7 @@ import pytest
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.options import FrameOptions
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.export import export_frames, match_dots
@@ -102,3 +103,20 @@ def test_dots_of_another_recording_are_an_error_even_with_the_same_stamps(bag, t
     other = [Frame.of(frame.left() + 999, stamp_ns=frame.stamp_ns + delay) for frame in FRAMES]
     with pytest.raises(InputError, match='out: its dots match no frame'):
         dotted_numbers(write_bag(tmp_path / 'other', other), tmp_path / 'out')
+
+
+@pytest.mark.parametrize('farthest', [6.5, 90])
+def test_an_export_keeps_depth_and_is_upright(tmp_path, farthest):
+    metres = np.full((12, 16), 1.234, 'f4')
+    metres[0, :2] = np.nan, farthest
+    frames = [replace(frame, right=None, depth=Frame.of(metres).left) for frame in FRAMES[:3]]
+    bag, options = write_bag(tmp_path / 'bag', frames), FrameOptions(rotate=90)
+    dot(export_frames(bag, tmp_path / 'out', options, count=1))
+    (image,) = read_dotted(tmp_path / 'out')
+    np.testing.assert_allclose(image.frame.depth(), np.rot90(metres, -1), atol=1e-4)
+    assert image.frame.left_calibration == next(read_frames(bag, options)).left_calibration
+
+
+def test_the_frames_to_export_can_be_chosen(bag, tmp_path):
+    export_frames(bag, tmp_path / 'out', count=2, choose=lambda frames, count: [29, 4][:count])
+    assert numbers(tmp_path / 'out') == [4, 29]

@@ -61,3 +61,9 @@ def test_what_holds_no_frames_is_named(tmp_path, name, cause):
         (tmp_path / file).write_text('text')
     with pytest.raises(InputError, match=f'{name}: .*{cause}'):
         list(read_frames(tmp_path / name))
+
+
+def test_a_repeated_file_on_one_side_of_a_stereo_folder_is_marked_frozen(tmp_path):
+    write_greys(tmp_path / 'left', a=1, b=2, c=3)
+    write_greys(tmp_path / 'right', a=1, b=1, c=3)
+    assert [frame.frozen for frame in read_frames(tmp_path)] == ['', 'right', '']

@@ -1,13 +1,13 @@
-"""Bags as the rest of the library sees them. rosbags is imported only once one is read."""
+"""Bags as the rest of the library sees them. Their libraries are imported only once one is read."""
 
 from __future__ import annotations
 
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import FrameOptions
@@ -15,6 +15,9 @@ from mesa_vision.data.documents import read_yaml
 from mesa_vision.data.images import is_image
 from mesa_vision.data.names import list_folder
 from mesa_vision.errors import InputError
+
+if TYPE_CHECKING:
+    from mesa_vision.data.bags.reader import Bag
 
 log = logging.getLogger(__name__)
 
@@ -46,26 +49,32 @@ def is_bag(path: str | Path) -> bool:
 def bag_frames(path: str | Path, options: FrameOptions) -> Iterator[Frame]:
     """A frame for each left image. A bad message raises only when its view is decoded."""
     from mesa_vision.data.bags.frames import frames_in
-    from mesa_vision.data.bags.reader import open_bag
 
-    with open_bag(Path(path), _files(Path(path))) as bag:
+    with _opened(path) as bag:
         yield from frames_in(bag, options)
+
+
+@contextmanager
+def listed_bag_frames(path: str | Path, options: FrameOptions) -> Iterator[list[Frame]]:
+    """All the frames, whose views read their messages from the bag while the block lasts."""
+    from mesa_vision.data.bags.frames import frames_in
+
+    with _opened(path) as bag:
+        yield list(frames_in(bag, options, lazy=True))
 
 
 def bag_topics(path: str | Path) -> dict[str, str]:
     """Each topic that has messages, with its type, such as `tf2_msgs/msg/TFMessage`."""
-    from mesa_vision.data.bags.reader import open_bag
-
-    with open_bag(Path(path), _files(Path(path))) as bag:
+    with _opened(path) as bag:
         return bag.topics
 
 
 def read_messages(path: str | Path, topics: Collection[str]) -> Iterator[Message]:
     """The messages on these topics in the order of recording. Damaged ones are only counted."""
-    from mesa_vision.data.bags.reader import open_bag, parse
+    from mesa_vision.data.bags.reader import parse
 
     damaged: Counter[str] = Counter()
-    with open_bag(Path(path), _files(Path(path))) as bag:
+    with _opened(path) as bag:
         for record in bag.records(topics):
             try:
                 yield Message(record.topic, record.type, record.time_ns, parse(record))
@@ -77,9 +86,9 @@ def read_messages(path: str | Path, topics: Collection[str]) -> Iterator[Message
 
 def read_strings(path: str | Path, topic: str) -> list[tuple[int, str]]:
     """The texts on a std_msgs/String topic, each with its time of recording in nanoseconds."""
-    from mesa_vision.data.bags.reader import open_bag, parse
+    from mesa_vision.data.bags.reader import parse
 
-    with open_bag(Path(path), _files(Path(path))) as bag:
+    with _opened(path) as bag:
         texts = [name for name, kind in bag.topics.items() if kind == 'std_msgs/msg/String']
         chosen = [name for name in texts if name.lstrip('/') == topic.lstrip('/')]
         if not chosen:
@@ -89,6 +98,12 @@ def read_strings(path: str | Path, topic: str) -> list[tuple[int, str]]:
             return [(record.time_ns, parse(record).data) for record in bag.records(chosen)]
         except InputError as error:
             raise InputError(f'{path}: {topic}: {error}') from error
+
+
+def _opened(path: str | Path) -> AbstractContextManager[Bag]:
+    from mesa_vision.data.bags.reader import open_bag
+
+    return open_bag(Path(path), _files(Path(path)))
 
 
 def _files(path: Path) -> list[Path]:

@@ -4,129 +4,143 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.depth_messages import decode_depth
 from mesa_vision.camera.frame import Frame, Image, View
-from mesa_vision.camera.messages import decode, is_depth
+from mesa_vision.camera.frozen import FrozenWatch, fingerprint
+from mesa_vision.camera.messages import decode
 from mesa_vision.camera.options import FrameOptions
-from mesa_vision.camera.pairing import Pair, Pairer, Side
+from mesa_vision.camera.pairing import Pair, Stream, Synchronizer
 from mesa_vision.data.bags.reader import Bag, header_stamp_ns, parse
-from mesa_vision.data.bags.salvage import Record
-from mesa_vision.data.bags.topics import choose_topics, info_topic
+from mesa_vision.data.bags.records import Record
+from mesa_vision.data.bags.rig import ImageTopic, Rig, find_rig
 from mesa_vision.errors import InputError
+
+if TYPE_CHECKING:
+    from mesa_vision.data.bags.video_topic import VideoTopic
 
 log = logging.getLogger(__name__)
 
-_IMAGE_TYPES = ('sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage')
-_INFO_TYPE = 'sensor_msgs/msg/CameraInfo'
-_SAMPLE = 3
+
+class _Arrival(NamedTuple):
+    """When an image was recorded, and each side's calibration at that time, and its fingerprint."""
+
+    recorded_ns: int
+    calibrations: dict[Stream, Calibration | None]
+    fingerprint: int
 
 
-@dataclass
-class _Camera:
-    side: Side
-    topic: str
-    info_topic: str | None
-    stamped: bool
-    calibration: Calibration | None = None
-    stamp_ns: int = 0
-    messages: int = 0
-    frame_id: str = ''
+_Shot = tuple[View, _Arrival]
 
 
-def frames_in(bag: Bag, options: FrameOptions) -> Iterator[Frame]:
-    """One frame for each left image, named by its index and stamp."""
-    images = [topic for topic, kind in bag.topics.items() if kind in _IMAGE_TYPES]
-    depths = [topic for topic in images if _holds_depth(bag, topic)]
-    try:
-        left, right = choose_topics(
-            [t for t in images if t not in depths], depths, options.left, options.right
-        )
-    except InputError as error:
-        raise InputError(f'{bag.path}: {error}') from error
-    cameras = [_camera(bag, 'left', left), *([_camera(bag, 'right', right)] if right else [])]
-    for index, pair in enumerate(pair for pair in _pairs(bag, cameras) if pair.left):
-        left_view, left_calibration, recorded_ns, frame_id = pair.left
-        right_view, right_calibration, *_ = pair.right or (None, None)
-        name = f'{index:06d}_at_{pair.stamp_ns}'
+def frames_in(bag: Bag, options: FrameOptions, *, lazy: bool = False) -> Iterator[Frame]:
+    """One frame for each left image, named by its index and stamp.
+
+    A frame holds its messages, or if `lazy` only their places, and then needs the bag to be open.
+    """
+    rig = find_rig(bag, options)
+    pairs = _pairs(bag, rig, options.sync_tolerance, lazy)
+    watch = FrozenWatch()
+    for index, (pair, (left, arrival)) in enumerate((p, p.left) for p in pairs if p.left):
+        right, right_arrival = pair.right or (None, arrival)
         yield Frame(
-            left_view,
-            right_view,
-            name,
+            left,
+            right,
+            f'{index:06d}_at_{pair.stamp_ns}',
             pair.stamp_ns,
-            left_calibration,
-            right_calibration,
-            frame_id=frame_id,
-            recorded_ns=recorded_ns,
+            arrival.calibrations.get('left'),
+            right_arrival.calibrations.get('right'),
+            depth=pair.depth[0] if pair.depth else None,
+            frame_id=rig.images['left'].frame_id,
+            recorded_ns=arrival.recorded_ns,
+            frozen=watch.update(arrival.fingerprint, right_arrival.fingerprint if right else None),
         )
 
 
-def _pairs(bag: Bag, cameras: list[_Camera]) -> Iterator[Pair[tuple[View, Calibration | None]]]:
-    pairer: Pairer[tuple[View, Calibration | None]] = Pairer(patience=math.inf)
-    topics = {topic for camera in cameras for topic in (camera.topic, camera.info_topic) if topic}
-    for record in bag.records(topics):
-        for camera in cameras:
-            if record.topic == camera.info_topic:
-                camera.calibration = _calibration(record, camera.topic) or camera.calibration
-            elif record.topic == camera.topic:
-                stamp_ns = header_stamp_ns(record) if camera.stamped else record.time_ns
-                camera.stamp_ns = camera.stamp_ns if stamp_ns is None else stamp_ns
-                camera.messages += 1
-                where = f'{bag.path}: message {camera.messages} on {camera.topic}'
-                image = (
-                    partial(_decode, record, where),
-                    camera.calibration,
-                    record.time_ns,
-                    camera.frame_id,
-                )
-                yield from pairer.add(camera.side, camera.stamp_ns, image)
-                if len(cameras) == 1:
-                    yield from pairer.flush()
-    yield from pairer.flush()
-    for camera in cameras if len(cameras) == 2 else []:
-        if alone := pairer.unpaired[camera.side]:
-            fate = 'they have no right view' if camera.side == 'left' else 'they are left out'
+def _pairs(bag: Bag, rig: Rig, tolerance: float, lazy: bool) -> Iterator[Pair[_Shot]]:
+    synchronizer: Synchronizer[_Shot] = Synchronizer(tolerance, patience=math.inf)
+    optional: tuple[Stream, ...] = 'right', 'depth'
+    for stream in optional:
+        if stream not in rig.images:
+            synchronizer.absent(stream)
+    readers = {t.name: _Images(bag, stream, t, lazy) for stream, t in rig.images.items()}
+
+    def paired(stream: Stream, shots: Iterator[tuple[int, View, Any]]) -> Iterator[Pair[_Shot]]:
+        for stamp_ns, view, arrival in shots:
+            yield from synchronizer.add(stream, stamp_ns, (view, arrival))
+
+    for record in bag.records({*readers, *(info.topic for info in rig.infos.values())}):
+        for info in rig.infos.values():
+            if record.topic == info.topic:
+                info.update(record)
+        if reader := readers.get(record.topic):
+            calibrations = {side: info.calibration for side, info in rig.infos.items()}
+            arrival = _Arrival(record.time_ns, calibrations, fingerprint(record.data))
+            yield from paired(reader.stream, reader.add(record, arrival))
+    for reader in readers.values():
+        yield from paired(reader.stream, reader.finish())
+    yield from synchronizer.flush()
+    _report_unpaired(bag, synchronizer, {reader.stream: reader for reader in readers.values()})
+
+
+class _Images:
+    """Turns one topic's messages into stamped views."""
+
+    def __init__(self, bag: Bag, stream: Stream, topic: ImageTopic, lazy: bool) -> None:
+        self.stream, self.topic, self.count = stream, topic, 0
+        self._bag, self._lazy, self._stamp_ns = bag, lazy, 0
+        self._video: VideoTopic | None = None
+        if topic.codec and stream != 'depth':
+            from mesa_vision.data.bags import video_topic
+
+            self._video = video_topic.VideoTopic(topic.codec, lazy)
+
+    def add(self, record: Record, arrival: _Arrival) -> Iterator[tuple[int, View, Any]]:
+        stamp_ns = header_stamp_ns(record) if self.topic.stamped else record.time_ns
+        self._stamp_ns = self._stamp_ns if stamp_ns is None else stamp_ns
+        self.count += 1
+        where = f'{self._bag.path}: message {self.count} on {self.topic.name}'
+        load = self._bag.bookmark(record) if self._lazy else partial(Record, *record)
+        if self._video:
+            return self._video.add(record, load, self._stamp_ns, where, arrival)
+        view = partial(_decode, decode_depth if self.stream == 'depth' else decode, load, where)
+        return iter([(self._stamp_ns, view, arrival)])
+
+    def finish(self) -> Iterator[tuple[int, View, Any]]:
+        if not self._video:
+            return iter(())
+        place = f'{self._bag.path}: {self.topic.name}'
+        if self._video.too_early == self.count:
+            raise InputError(f'{place}: the video has no key frame with parameter sets to start at')
+        if early := self._video.too_early:
+            log.warning('%s: %d packets before the first key frame are left out', place, early)
+        return self._video.flush()
+
+
+def _report_unpaired(
+    bag: Bag, synchronizer: Synchronizer[_Shot], readers: dict[Stream, _Images]
+) -> None:
+    losses: list[tuple[Stream, Stream, int, str]] = [
+        ('left', 'right', synchronizer.stereo.unpaired['left'], 'they have no right view'),
+        ('right', 'left', synchronizer.stereo.unpaired['right'], 'they are left out'),
+        ('left', 'depth', synchronizer.rgbd.unpaired['left'], 'they have no depth'),
+    ]
+    for stream, partner, alone, fate in losses:
+        if alone and stream in readers and partner in readers:
+            reader = readers[stream]
+            hint = '. A larger --sync-tolerance may pair them' if 2 * alone > reader.count else ''
             log.warning(
-                '%s: %d of %d images on %s have no partner with their stamp; %s',
-                *(bag.path, alone, camera.messages, camera.topic, fate),
+                '%s: %d of %d images on %s have no partner with their stamp; %s%s',
+                *(bag.path, alone, reader.count, reader.topic.name, fate, hint),
             )
 
 
-def _camera(bag: Bag, side: Side, topic: str) -> _Camera:
-    first = islice(bag.records([topic]), _SAMPLE)
-    stamps = [header_stamp_ns(record) for record in first]
-    # Where a driver leaves its stamps at zero, the time of recording stands in.
-    camera = _Camera(side, topic, None, stamped=len(stamps) < 2 or any(stamps))
-    with suppress(InputError, StopIteration):
-        camera.frame_id = parse(next(bag.records([topic]))).header.frame_id
-    if bag.topics.get(info_topic(topic)) == _INFO_TYPE:
-        camera.info_topic = info_topic(topic)
-        # The first CameraInfo may have been recorded after the first images.
-        for record in islice(bag.records([camera.info_topic]), _SAMPLE):
-            camera.calibration = camera.calibration or _calibration(record, topic)
-    return camera
-
-
-def _holds_depth(bag: Bag, topic: str) -> bool:
-    for record in islice(bag.records([topic]), _SAMPLE):
-        with suppress(InputError):
-            return is_depth(parse(record), topic)
-    return False
-
-
-def _calibration(record: Record, image_topic: str) -> Calibration | None:
-    with suppress(InputError):
-        return Calibration.from_info(parse(record), image_topic)
-    return None
-
-
-def _decode(record: Record, where: str) -> Image:
+def _decode(decoder: Callable[[Any], Image], load: Callable[[], Record], where: str) -> Image:
     try:
-        return decode(parse(record))
+        return decoder(parse(load()))
     except InputError as error:
         raise InputError(f'{where}: {error}') from error

@@ -4,80 +4,143 @@ from __future__ import annotations
 
 import logging
 import struct
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+import threading
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from mesa_vision.data.bags.salvage import Record, salvage, unzstd_file, unzstd_message
+from mesa_vision.data.bags.indexed import Index, open_index
+from mesa_vision.data.bags.records import Record, unzstd_file, unzstd_message
+from mesa_vision.data.bags.salvage import Scan
 from mesa_vision.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_ROS1_SUFFIXES = ('.bag', '.active')
+_FOXGLOVE_VIDEO = 'foxglove_msgs/msg/CompressedVideo'
+VIDEO_TYPES = {
+    'ffmpeg_image_transport_msgs/msg/FFMPEGPacket': (
+        'std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, '
+        'uint8 flags, bool is_bigendian, uint8[] data'
+    ),
+    _FOXGLOVE_VIDEO: (
+        'builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format'
+    ),
+}
+"""The types that no distribution's core has, with their fields."""
+
+_RENAMED = {'tf/msg/tfMessage': 'tf2_msgs/msg/TFMessage'}
 
 
 class Bag:
     """`topics` maps each topic that has messages to its type.
 
-    Only standard types are read, so neither metadata.yaml nor type definitions are needed.
+    Only types that we know are read, so neither metadata.yaml nor type definitions are needed.
     """
 
     def __init__(self, path: Path, files: dict[Path, Path]) -> None:
         """`files` maps each of the bag's files to its unpacked form."""
         self.path = path
-        self.topics: dict[str, str] = {}
-        self._files = files
-        self._unindexed: set[Path] = set()
-        for name, file in files.items():
-            try:
-                with _indexed(file) as reader:
-                    topics = {c.topic: c.msgtype for c in reader.connections if c.msgcount}
-            except Exception as error:  # rosbags lets its parsers' own errors through.
-                topics = {record.topic: record.type for record in salvage(file)}
-                if not topics and len(files) == 1:
-                    raise InputError(f'{name}: not a readable bag: {error}') from error
-                self._unindexed.add(file)
-                log.warning(
-                    '%s has no usable index (was it cut short?); reading what it holds', name
-                )
-            self.topics.update(topics)
+        self._names, self._files = list(files), list(files.values())
+        self._scans: dict[int, Scan] = {}  # Of the files whose index cannot be used.
+        self._topics = [self._list_topics(number) for number in range(len(files))]
+        self.topics = {t: _RENAMED.get(k, k) for each in self._topics for t, k in each.items()}
+        self._lock, self._stack = threading.Lock(), ExitStack()
+        self._open: dict[int, Index] = {}
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """The messages of these topics in the order of recording."""
-        for name, file in self._files.items():
-            for record in self._records_in(name, file, topics):
-                yield record if record.ros1 else record._replace(data=unzstd_message(record.data))
+        for number in range(len(self._files)):
+            if not self._topics[number].keys().isdisjoint(topics):
+                yield from (_unpacked(each, number) for each in self._records_in(number, topics))
 
-    def _records_in(self, name: Path, file: Path, topics: Collection[str]) -> Iterator[Record]:
-        last_ns, ros1 = dict.fromkeys(topics, -1), file.suffix in _ROS1_SUFFIXES
-        if file not in self._unindexed:
+    def first_records(self, topics: Collection[str], count: int) -> dict[str, list[Record]]:
+        """The first few messages of each topic."""
+        found: dict[str, list[Record]] = {topic: [] for topic in topics}
+        for number, present in enumerate(self._topics):
+            for topic in (topic for topic in topics if topic in present and not found[topic]):
+                records: list[Record] = []
+                if number not in self._scans:
+                    with suppress(Exception):
+                        records = list(islice(self._index(number).records([topic]), count))
+                records = records or list(islice(self._records_in(number, [topic]), count))
+                found[topic] = [_unpacked(record, number) for record in records]
+        return found
+
+    def bookmark(self, record: Record) -> Callable[[], Record]:
+        """A function that reads the record again while the bag is open, from any thread."""
+        return partial(self._fetch, record._replace(data=b''), zlib.crc32(record.data))
+
+    def close(self) -> None:
+        """Close the file that was last looked into."""
+        self._open.clear()
+        self._stack.close()
+
+    def _list_topics(self, number: int) -> dict[str, str]:
+        name = self._names[number]
+        try:
+            with open_index(self._files[number]) as index:
+                return index.topics
+        except Exception as error:
+            scan = self._scans[number] = Scan(self._files[number])
+            topics = {record.topic: record.type for record in scan.records()}
+            if not (topics or scan.complete) and len(self._files) == 1:
+                raise InputError(
+                    f'{name}: not a readable bag: {str(error) or "it is cut short"}'
+                ) from error
+        if not scan.complete:
+            log.warning('%s has no usable index (was it cut short?); reading what it holds', name)
+        return topics
+
+    def _records_in(self, number: int, topics: Collection[str]) -> Iterator[Record]:
+        last_ns = dict.fromkeys(topics, -1)
+        if number not in self._scans:
             try:
-                with _indexed(file) as reader:
-                    chosen = [c for c in reader.connections if c.topic in topics]
-                    for connection, time_ns, data in reader.messages(chosen) if chosen else ():
-                        last_ns[connection.topic] = time_ns
-                        yield Record(connection.topic, connection.msgtype, ros1, time_ns, data)
+                with open_index(self._files[number]) as index:
+                    for record in index.records(topics):
+                        last_ns[record.topic] = record.time_ns
+                        yield record
                 return
             except Exception as error:
-                self._unindexed.add(file)
+                self._scans[number] = Scan(self._files[number])
+                name = self._names[number]
                 log.warning('%s is damaged; reading what it still holds: %s', name, error)
-        for record in salvage(file):
+        for record in self._scans[number].records():
             if record.topic in topics and record.time_ns > last_ns[record.topic]:
                 yield record
 
+    def _index(self, number: int) -> Index:
+        if number not in self._open:
+            self.close()
+            self._open[number] = self._stack.enter_context(open_index(self._files[number]))
+        return self._open[number]
 
-def _indexed(file: Path) -> Any:
-    journal = Path(f'{file.resolve()}-wal')
-    if journal.exists() and journal.stat().st_size:
-        raise ValueError('its last messages are still in the write-ahead log')
-    return (rosbag1 if file.suffix in _ROS1_SUFFIXES else rosbag2).Reader(file)
+    def _fetch(self, place: Record, checksum: int) -> Record:
+        number = place.file_number
+        with self._lock, suppress(Exception):
+            if place.offset is None:
+                records = self._index(number).records([place.topic], place.time_ns)
+            else:
+                records = self._scans[number].records(place.offset)
+            for record in records:
+                if record[:4] == place[:4]:  # Several messages may share a time.
+                    record = _unpacked(record, number)
+                    if zlib.crc32(record.data) == checksum:
+                        return record
+        raise InputError('it can no longer be read: was the file changed or removed?')
+
+
+def _unpacked(record: Record, file_number: int) -> Record:
+    data = record.data if record.ros1 else unzstd_message(record.data)
+    kind = _RENAMED.get(record.type, record.type)
+    return record._replace(type=kind, data=data, file_number=file_number)
 
 
 @contextmanager
@@ -96,7 +159,7 @@ def open_bag(path: Path, files: list[Path]) -> Iterator[Bag]:
                 # rosbags puts the path into a URI without quoting it.
                 unpacked[file] = Path(stack.enter_context(TemporaryDirectory()), 'link.db3')
                 unpacked[file].symlink_to(file.resolve())
-        yield Bag(path, unpacked)
+        yield stack.enter_context(closing(Bag(path, unpacked)))
 
 
 def parse(record: Record) -> Any:
@@ -115,11 +178,17 @@ def header_stamp_ns(record: Record) -> int | None:
         return None
     # Four bytes come first: the sequence number in ROS 1, the byte order in ROS 2.
     layout = '<II' if record.ros1 else '<iI' if record.data[1] else '>iI'
-    seconds, nanoseconds = struct.unpack_from(layout, record.data, 4)
+    start = 0 if record.ros1 and record.type == _FOXGLOVE_VIDEO else 4  # It has a bare stamp.
+    seconds, nanoseconds = struct.unpack_from(layout, record.data, start)
     return int(seconds * 10**9 + nanoseconds)
 
 
 @cache
 def typestore(ros1: bool = False) -> Typestore:
-    """The standard types. Those that we read are the same in every distribution."""
-    return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    """The standard types and the video ones. Those we read are the same in every distribution."""
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    extras = VIDEO_TYPES | {'tf2_msgs/msg/TFMessage': 'geometry_msgs/TransformStamped[] transforms'}
+    for name, fields in extras.items():
+        if name not in store.types:
+            store.register(get_types_from_msg(fields.replace(', ', '\n'), name))
+    return store

@@ -7,14 +7,20 @@ from collections.abc import Collection
 
 from mesa_vision.errors import InputError
 
-# The forms in which image_proc offers one camera's image, the best first.
-_FORMS = ('image_raw', 'image', 'image_color', 'image_mono', 'image_rect_color', 'image_rect')
+# The forms in which one camera's image is offered, and the transports of each, the best first.
+_FORMS = (
+    *('image_raw', 'image', 'image_color', 'image_mono', 'image_rect_color', 'image_rect'),
+    'image_compressed',
+)
+_TRANSPORTS = ('', '/compressed', '/compressedDepth', '/ffmpeg', '/foxglove', '/zstd')
 _SIDES = (
     ('left', 'right'),
     ('Left', 'Right'),
     ('cam0', 'cam1'),  # Kalibr
     ('infra1', 'infra2'),  # RealSense
+    ('Infrared_1', 'Infrared_2'),
     ('fisheye1', 'fisheye2'),
+    ('Fisheye_1', 'Fisheye_2'),
 )
 _OUR_OUTPUT = '/density/overlay'
 
@@ -30,20 +36,36 @@ def choose_topics(
     return left, right or _partner(left, pictures)
 
 
-def info_topic(image_topic: str) -> str:
-    """Where image_transport expects the CameraInfo of an image topic."""
-    return posixpath.join(posixpath.dirname(_base(image_topic)), 'camera_info')
+def find_topic(name: str, topics: Collection[str]) -> str:
+    """The topic that a user means, who may leave out the leading slash and the transport."""
+    for transport in _TRANSPORTS:
+        for topic in topics:
+            if topic.lstrip('/') == name.strip('/') + transport:
+                return topic
+    offer = f'; there are some on {", ".join(sorted(topics))}' if topics else ''
+    raise InputError(f'there are no images on the topic {name}{offer}')
+
+
+def info_topics(image_topic: str) -> list[str]:
+    """Where an image topic's CameraInfo may be: as image_transport and RealSense's SDK put it."""
+    namespace = posixpath.dirname(_base(image_topic))
+    recorder = [image_topic.removesuffix('image/data') + 'info/camera_info']
+    return [posixpath.join(namespace, 'camera_info'), *recorder]
+
+
+def half_info_topics(image_topic: str, side: str) -> list[str]:
+    """Where the CameraInfo of one half of a side-by-side picture may be."""
+    namespace = posixpath.dirname(_base(image_topic))
+    before, found, after = namespace.rpartition('stereo')
+    homes = [posixpath.join(namespace, side), *([before + side + after] if found else [])]
+    return [posixpath.join(home, 'camera_info') for home in homes]
 
 
 def _find(name: str, pictures: Collection[str], depths: Collection[str]) -> str:
-    for wanted in name.strip('/'), f'{name.strip("/")}/compressed':
-        for topic in *pictures, *depths:
-            if topic.lstrip('/') != wanted:
-                continue
-            if topic in depths:
-                raise InputError(f'{topic} holds depth images, not pictures{_offer(pictures)}')
-            return topic
-    raise InputError(f'there are no images on the topic {name}{_offer(pictures)}')
+    topic = find_topic(name, [*pictures, *depths])
+    if topic in depths:
+        raise InputError(f'{topic} holds depth images, not pictures{_offer(pictures)}')
+    return topic
 
 
 def _only_camera(pictures: Collection[str], depths: Collection[str], right: str | None) -> str:
@@ -56,7 +78,7 @@ def _only_camera(pictures: Collection[str], depths: Collection[str], right: str 
             f'--right TOPIC{_offer(pictures)}'
         )
     if lefts:
-        return min(lefts, key=lambda topic: (_partner(topic, pictures) is None, _rank(topic)))
+        return min(lefts, key=lambda topic: (_partner(topic, pictures) is None, rank(topic)))
     if pictures:
         raise InputError(f'choose the left camera with --left TOPIC{_offer(pictures)}')
     if depths:
@@ -66,7 +88,7 @@ def _only_camera(pictures: Collection[str], depths: Collection[str], right: str 
 
 def _partner(left: str, pictures: Collection[str]) -> str | None:
     for mine, theirs in _SIDES:
-        for topic in left, _base(left), f'{left}/compressed':
+        for topic in left, *(_base(left) + transport for transport in _TRANSPORTS):
             before, found, after = topic.rpartition(mine)
             for partner in before + theirs + after, topic.replace(mine, theirs):
                 if found and partner in pictures:
@@ -75,7 +97,8 @@ def _partner(left: str, pictures: Collection[str]) -> str | None:
 
 
 def _base(topic: str) -> str:
-    return topic.removesuffix('/compressed')
+    base, _, last = topic.rpartition('/')
+    return base if f'/{last}' in _TRANSPORTS else topic
 
 
 def _camera(topic: str) -> str:
@@ -83,9 +106,12 @@ def _camera(topic: str) -> str:
     return namespace if form in _FORMS else _base(topic)
 
 
-def _rank(topic: str) -> tuple[int, bool]:
+def rank(topic: str) -> tuple[bool, int, int]:
+    """Sort by this, and the best form of a camera's image comes first."""
     form = posixpath.basename(_base(topic))
-    return _FORMS.index(form) if form in _FORMS else len(_FORMS), topic != _base(topic)
+    transport = _TRANSPORTS.index(topic.removeprefix(_base(topic)))
+    unread = _TRANSPORTS[transport] == '/zstd'
+    return unread, _FORMS.index(form) if form in _FORMS else len(_FORMS), transport
 
 
 def _offer(pictures: Collection[str]) -> str:

@@ -1,0 +1,152 @@
+"""Disparity of a calibrated stereo pair, by semi-global matching."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mesa_vision.camera.agreement import check_pair
+from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.frame import Frame, Image, View
+from mesa_vision.camera.rectification import coverage, rectify
+from mesa_vision.errors import InputError, NoView
+
+WORKING_WIDTH = 384
+"""Wider images are matched at this width: a weight per cell needs no finer depth."""
+
+_BLOCK = 5
+_BASELINES = 0.002, 3.0
+"""Metres between which a robot's two cameras may lie apart."""
+
+
+def match_pair(frame: Frame) -> tuple[Image, Calibration, float]:
+    """The disparity, the left camera at the size whose rectified view it fills, and the baseline.
+
+    Holes are zero or negative. Raises NoView for two views that are no pair.
+    """
+    if frame.left is None or frame.right is None:
+        missing = 'left' if frame.left is None else 'right'
+        raise InputError(
+            f'depth needs a registered depth image or both views, but the {missing} image '
+            'is missing'
+        )
+    if frame.left_calibration is None or frame.right_calibration is None:
+        missing = 'left' if frame.left_calibration is None else 'right'
+        raise InputError(
+            f'stereo depth needs the {missing} calibration: a calibrated camera_info topic, '
+            f'or {missing}.yaml beside the images'
+        )
+    baseline = _baseline(frame.left_calibration, frame.right_calibration)
+    if frame.frozen:
+        raise NoView(
+            f'the {frame.frozen} image is frozen: it stays the same while the other changes'
+        )
+
+    # Both sides share the left camera's rectified view, so disparity 0 is infinitely far.
+    camera = _at_working_size(frame.left_calibration)
+    view = camera.rectified()
+    # The matcher skips as many columns as it has disparities, so the view gets that many more.
+    reach = 16 * math.ceil(view.width / 4 / 16)
+    wide = view.sampled((view.width + reach, view.height), corner=(-reach, 0))
+    left, left_seen = _rectified_grey(frame.left, frame.left_calibration, wide)
+    right, right_seen = _rectified_grey(frame.right, frame.right_calibration, wide)
+    check_pair(
+        [left.unstretched(reach), right.unstretched(reach)],
+        [left_seen[:, reach:], right_seen[:, reach:]],
+        reach,
+        frame.left_calibration.width / camera.width,
+    )
+    disparity = _match(left.pixels, right.pixels, reach)
+    disparity[~_seen_by_both(disparity, left_seen, right_seen, reach)] = 0
+    return disparity[:, reach:], camera, baseline
+
+
+def _baseline(left: Calibration, right: Calibration) -> float:
+    """The sign is left to the pictures to tell: an OAK puts the baseline in the left P."""
+    baseline = abs(right.offset - left.offset)
+    if not baseline:
+        raise InputError(
+            'the calibration gives a baseline of 0 m (P[3] of the right camera): '
+            'calibrate the two cameras as a pair'
+        )
+    if not _BASELINES[0] <= baseline <= _BASELINES[1]:
+        raise NoView(
+            f'the calibration gives a baseline of {baseline:.3g} m: P[3] of the right camera must '
+            'be -P[0] times the baseline in metres, not in millimetres or another unit'
+        )
+    return baseline
+
+
+class _Stretched(NamedTuple):
+    """Pixels with a set mean and contrast, and the value that black has among them."""
+
+    pixels: Image
+    black: float
+
+    def unstretched(self, first_column: int) -> Image:
+        return self.pixels[:, first_column:] - np.float32(self.black)
+
+
+def _at_working_size(camera: Calibration) -> Calibration:
+    scale = min(1.0, WORKING_WIDTH / camera.rectified().width)
+    return camera.resized((round(camera.width * scale), max(1, round(camera.height * scale))))
+
+
+def _rectified_grey(raw: View, camera: Calibration, view: Calibration) -> tuple[_Stretched, Image]:
+    """A camera's image in the view, and where in it a whole block is real."""
+    image = raw()
+    height, width = image.shape[:2]
+    if not camera.fits((width, height)):
+        raise InputError(
+            f'the image is {width}x{height}, but its calibration is for '
+            f'{camera.width}x{camera.height}'
+        )
+    if min(view.width, view.height) < 4 * _BLOCK:
+        raise InputError(f'an image of {width}x{height} is too small for stereo depth')
+    camera = _at_working_size(camera)
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
+    # Halving is much faster than averaging by any other ratio.
+    while grey.shape[1] >= 2 * camera.width:
+        half = (grey.shape[1] // 2, grey.shape[0] // 2)
+        grey = cv2.resize(grey, half, interpolation=cv2.INTER_AREA)
+    grey = cv2.resize(grey, (camera.width, camera.height), interpolation=cv2.INTER_LINEAR)
+    # The same mean and contrast on both sides, whatever their exposure and bit depth.
+    mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(grey))
+    gain = 50 / max(deviation, 1e-6)
+    grey = cv2.addWeighted(grey, gain, grey, 0, 128 - gain * mean, dtype=cv2.CV_8U)
+    stretched = _Stretched(rectify(grey, camera, view), 128 - gain * mean)
+    return stretched, coverage(camera, view, margin=_BLOCK // 2 + 1)
+
+
+def _match(left: Image, right: Image, reach: int) -> Image:
+    """Semi-global matching. Holes are zero or negative."""
+    matcher = cv2.StereoSGBM.create(
+        numDisparities=reach,
+        blockSize=_BLOCK,
+        P1=8 * _BLOCK**2,
+        P2=64 * _BLOCK**2,
+        disp12MaxDiff=1,
+        preFilterCap=31,
+        uniquenessRatio=10,
+        speckleWindowSize=left.size // 600,
+        speckleRange=1,
+        mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
+    )
+    disparity: Image = matcher.compute(left, right).astype(np.float32) / 16
+    # A best match at the very end of the search is seldom a true one.
+    disparity[disparity > reach - _BLOCK] = 0
+    return disparity
+
+
+def _seen_by_both(disparity: Image, left_seen: Image, right_seen: Image, reach: int) -> Image:
+    """Where only one camera sees, the matcher still finds something, and it is wrong."""
+    # The left camera alone sees a band about as wide as the disparity beside it.
+    band = np.percentile(disparity[:, reach + reach // 2 : 2 * reach], 75, axis=1, keepdims=True)
+    columns = np.arange(disparity.shape[1])
+    beside_band = columns >= right_seen.argmax(axis=1)[:, None] + band
+    partners = (columns - disparity.astype(int)).clip(0, columns[-1])
+    seen: Image = left_seen & beside_band & np.take_along_axis(right_seen, partners, axis=1)
+    return seen

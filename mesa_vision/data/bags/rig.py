@@ -1,0 +1,155 @@
+"""The topics of a bag that make up one camera, as its first messages describe them."""
+
+from __future__ import annotations
+
+import logging
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.messages import is_depth, video_codec
+from mesa_vision.camera.options import FrameOptions
+from mesa_vision.camera.pairing import Stream
+from mesa_vision.data.bags.reader import VIDEO_TYPES, Bag, header_stamp_ns, parse
+from mesa_vision.data.bags.records import Record
+from mesa_vision.data.bags.topics import (
+    choose_topics,
+    find_topic,
+    half_info_topics,
+    info_topics,
+    rank,
+)
+from mesa_vision.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_IMAGE_TYPES = ('sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage', *VIDEO_TYPES)
+_INFO_TYPE = 'sensor_msgs/msg/CameraInfo'
+_SAMPLE = 3
+# Other topics of 16UC1 and 32FC1 hold confidences, disparities, temperatures or our densities.
+_DEPTH_NAME = re.compile(r'(?!.*(confidence|disparity|density)).*(depth|stereo)', re.IGNORECASE)
+
+
+@dataclass
+class Info:
+    """A CameraInfo topic, and the latest calibration on it for the images of `image_topic`."""
+
+    topic: str
+    image_topic: str
+    calibration: Calibration | None = None
+
+    def update(self, record: Record) -> None:
+        """Take a message. One that holds no calibration changes nothing."""
+        with suppress(InputError):
+            found = Calibration.from_info(parse(record), self.image_topic)
+            self.calibration = found if found and found != self.calibration else self.calibration
+
+
+@dataclass(frozen=True)
+class ImageTopic:
+    """`stamped` is False where the driver leaves its stamps at zero."""
+
+    name: str
+    frame_id: str = ''
+    stamped: bool = True
+    depth: bool = False
+    codec: str | None = None
+
+
+@dataclass(frozen=True)
+class Rig:
+    """A camera's images, always with a left topic, and the calibrations of its sides."""
+
+    images: dict[Stream, ImageTopic]
+    infos: dict[Stream, Info]
+
+
+def find_rig(bag: Bag, options: FrameOptions) -> Rig:
+    """The camera that the user chose, or the only one."""
+    wanted = [topic for topic, kind in bag.topics.items() if kind in (*_IMAGE_TYPES, _INFO_TYPE)]
+    samples = bag.first_records(wanted, _SAMPLE)
+    topics = {t: _describe(t, samples[t]) for t in wanted if bag.topics[t] in _IMAGE_TYPES}
+
+    def info_of(image_topic: str, names: list[str]) -> Info | None:
+        name = next((name for name in names if bag.topics.get(name) == _INFO_TYPE), None)
+        if name is None:
+            return None
+        info = Info(name, image_topic)
+        for record in reversed(samples[name]):  # It may have been recorded after the first images.
+            info.update(record)
+        return info
+
+    try:
+        chosen = find_topic(options.depth, topics) if options.depth else None
+        depths = [name for name, topic in topics.items() if topic.depth or name == chosen]
+        pictures = [name for name in topics if name not in depths]
+        left, right = choose_topics(pictures, depths, options.left, options.right)
+    except InputError as error:
+        raise InputError(f'{bag.path}: {error}') from error
+    own_info = {name: info_of(name, info_topics(name)) for name in topics}
+    images: dict[Stream, ImageTopic] = {'left': topics[left]}
+    infos: dict[Stream, Info | None] = {'left': own_info[left]}
+    if options.side_by_side:
+        infos['left'] = info_of(left, half_info_topics(left, 'left'))
+        infos['right'] = info_of(left, half_info_topics(left, 'right'))
+    elif right:
+        images['right'], infos['right'] = topics[right], own_info[right]
+
+    stereo = bool(right or options.side_by_side)
+    registered = [
+        name
+        for name in depths
+        if _is_registered(topics[name], own_info[name], topics[left], infos['left'], stereo)
+    ]
+    if registered and not chosen:
+        own = set(left.split('/'))  # Of two like cameras, the one in the same namespace.
+        chosen = min(registered, key=lambda name: (name.split('/')[:2][-1] not in own, rank(name)))
+    if chosen:
+        images['depth'] = topics[chosen]
+    elif (unused := [name for name in depths if _DEPTH_NAME.match(name)]) and not stereo:
+        log.warning(
+            '%s: %s is not used, since it does not seem registered to %s; if it is, give --depth',
+            *(bag.path, min(unused, key=rank), left),
+        )
+    if (kind := bag.topics[left]) in VIDEO_TYPES and not topics[left].codec:
+        raise InputError(f'{bag.path}: the {kind} on {left} is neither H.264 nor H.265')
+    return Rig(images, {side: info for side, info in infos.items() if info})
+
+
+def _describe(topic: str, records: list[Record]) -> ImageTopic:
+    stamped = len(records) < 2 or any(map(header_stamp_ns, records))
+    for record in records:
+        with suppress(InputError):
+            msg: Any = parse(record)
+            frame_id = getattr(msg, 'header', msg).frame_id
+            codec = video_codec(msg.format if hasattr(msg, 'format') else msg.encoding)
+            return ImageTopic(topic, frame_id, stamped, is_depth(msg, topic), codec)
+    return ImageTopic(topic, stamped=stamped)
+
+
+def _is_registered(
+    depth: ImageTopic, depth_info: Info | None, left: ImageTopic, info: Info | None, stereo: bool
+) -> bool:
+    """Whether a depth topic shows the left view, pixel for pixel."""
+    if depth.codec or not _DEPTH_NAME.match(depth.name):
+        return False
+    same_frame = depth.frame_id.lstrip('/') == left.frame_id.lstrip('/')
+    if depth_info and depth_info.calibration and info and info.calibration:
+        # The two cameras of a pair are alike, so only the frame tells whose view it is.
+        return _same_view(depth_info.calibration, info.calibration) and (same_frame or not stereo)
+    if target := re.search(r'aligned_depth_to_(\w+)', depth.name):
+        return target[1] in left.name
+    return same_frame or ('registered' in depth.name and not stereo)
+
+
+def _same_view(one: Calibration, other: Calibration) -> bool:
+    """Depth may be registered to the raw picture or to the rectified one."""
+    fitted = one.resized((other.width, other.height))
+    return any(
+        np.allclose(fitted.K, view.K, rtol=0, atol=0.015 * other.width)
+        for view in (other, other.rectified())
+    )

@@ -1,0 +1,145 @@
+"""The frames of a video file, upright as a player shows them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+from typing import Any
+
+import av
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.video import Decoder, Packet, Picture, Seeker
+from mesa_vision.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_MATROSKA_OVERHEAD = 256
+"""More bytes than this between two packets mean that FFmpeg passed over damage."""
+
+
+def video_frames(path: Path, *, lazy: bool = False) -> Iterator[Frame]:
+    """Frames in order. `lazy` ones are decoded only when viewed, from the key frame before."""
+    with _opened(path) as video:
+        listed: list[Packet] = []
+        packets = video.packets()
+        if lazy:
+            player: Decoder | Seeker = Seeker(lambda start: _play_from(path, listed, start))
+            packets = _noting(packets, listed)
+        else:
+            player = Decoder(video.stream.codec_context)
+        first_ns = stamp_ns = shown = empty = 0
+        for index, (packet, view) in enumerate(player.play(packets)):
+            first_ns = first_ns if index else packet.stamp_ns
+            rising = not index or packet.stamp_ns - first_ns > stamp_ns
+            stamp_ns = packet.stamp_ns - first_ns if rising else stamp_ns + video.period_ns
+            name = f'{path.stem.replace(".", "_")}_{index:06d}'
+            shown, empty = shown + bool(view), empty + (not view)
+            if view:
+                yield Frame(view, name=name, stamp_ns=stamp_ns)
+        if not shown:
+            raise InputError(f'{path}: damaged video: it holds no picture that can be decoded')
+        if empty:
+            log.warning('%s: %d of its packets hold no whole picture', path, empty)
+        for warning in video.losses():
+            log.warning('%s %s', path, warning)
+
+
+class _Video:
+    def __init__(self, path: Path, container: Any) -> None:
+        self.path, self.container = path, container
+        self.stream = container.streams.best('video')
+        if self.stream is None or self.stream.codec_context is None:
+            raise InputError(f'{path}: damaged video, or none in a known codec')
+        self.period_ns = round(1e9 / (self.stream.average_rate or 25))
+        self._count = self._gaps = self._last_ns = self._end_ns = 0
+
+    def coded(self) -> Iterator[tuple[Any, bool]]:
+        """PyAV's packets, each with whether data was lost in it or just before it."""
+        matroska = 'matroska' in self.container.format.name
+        end, lost = None, False
+        with suppress(av.FFmpegError, IndexError):  # What is missing shows in `losses`.
+            for coded in self.container.demux():
+                if not coded.size:
+                    continue
+                if matroska and coded.pos is not None:
+                    lost |= end is not None and coded.pos > end + _MATROSKA_OVERHEAD
+                    extras = coded.has_sidedata('matroska_block_additional')  # Such as alpha.
+                    end = None if extras else max(end or 0, coded.pos) + coded.size
+                if coded.pts is not None:
+                    self._end_ns = max(self._end_ns, round(coded.pts * coded.time_base * 10**9))
+                if coded.stream.index == self.stream.index:
+                    self._gaps += lost
+                    yield coded, coded.is_corrupt or (lost and not coded.is_keyframe)
+                    lost = False
+
+    def packets(self) -> Iterator[Packet]:
+        for number, (coded, damaged) in enumerate(self.coded()):
+            time = coded.dts if coded.pts is None else coded.pts
+            if time is None:
+                self._last_ns += self.period_ns * bool(number)
+            else:
+                time -= self.stream.start_time or 0
+                self._last_ns = round(time * self.stream.time_base * 10**9)
+            self._count += 1
+            where = f'{self.path} at {self._last_ns / 1e9:.3f} s'
+            place = coded.pos, coded.size, coded.pts
+            shown = not coded.is_discard
+            yield Packet(
+                number, self._last_ns, coded.is_keyframe, where, coded, damaged, shown, place
+            )
+
+    def losses(self) -> Iterator[str]:
+        """What the file should hold and did not, once all packets were read."""
+        duration = (self.container.duration or 0) / av.time_base
+        ends = (self._end_ns + self.period_ns) / 1e9
+        declared = self.stream.frames
+        if self._gaps:
+            yield f'is damaged, and frames are lost in {self._gaps} places'
+        # An edit may leave frames out, so fewer than declared is a loss only if time is missing.
+        elif self._count < declared and self._count * self.period_ns / 1e9 < 0.9999 * duration:
+            yield f'is damaged or cut short: it gives {self._count} of its {declared} frames'
+        elif not declared and self._end_ns and ends + 2 * self.period_ns / 1e9 < duration:
+            yield f'is cut short: it ends after {ends:.1f} of its {duration:.1f} s'
+        still = av.stream.Disposition.attached_pic
+        if len([s for s in self.container.streams.video if not s.disposition & still]) > 1:
+            yield f'has several video tracks: only track {self.stream.index} is read'
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[_Video]:
+    try:  # An absolute path, so that FFmpeg cannot take the name for a protocol.
+        container = av.open(str(path.resolve()), metadata_errors='ignore')
+    except av.FFmpegError as error:
+        raise InputError(f'{path}: damaged video: {error.strerror}') from error
+    with container:
+        yield _Video(path, container)
+
+
+def _noting(packets: Iterator[Packet], listed: list[Packet]) -> Iterator[Packet]:
+    for packet in packets:
+        listed.append(packet._replace(coded=None))
+        yield packet
+
+
+def _play_from(path: Path, listed: list[Packet], start: Packet) -> Iterator[Picture]:
+    """Seeking is inexact in some formats: if it misses, pass over the packets from the first."""
+    for seek in (True, False) if start.number and start.note[2] is not None else (False,):
+        with _opened(path) as video:
+            coded: Iterator[Any] = (packet for packet, _ in video.coded())
+            if seek:
+                with suppress(av.FFmpegError):
+                    video.container.seek(start.note[2], stream=video.stream)
+                coded = dropwhile(lambda c: (c.pos or 0) < (start.note[0] or 0), coded)
+                first = next(coded, None)
+                if first is None or (first.pos, first.size, first.pts) != start.note:
+                    continue
+                coded = chain([first], coded)
+            else:
+                coded = islice(coded, start.number, None)
+            packets = (p._replace(coded=c) for p, c in zip(listed[start.number :], coded))
+            yield from Decoder(video.stream.codec_context).play(packets)
+            return
