@@ -166,7 +166,7 @@ def match_dots(
         if name not in dotted:  # In a part of the bag, the indices differ.
             name = by_stamp.get(frame.stamp_ns, name)
         # Two cameras, or two runs of a simulator, can have the same stamps.
-        if name in dotted and not _look_different(frame, dotted[name].frame):
+        if name in dotted and not look_different(frame, dotted[name].frame):
             unmatched.pop(name, None)
             yield replace(dotted[name], frame=frame)
         else:
@@ -181,7 +181,8 @@ def match_dots(
         log.warning('%s: %d dotted images match no frame: %s', dots_folder, len(unmatched), first)
 
 
-def _look_different(one: Frame, other: Frame) -> bool:
+def look_different(one: Frame, other: Frame) -> bool:
+    """Whether two left views differ by more than saving one as JPEG would explain."""
     if not (one.left and other.left):
         return False
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import filecmp
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -19,6 +20,7 @@ from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.data.bags.bag import bag_frames, is_bag, listed_bag_frames
 from mesa_vision.data.images import is_image, list_images, picture_folder, read_channels, read_image
 from mesa_vision.data.names import fold, list_folder, some_names
+from mesa_vision.data.unread import warn_of_unread
 from mesa_vision.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -63,6 +65,7 @@ def _stored_frames(path: Path, options: FrameOptions, lazy: bool = False) -> Ite
     if is_bag(path):
         return bag_frames(path, options)
     if path.is_dir():
+        _warn_of_unread(path)
         return iter(folder_frames(path))
     if is_image(path):
         return iter([Frame(partial(read_image, path), name=path.name)])
@@ -71,6 +74,20 @@ def _stored_frames(path: Path, options: FrameOptions, lazy: bool = False) -> Ite
 
         return video_frames(path, lazy=lazy)
     raise InputError(f'{path}: not an image, a video or a bag')
+
+
+def _warn_of_unread(folder: Path) -> None:
+    warn_of_unread(folder)
+    entries = [path for home in {folder, picture_folder(folder)} for path in list_folder(home)]
+    if recordings := sorted(p for p in entries if is_video(p) or _is_bag_entry(p)):
+        log.warning(
+            '%s: not read, as a video or a bag must be named on its own: %s',
+            *(folder, some_names(recordings)),
+        )
+
+
+def _is_bag_entry(path: Path) -> bool:
+    return os.path.isfile(path / 'metadata.yaml') if path.is_dir() else is_bag(path)
 
 
 def is_video(path: Path) -> bool:

@@ -67,3 +67,13 @@ def test_a_repeated_file_on_one_side_of_a_stereo_folder_is_marked_frozen(tmp_pat
     write_greys(tmp_path / 'left', a=1, b=2, c=3)
     write_greys(tmp_path / 'right', a=1, b=1, c=3)
     assert [frame.frozen for frame in read_frames(tmp_path)] == ['', 'right', '']
+
+
+def test_a_recording_among_pictures_is_named_as_unread(tmp_path, caplog):
+    write_greys(tmp_path, a=1)
+    for name in 'walk.MOV', 'drive.bag':
+        (tmp_path / name).touch()
+    assert [(frame.name, frame.source) for frame in read_frames(tmp_path)] == [
+        ('a.png', str(tmp_path))
+    ]
+    assert 'must be named on its own: drive.bag, walk.MOV' in caplog.text
