@@ -116,6 +116,8 @@ def picture_folder(folder: str | Path) -> Path:
     others = [path for path in inner if not says_annotation(path.name)]
     if not choices and len(others) == 1 < len(inner) and not list_images(folder):
         choices = others  # cells/ beside dots/
+    if len(choices) == 1 and not list_images(folder):
+        return choices[0]
     return max([folder, *choices], key=lambda path: len(list_images(path))) if choices else folder
 
 

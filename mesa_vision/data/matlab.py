@@ -1,4 +1,4 @@
-"""MATLAB files, checked before scipy reads them: it trusts the sizes and types in a file."""
+"""MATLAB files, checked before scipy reads them: one wrong size or type can crash it."""
 
 from __future__ import annotations
 

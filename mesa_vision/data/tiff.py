@@ -26,7 +26,7 @@ logging.getLogger('tifffile').setLevel(logging.CRITICAL)  # Its complaints do no
 @contextmanager
 def single_page(path: Path, file: IO[bytes]) -> Iterator[Any]:
     """Yield the first page, unless other pages or channels would be lost or misread."""
-    with tifffile.TiffFile(file) as tiff:
+    with _opened(file) as tiff:
         pages: list[Any] = list(islice(tiff.pages, _MOST_PAGES))
         if not pages or not pages[0].imagewidth or not pages[0].imagelength:
             raise ValueError('it does not give its size')
@@ -43,7 +43,7 @@ def single_page(path: Path, file: IO[bytes]) -> Iterator[Any]:
 
 def pixel_sizes(path: Path) -> tuple[list[tuple[float, float]], tuple[float, float]]:
     """A pixel's width and height in each unit that ImageJ may measure in, and its origin."""
-    with reading(path, 'image'), tifffile.TiffFile(path) as tiff:
+    with reading(path, 'image'), _opened(path) as tiff:
         page: Any = tiff.pages[0]
         imagej = tiff.imagej_metadata or {}
         ome = [re.search(f'PhysicalSize{axis}="(.+?)"', page.description) for axis in 'XY']
@@ -56,6 +56,15 @@ def pixel_sizes(path: Path) -> tuple[list[tuple[float, float]], tuple[float, flo
                 sizes.append((1e4 * width, 1e4 * height))
         origin = float(imagej.get('xorigin', 0)), float(imagej.get('yorigin', 0))
     return [size for size in sizes if min(size) > 0], origin
+
+
+@contextmanager
+def _opened(file: Path | IO[bytes]) -> Iterator[Any]:
+    try:
+        with tifffile.TiffFile(file) as tiff:
+            yield tiff
+    except tifffile.TiffFileError as error:  # Only newer versions make it a ValueError.
+        raise ValueError(str(error)) from error
 
 
 def _is_thumbnail(page: Any, first: Any) -> bool:

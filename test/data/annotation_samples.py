@@ -177,6 +177,7 @@ SAMPLES = WITH_CLASSES | {
     'utf-16': ('a.txt', lines('x\ty\n', '{x}\t{y}').encode('utf-16')),
     'workbook': ('a.xlsx', workbook([['x', 'y'], *DOTS])),
     'ucf': ('a_ann.mat', mat(annPoints=np.add(DOTS, 1.0))),
+    'makesense resaved': ('all.csv', lines('', '"{c}; big";{x}.0;{y}.0;a.png;40.0;30.0;\r')),
     'napari': ('a_points.csv', lines('index,axis-0,axis-1\n', '0,{y},{x}')),
     'napari slice': ('a.csv', lines('index,axis-0,axis-1,axis-2\n', '0,31.0,{y},{x}')),
     'yolo': ('labels/a.txt', _YOLO),

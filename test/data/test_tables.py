@@ -100,7 +100,7 @@ def test_the_sheet_of_a_workbook_that_has_the_header_is_read(tmp_path):
     book.save(tmp_path / 'a.xlsx')
     table = read_table(tmp_path / 'a.xlsx', ['name', 'x'])
     assert (table.texts('name'), table.numbers('x'), table.lines) == (['101'], [[1.228]], [4])
-    assert table.texts('start') == ['1:01:11.500']
+    assert list(map(float, table.texts('start')[0].split(':'))) == [1, 1, 11.5]
 
     book.copy_worksheet(sheet)
     book.save(tmp_path / 'a.xlsx')

@@ -30,11 +30,17 @@ ALIASES = {
 _IMAGES = ('image', 'file', 'filename', 'file_name', 'image_name', 'img', 'picture')
 _POSE = {'yaw', 'heading', 'roll', 'pitch', 'qw', 'orientation_w', 'latitude'}
 _TIME = {'t', 'time', 'stamp', 'timestamp'}
-_MANY_IMAGES = 5
+_MANY_IMAGES = 4
 
 # ImageJ's Label column goes on after the name: a.tif:0012-0034.
 _SUFFIX = '|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))
 IMAGE_NAME = re.compile(rf'(.+?({_SUFFIX}))(:.*)?', re.IGNORECASE)
+# makesense.ai writes points without a header: a label, x, y, a file's name, width and height.
+MAKESENSE_ROW = re.compile(
+    r'[\s,;]*?("[^"]*"|[^,;\t\n]*)(?P<delimiter>[,;\t])([ "]*[-.\d]+[ "]*(?P=delimiter)){2}'
+    rf'[^\n]+({_SUFFIX})[ "]*((?P=delimiter)[ "]*[.\d]+[ "]*){{2}}[,;\t]*([\r\n]|$)',
+    re.IGNORECASE,
+)
 
 
 def has(table: Table, columns: tuple[str, ...]) -> bool:
@@ -68,5 +74,5 @@ def why_not_objects(table: Table, images: str | None) -> str | None:
         return f'it has the column {min(signs)!r}'
     boxes = has(table, BOX_SIZE) or has(table, EDGES)
     if len(names) >= _MANY_IMAGES and not boxes and all(table.texts('x')):
-        return 'it has one row for each image'
+        return 'it has one row for each image (if those are dots, save a file for each)'
     return None

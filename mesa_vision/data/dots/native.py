@@ -24,8 +24,9 @@ def read_notes(table: Table) -> Notes:
     """What the header says of the dots below it."""
 
     def after(note: str) -> str | None:
-        cells = (cell.strip() for cell in table.header)
-        return next((c[len(note) :].strip() for c in cells if c.lower().startswith(note)), None)
+        words = r'[\W_]*'.join(re.findall(r'\w+', note))
+        found = (re.match(rf'\s*{words}:?(.*)', cell, re.IGNORECASE) for cell in table.header)
+        return next((match[1].strip() for match in found if match), None)
 
     part = None
     if (edges := after(_PART)) is not None:

@@ -41,6 +41,8 @@ def in_pixels(picture: Path, file: Path, image: Marks) -> Dots:
             f'{name}: the dots were placed on an image of {image.size[0]}×{image.size[1]}, but '
             f'{picture.name} is {size[0]}×{size[1]} as displayed: was it resized or rotated?'
         )
+    if (part := image.notes.part) and (min(part[2:]) < 0 or np.greater(part[:2], size).any()):
+        raise InputError(f'{name}: the finished rectangle lies outside the image')
     dots = np.array([_point(mark, size) for mark in image.marks], np.float64).reshape(-1, 2)
     with np.errstate(over='ignore', invalid='ignore'):
         if image.relative:

@@ -56,14 +56,11 @@ def _open(path: Path) -> Table | None:
     try:
         return read_table(path, *_HEADERS, aliases=columns.ALIASES)
     except MissingColumnsError as error:
-        text = decode(read_bytes(path)).strip(' \t\r\n,;')
-        if not text:
+        text = decode(read_bytes(path))
+        if not text.strip(' \t\r\n,;'):
             return None
-        first = text[:1000].splitlines()[0]
-        for delimiter in ',;\t':
-            _, *cells = (cell.strip(' "') for cell in first.split(delimiter))
-            if len(cells) == 5 and columns.IMAGE_NAME.fullmatch(cells[2]) and cells[4].isdecimal():
-                return read_headless(path, columns.MAKESENSE, delimiter)
+        if row := columns.MAKESENSE_ROW.match(text[:1000]):
+            return read_headless(path, columns.MAKESENSE, row['delimiter'])
         raise NotDotsError(str(error)) from error
 
 

@@ -50,6 +50,17 @@ def test_a_rectangle_that_cannot_be_meant_is_refused(path, edges):
         read(path)
 
 
+def test_a_rectangle_outside_the_image_is_refused(path):
+    write_dots(path, [], Notes(part=(100, 0, 200, 20)))
+    with pytest.raises(InputError, match='rectangle lies outside'):
+        read(path)
+
+
+def test_notes_may_be_respelled(path):
+    path.write_text('X;Y;Not_Finished\n1;2;\n')
+    assert read(path).dots is None
+
+
 def test_suggestions_name_their_model_and_never_replace_a_users_edit(path):
     notes = Notes(suggested_by='OWLv2, "pear; green"')
     write_dots(path, [], notes)
