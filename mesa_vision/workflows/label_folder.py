@@ -16,7 +16,7 @@ from mesa_vision.data.atomic import atomic_write, clear_drafts
 from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.dots.search import find_marks
 from mesa_vision.data.dotted import Dotted, read_dotted
-from mesa_vision.data.export import _look_different, _stem, _write
+from mesa_vision.data.export import frame_stem, look_different, write_frame
 from mesa_vision.data.images import list_images, picture_folder, read_image
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.data.sources import open_frames
@@ -40,8 +40,8 @@ class FrameFolder:
         """What the folder's files said when it was opened."""
         self.has_foreign_dots = False
         self._pictures: dict[int, Path] = {}
-        self._stems = Counter(_stem(frame.name) for frame in frames)
-        self._stereo = any(frame.right for frame in frames)
+        self._stems = Counter(frame_stem(frame.name) for frame in frames)
+        self._stereo = any(frame.right or frame.depth for frame in frames)
         self._home = path / 'left' if self._stereo else path
         if path.is_dir() and (pictures := list_images(picture_folder(path))):
             self._open(pictures)
@@ -52,26 +52,24 @@ class FrameFolder:
             return
         frame = self.frames[index]
         if self.originals and not self._stereo:
-            picture: Path | None = self._home / frame.name
+            picture = self._home / frame.name
             with (
                 open(self.originals / frame.name, 'rb') as original,
                 atomic_write(self._home / frame.name) as copy,
             ):
                 shutil.copyfileobj(original, copy)
         elif self._stereo:
-            picture = _write(frame, self.path, True)
+            picture = write_frame(frame, self.path, True)
         else:
-            picture = _write(replace(frame, right=None), self._home, False)
-        if picture is None:
-            raise InputError(f'{frame.name}: cannot be decoded')
+            picture = write_frame(frame, self._home, False)
         self._pictures[index] = picture
         self.frames[index] = replace(frame, left=partial(read_image, picture))
 
     def dots_file(self, index: int) -> Path:
         """a.csv for a.png, or a.png.csv where a.csv is another tool's or could be a.jpg's."""
         name = self._pictures[index].name if index in self._pictures else self.frames[index].name
-        usual, spare = self._home / f'{_stem(name)}.csv', self._home / f'{name}.csv'
-        taken = self._stems[_stem(name)] > 1 or (usual.exists() and not _is_native(usual))
+        usual, spare = self._home / f'{frame_stem(name)}.csv', self._home / f'{name}.csv'
+        taken = self._stems[frame_stem(name)] > 1 or (usual.exists() and not _is_native(usual))
         if spare.exists() and not _is_native(spare):
             raise InputError(f"{spare}: is another tool's file: give -o a new folder for the dots")
         return spare if taken or spare.exists() else usual
@@ -80,15 +78,17 @@ class FrameFolder:
         self._home = pictures[0].parent
         self._stereo = self._home == self.path / 'left'
         clear_drafts(self._home)
-        indices = {key: k for k, f in enumerate(self.frames) for key in (_stem(f.name), f.name)}
+        indices = {
+            key: k for k, f in enumerate(self.frames) for key in (frame_stem(f.name), f.name)
+        }
         for image in read_dotted(self.path, label=self.label, required=False):
             name = image.frame.name
-            index = indices.get(name, indices.get(_stem(name)))
+            index = indices.get(name, indices.get(frame_stem(name)))
             if index is None or index in self._pictures:
                 index = len(self.frames)
                 self.frames.append(image.frame)
-                self._stems[_stem(name)] += 1
-            elif not self._pictures and _look_different(self.frames[index], image.frame):
+                self._stems[frame_stem(name)] += 1
+            elif not self._pictures and look_different(self.frames[index], image.frame):
                 raise InputError(
                     f'{self._home / name}: is not the frame of that name in the input, so this '
                     'folder belongs to another recording or camera: give -o a new folder'
