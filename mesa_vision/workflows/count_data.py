@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from mesa_vision.camera.mounting import arranged, turned_points
 from mesa_vision.camera.options import FrameOptions
-from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.data.dotted import Dotted
 from mesa_vision.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 
-def read_data(folder: Path, label: str | None, options: FrameOptions) -> list[Dotted]:
-    """Read dots that lie on the pictures as stored, and split and turn the two together."""
-    images = read_dotted(folder, label=label)
+def as_mounted(images: list[Dotted], options: FrameOptions) -> list[Dotted]:
+    """Split and turn pictures together with their dots, which lie on the pictures as stored."""
     if not (options.rotate or options.side_by_side):
         return images
     return [_arranged(image, options) for image in images]

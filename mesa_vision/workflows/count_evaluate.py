@@ -16,7 +16,7 @@ from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.bags.bag import is_bag
-from mesa_vision.data.dotted import Dotted
+from mesa_vision.data.dotted import Dotted, read_dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.outputs import check_outputs, write_json
 from mesa_vision.data.sources import read_frames
@@ -25,7 +25,7 @@ from mesa_vision.evaluation.counting import score_count, summarise, summarise_tr
 from mesa_vision.jobs import Jobs
 from mesa_vision.reports.counting import Case, CountingReport
 from mesa_vision.workflows.count_batch import FAILED, count_sequences, warning_of_doubts
-from mesa_vision.workflows.count_data import read_data
+from mesa_vision.workflows.count_data import as_mounted
 from mesa_vision.workflows.problems import Problems
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def _frames(
     images = (
         match_dots(read_frames(path, options), export, label)
         if export
-        else read_data(path, label, options)
+        else as_mounted(read_dotted(path, label=label, split='test'), options)
     )
     for image in images:
         if image.dots is not None:

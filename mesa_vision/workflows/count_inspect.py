@@ -6,9 +6,10 @@ import logging
 from pathlib import Path
 
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
+from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.reports.dots import dots_report_files, write_dots_report
-from mesa_vision.workflows.count_data import read_data
+from mesa_vision.workflows.count_data import as_mounted
 from mesa_vision.workflows.problems import Problems
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ def inspect_from_files(
 ) -> list[tuple[str, int]]:
     """Return each labelled image's name and number of dots, and draw them in a report."""
     check_outputs(dots_report_files(report_folder), [report_folder], [data])
-    images = read_data(data, label, options)
+    images = as_mounted(read_dotted(data, label=label), options)
     if report_folder:
         page, causes = write_dots_report(report_folder, title=str(data), images=images)
         for cause in causes:

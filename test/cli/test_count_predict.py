@@ -139,3 +139,11 @@ def test_doubts_are_summed_up_in_one_warning(caplog):
     assert '4 of 6 frames are unlike' in warning
     assert '(dark: 1.png and 2 more; unfamiliar: 4.png)' in warning
     assert '1 of 6 frames is left without a count (covered: 5.png)' in warning
+
+
+def test_a_region_outside_the_image_is_refused(command, counter, dotted):
+    Path('r.yaml').write_text('far: [500, 500, 600, 600]')
+    for words in ('predict', counter, dotted), ('train', dotted, '-o', 'm'):
+        result = command('count', *words, '--regions', 'r.yaml', status=2)
+        assert "r.yaml: the region 'far' lies outside" in result.err
+        assert result.out == ''

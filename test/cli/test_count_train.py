@@ -104,3 +104,12 @@ def test_a_bad_output_is_refused_before_the_data_is_read(command, tmp_path, outp
 def test_senseless_options_are_named(command, training, options):
     err = command(*TRAIN, training, '-o', 'm', *options.split(), status=2).err
     assert options.split()[0] in err.splitlines()[-1]
+
+
+def test_an_export_trains_validates_and_tests_on_its_own_parts(command, tmp_path):
+    for part, numbers in {'train': [3, 12, 8], 'valid': [5, 9], 'test': [7]}.items():
+        write_blobs(tmp_path / 'export' / part, numbers, seed=len(numbers))
+    command(*TRAIN, 'export', '-o', 'm')
+    assert read_manifest('m')['validation']['mean_count'] == 7
+    command('count', 'evaluate', 'm', 'export', '--json', 'scores.json')
+    assert json.loads(Path('scores.json').read_text())['images'] == 1
