@@ -61,9 +61,6 @@ def add_frame_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-add_topics = add_frame_options
-
-
 def frame_options(args: argparse.Namespace) -> FrameOptions:
     """What the user said about the camera."""
     return FrameOptions(**{field.name: getattr(args, field.name) for field in fields(FrameOptions)})

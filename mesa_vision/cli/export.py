@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ def add_commands(commands: Commands) -> None:
         'export',
         _export,
         'write well-spread frames of a bag or a video, for you to dot',
-        'The right views and the calibration come too, where they exist. Prints the images to dot. '
+        'Right views, depth and calibration come too, where they exist. Prints the images to dot. '
         'Keep their names: the folder is then DATA for `count train`, or the --dots of the bag.',
     )
     add = parser.add_argument
@@ -47,6 +48,12 @@ def add_commands(commands: Commands) -> None:
         metavar='N',
         help='also write this many frames before each, which give `count train --video` the motion',
     )
+    add(
+        '--model',
+        type=Path,
+        metavar='MODEL',
+        help='choose the frames that would teach this counter most, in place of evenly spread ones',
+    )
     add_frame_options(parser)
 
 
@@ -54,8 +61,14 @@ def _export(args: argparse.Namespace) -> None:
     from mesa_vision.data.export import export_frames
 
     folder = args.output or Path(f'{args.bag.resolve().stem}_frames')
-    check_outputs(folders=[folder], inputs=[args.bag])
+    check_outputs(folders=[folder], inputs=[args.bag, args.model])
+    choose = None
+    if args.model:
+        from mesa_vision.counting.model import DensityModel
+        from mesa_vision.workflows.pick import pick_frames
+
+        choose = partial(pick_frames, DensityModel.load(args.model))
     images = export_frames(
-        args.bag, folder, frame_options(args), count=args.frames, before=args.before
+        args.bag, folder, frame_options(args), count=args.frames, before=args.before, choose=choose
     )
     print(*images, sep='\n')

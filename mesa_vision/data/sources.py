@@ -32,15 +32,8 @@ _VIDEO_SUFFIXES = {
 }
 
 
-def read_frames(
-    path: str | Path,
-    options: FrameOptions = DEFAULT_OPTIONS,
-    *,
-    left: str | None = None,
-    right: str | None = None,
-) -> Iterator[Frame]:
+def read_frames(path: str | Path, options: FrameOptions = DEFAULT_OPTIONS) -> Iterator[Frame]:
     """Frames in order, in constant memory."""
-    options = replace(options, left=left or options.left, right=right or options.right)
     return _as_given(_stored_frames(Path(path), options), path, options)
 
 

@@ -27,11 +27,11 @@ log = logging.getLogger(__name__)
 
 
 class _Arrival(NamedTuple):
-    """When an image was recorded, and each side's calibration at that time, and its fingerprint."""
+    """When an image was recorded, the calibrations at that time, and its fingerprint if paired."""
 
     recorded_ns: int
     calibrations: dict[Stream, Calibration | None]
-    fingerprint: int
+    fingerprint: int | None
 
 
 _Shot = tuple[View, _Arrival]
@@ -79,7 +79,8 @@ def _pairs(bag: Bag, rig: Rig, tolerance: float, lazy: bool) -> Iterator[Pair[_S
                 info.update(record)
         if reader := readers.get(record.topic):
             calibrations = {side: info.calibration for side, info in rig.infos.items()}
-            arrival = _Arrival(record.time_ns, calibrations, fingerprint(record.data))
+            mark = fingerprint(record.data) if 'right' in rig.images else None
+            arrival = _Arrival(record.time_ns, calibrations, mark)
             yield from paired(reader.stream, reader.add(record, arrival))
     for reader in readers.values():
         yield from paired(reader.stream, reader.finish())
