@@ -108,6 +108,12 @@ class Calibration:
         """Whether an image of (width, height) may be this camera's, at any resolution."""
         return abs(size[0] * self.height / (size[1] * self.width) - 1) <= 0.02
 
+    def same_view(self, other: Calibration) -> bool:
+        """Whether this camera's images, once resized, are `other`'s raw or rectified ones."""
+        K = self.resized((other.width, other.height)).K
+        views = other, other.rectified()
+        return any(np.allclose(K, view.K, rtol=0, atol=0.015 * other.width) for view in views)
+
     def rectified(self) -> Calibration:
         """The ideal camera that P describes."""
         size = (self.height, self.width) if self.sideways else (self.width, self.height)

@@ -94,7 +94,10 @@ class Decoder(_ShowingOrder):
         super().__init__()
         self._context = context
         context.thread_count = 1  # With more, errors surface at other packets, or not at all.
-        context.options = {'err_detect': 'explode', 'max_pixels': str(MAX_PIXELS)}
+        context.options = {'max_pixels': str(MAX_PIXELS)}
+        # The other decoders mark a damaged picture, and would also stop at harmless metadata.
+        if context.name in ('hevc', 'mjpeg'):
+            context.options |= {'err_detect': 'explode'}
         self._keys = [-1]  # The numbers of the key frames.
         self._first_damage: dict[int, int] = {}  # After each key frame.
         self._key_stamp_ns = -math.inf

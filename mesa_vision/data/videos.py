@@ -55,12 +55,12 @@ class _Video:
         if self.stream is None or self.stream.codec_context is None:
             raise InputError(f'{path}: damaged video, or none in a known codec')
         self.period_ns = round(1e9 / (self.stream.average_rate or 25))
-        self._count = self._gaps = self._last_ns = self._end_ns = 0
+        self._count = self._too_early = self._gaps = self._last_ns = self._end_ns = 0
 
     def coded(self) -> Iterator[tuple[Any, bool]]:
         """PyAV's packets, each with whether data was lost in it or just before it."""
         matroska = 'matroska' in self.container.format.name
-        end, lost = None, False
+        end, lost, started = None, False, False
         with suppress(av.FFmpegError, IndexError):  # What is missing shows in `losses`.
             for coded in self.container.demux():
                 if not coded.size:
@@ -70,8 +70,13 @@ class _Video:
                     extras = coded.has_sidedata('matroska_block_additional')  # Such as alpha.
                     end = None if extras else max(end or 0, coded.pos) + coded.size
                 if coded.pts is not None:
-                    self._end_ns = max(self._end_ns, round(coded.pts * coded.time_base * 10**9))
-                if coded.stream.index == self.stream.index:
+                    ends = (coded.pts + (coded.duration or 0)) * coded.time_base
+                    self._end_ns = max(self._end_ns, round(ends * 10**9))
+                if coded.stream.index != self.stream.index:
+                    continue
+                started |= coded.is_keyframe
+                self._too_early += not started
+                if started:
                     self._gaps += lost
                     yield coded, coded.is_corrupt or (lost and not coded.is_keyframe)
                     lost = False
@@ -95,14 +100,19 @@ class _Video:
     def losses(self) -> Iterator[str]:
         """What the file should hold and did not, once all packets were read."""
         duration = (self.container.duration or 0) / av.time_base
-        ends = (self._end_ns + self.period_ns) / 1e9
-        declared = self.stream.frames
+        ends, declared = self._end_ns / 1e9, self.stream.frames - self._too_early
+        # An MP4's edit list may leave frames out, and then its duration is shorter too.
+        edited = (
+            'mov' in self.container.format.name
+            and (self._count + 0.5) * self.period_ns / 1e9 > duration
+        )
+        if self._too_early:
+            yield f'starts between key frames: the first {self._too_early} frames are left out'
         if self._gaps:
             yield f'is damaged, and frames are lost in {self._gaps} places'
-        # An edit may leave frames out, so fewer than declared is a loss only if time is missing.
-        elif self._count < declared and self._count * self.period_ns / 1e9 < 0.9999 * duration:
+        elif self._count < declared and not edited:
             yield f'is damaged or cut short: it gives {self._count} of its {declared} frames'
-        elif not declared and self._end_ns and ends + 2 * self.period_ns / 1e9 < duration:
+        elif declared <= 0 and self._end_ns and ends + 2 * self.period_ns / 1e9 < duration:
             yield f'is cut short: it ends after {ends:.1f} of its {duration:.1f} s'
         still = av.stream.Disposition.attached_pic
         if len([s for s in self.container.streams.video if not s.disposition & still]) > 1:

@@ -134,6 +134,29 @@ def test_lost_frames_get_a_warning(tmp_path, caplog, container, suffix, fault):
     assert f'walk.{suffix} is ' in caplog.text
 
 
+def test_a_video_cut_within_a_frame_fails_there_and_says_how_many_are_lost(tmp_path, caplog):
+    content = encoded('mjpeg', 'avi')
+    (tmp_path / 'walk.avi').write_bytes(content[: content.index(dict(packets(content))[20]) + 500])
+    assert shown(read_frames(tmp_path / 'walk.avi')) == [*ALL[:20], None]
+    assert 'it gives 21 of its 40 frames' in caplog.text
+
+
+def test_a_video_cut_between_key_frames_starts_at_the_next(tmp_path, caplog):
+    stream = packets(encoded('libx264', 'mpegts'))
+    (tmp_path / 'walk.h264').write_bytes(b''.join(data for _, data in stream[4:]))
+    assert shown(read_frames(tmp_path / 'walk.h264')) == ALL[KEY_EVERY:]
+    assert 'the first 6 frames are left out' in caplog.text
+    assert_any_frame_can_be_fetched(tmp_path / 'walk.h264')
+
+
+def test_a_cameras_malformed_metadata_is_no_damage(tmp_path):
+    delimiter, cut_note = b'\0\0\1\x09\xf0', b'\0\0\1\x06\x05\x50abc\x80'
+    stream = b''.join(data for _, data in packets(encoded('libx264', 'mpegts')))
+    assert stream.count(delimiter) == COUNT
+    (tmp_path / 'walk.h264').write_bytes(stream.replace(delimiter, delimiter + cut_note))
+    assert shown(read_frames(tmp_path / 'walk.h264')) == ALL
+
+
 def message(kind, codec, stamp, data):
     types, data, head = typestore().types, np.frombuffer(data, 'u1'), header(1 + stamp / 10)
     if kind == 'ffmpeg':

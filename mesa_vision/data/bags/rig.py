@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.messages import is_depth, video_codec
 from mesa_vision.camera.options import FrameOptions
@@ -140,16 +138,7 @@ def _is_registered(
     same_frame = depth.frame_id.lstrip('/') == left.frame_id.lstrip('/')
     if depth_info and depth_info.calibration and info and info.calibration:
         # The two cameras of a pair are alike, so only the frame tells whose view it is.
-        return _same_view(depth_info.calibration, info.calibration) and (same_frame or not stereo)
+        return depth_info.calibration.same_view(info.calibration) and (same_frame or not stereo)
     if target := re.search(r'aligned_depth_to_(\w+)', depth.name):
         return target[1] in left.name
     return same_frame or ('registered' in depth.name and not stereo)
-
-
-def _same_view(one: Calibration, other: Calibration) -> bool:
-    """Depth may be registered to the raw picture or to the rectified one."""
-    fitted = one.resized((other.width, other.height))
-    return any(
-        np.allclose(fitted.K, view.K, rtol=0, atol=0.015 * other.width)
-        for view in (other, other.rectified())
-    )
