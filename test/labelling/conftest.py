@@ -1,7 +1,8 @@
 import shutil
 
 import pytest
-from browser import start_chromium
+
+from benchmarks.browser import start_chromium
 
 
 @pytest.fixture(scope='package')

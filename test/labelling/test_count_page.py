@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 from blobs import write_blobs
-from browser import CountPage, serving
 
+from benchmarks.browser import CountPage, serving
 from mesa_vision import load
 from mesa_vision.cli.main import main
 from mesa_vision.data.dotted import read_dotted
