@@ -2,6 +2,8 @@
 
 import io
 import pickle
+import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +13,9 @@ import numpy as np
 import pytest
 from camera_messages import header
 from data.bag_samples import record
+from data.damage import damaged
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mesa_vision.data.bags.reader import typestore
 from mesa_vision.data.sources import open_frames, read_frames
@@ -222,3 +227,15 @@ def test_a_clock_that_restarts_leaves_the_pictures_in_order(tmp_path):
     frames = list(read_frames(video_bag(tmp_path, stream)))
     assert shown(frames) == ALL
     assert [round(10 * frame.stamp - 10) for frame in frames] == [n % 30 for n in ALL]
+
+
+@pytest.mark.parametrize('kind', [('libx264', 'mp4'), ('libx265', 'mpegts'), ('mpeg4', 'matroska')])
+@settings(max_examples=15)
+@given(data=st.data())
+def test_any_damage_gives_frames_or_our_error(kind, data):
+    with tempfile.TemporaryDirectory() as folder, suppress(InputError):
+        path = Path(folder, 'walk.mp4')
+        path.write_bytes(data.draw(damaged(encoded(*kind))))
+        assert len(shown(read_frames(path))) <= COUNT + 3
+        with open_frames(path) as frames:
+            shown(frames[::-13])
