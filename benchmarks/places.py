@@ -1,11 +1,12 @@
 """Place classification: the contest's scores on public data, and the time for one view.
 
-python -m benchmarks.places [tower] [scene15] [speed]
+python -m benchmarks.places [tower] [floors] [scene15] [speed] [training]
 """
 
 import argparse
 import os
 import statistics
+from dataclasses import replace
 from functools import cache, partial
 
 import cv2
@@ -17,14 +18,15 @@ from mesa_vision.camera.frame import Frame
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.jobs import Jobs
-from mesa_vision.places.backbones import Graph, embed, make_backbone
+from mesa_vision.places.backbones import Dinov2, encode, encode_views, make_backbone
 from mesa_vision.places.decision import Rewards
-from mesa_vision.places.model import embed_views
 from mesa_vision.places.training import train_places
+from mesa_vision.workflows.place_evaluate import score_results
+from mesa_vision.workflows.place_predict import Classified
 
 
 @cache
-def visits(name):
+def sequence(name):
     return list(read_sequence(DATA / name))
 
 
@@ -33,31 +35,32 @@ def embedded(name, features):
     """A test set is embedded once for all the models that share a backbone."""
     backbone = make_backbone(features)
 
-    def look(visit):
-        return embed_views(lambda view: embed(backbone, view()), visit.frame)[0]
+    def look(labelled):
+        return encode_views(lambda view: encode(backbone, view()), labelled.frame)[0]
 
-    return list(Jobs().map(look, visits(name)))
+    return list(Jobs().map(look, sequence(name)))
 
 
-def score(model, name, *, temporal=False):
-    evidence = map(model.weigh, embedded(name, model.features))
-    stamps = [visit.frame.stamp for visit in visits(name)]
-    answers = (
-        map(model.tracker().update, evidence, stamps) if temporal else map(model.answer, evidence)
-    )
-    truths = [visit.category for visit in visits(name)]
-    return score_places(model.categories, truths, list(answers), stamps)
+def score(model, name):
+    stream, frames = model.stream(), []
+    for labelled, views in zip(sequence(name), embedded(name, model.features)):
+        stamp_ns = labelled.frame.stamp_ns
+        result = stream.advance(model.weigh(views), stamp_ns)
+        frames.append(Classified(0, '', '', stamp_ns, labelled.category, result, True))
+    return score_results(model.categories, frames)
 
 
 def tower():
-    train, validation = visits('tower/train'), visits('tower/validation')
+    train, validation = sequence('tower/train'), sequence('tower/validation')
 
     def row(name, features, *sequences):
         model = train_places(*sequences, features=features)
-        first, second = score(model, 'tower/test'), score(model, 'tower/test', temporal=True)
+        first, second, visits = score(model, 'tower/test').values()
         shares = ['{share:.3f} ({score} of {max_score})'.format(**task) for task in (first, second)]
         delay = '{mean_seconds:.1f} s, {missed} of {changes} missed'.format(**second['delay'])
-        return features, name, *shares, f'{first["unknown_auroc"]:.3f}', delay
+        found = '{found} for {stays}, {frames_right:.1%}'.format(**visits)
+        live = '{announced}, {median_delay_seconds:.1f} s late'.format(**visits)
+        return features, name, *shares, f'{first["unknown_auroc"]:.3f}', delay, found, live
 
     runs = [
         ('train', 'dinov2', [train]),
@@ -66,20 +69,61 @@ def tower():
         ('train', 'sift', [train]),
     ]
     header = 'Features', 'Trained on', 'tower/test, task 1', 'Task 2', 'Unknown AUROC'
-    print_table((*header, 'Delay in task 2'), (row(*run) for run in runs))
+    header += 'Delay in task 2', 'Visits, frames right', 'Live visits'
+    print_table(header, (row(*run) for run in runs))
+
+
+def floors():
+    """The settings were chosen on this: no frame of tower/test is used."""
+    frames = sequence('tower/train') + sequence('tower/validation')
+    views = embedded('tower/train', 'dinov2') + embedded('tower/validation', 'dinov2')
+
+    def row(taught, laps=1):
+        def is_taught(frame):
+            return int(frame.area[1:3]) in taught and frame.category != 'Classroom'
+
+        model = train_places([[replace(f, area=None) for f in frames if is_taught(f)]] * laps)
+        others = [(f.category, v) for f, v in zip(frames, views) if not is_taught(f)]
+        answers = [model.answer(model.weigh(each)) for _, each in others]
+        result = score_places(model.categories, [truth for truth, _ in others], answers)
+        known = [row for truth, row in result['confusion'].items() if truth != 'unknown']
+        false = sum(row['unknown'] for row in known) / sum(sum(row.values()) for row in known)
+        unknown = result['confusion']['unknown']
+        found = unknown['unknown'] / sum(unknown.values())
+        figures = f'{result["share"]:.3f}', f'{result["unknown_auroc"]:.3f}'
+        return ', '.join(map(str, taught)), laps, *figures, f'{found:.0%}', f'{false:.1%}'
+
+    header = 'Floors taught', 'Laps', 'Task 1 on the others', 'Unknown AUROC'
+    header += 'Classroom called unknown', 'Known rooms called unknown'
+    runs = [(range(3, 9),), (range(6, 12),), ([4, 5],), ([10],), ([10], 2)]
+    print_table(header, (row(*run) for run in runs))
+
+
+def training():
+    """The same frames under more and more labels, with their embeddings already cached."""
+    frames = sequence('tower/train') + sequence('tower/validation')
+    train_places([frames])
+
+    def row(count):
+        stays = [replace(f, category=f'room {n // 5 % count}') for n, f in enumerate(frames)]
+        return count, f'{timed(partial(train_places, [stays]))[0]:.1f} s'
+
+    print_table(('Categories', 'Training on 1,000 frames'), map(row, (5, 100)))
 
 
 def scene15():
-    train = visits('scene15/train')
+    train = sequence('scene15/train')
 
     def row(features):
         model = train_places([train], features=features)
-        default = score(model, 'scene15/test')
+        default = score(model, 'scene15/test')['task1']
         model.unknown_prior, model.rewards = 0, Rewards(no_answer=-1)
-        forced = score(model, 'scene15/test')
+        forced = score(model, 'scene15/test')['task1']
         accuracies = [f'{s["parts"]["right"] / s["frames"]:.1%}' for s in (forced, default)]
         others = ([visit for visit in train if visit.category != c] for c in model.categories)
-        results = [score(train_places([v], features=features), 'scene15/test') for v in others]
+        results = [
+            score(train_places([v], features=features), 'scene15/test')['task1'] for v in others
+        ]
         means = [np.mean([r[key] for r in results]) for key in ('share', 'unknown_auroc')]
         return features, *accuracies, *(f'{mean:.3f}' for mean in means)
 
@@ -89,9 +133,9 @@ def scene15():
 
 
 def speed():
-    model = train_places([visits('tower/train')])
+    model = train_places([sequence('tower/train')])
     images = [
-        cv2.resize(visit.frame.left(), (1360, 1024)) for visit in visits('tower/validation')[::20]
+        cv2.resize(visit.frame.left(), (1360, 1024)) for visit in sequence('tower/validation')[::20]
     ]
 
     import torch
@@ -113,7 +157,7 @@ def speed():
     def row(threads):
         cv2.setNumThreads(threads)
         torch.set_num_threads(threads)
-        model.backbone = Graph(model.backbone.network.graph, threads)
+        model.backbone = Dinov2(model.backbone.network.graph, threads)
         rounds = [(median_seconds(ours), median_seconds(peer)) for _ in range(7)]
         fast, slow = np.median(rounds, axis=0)
         return threads, f'{fast * 1e3:.1f} ms', f'{slow * 1e3:.0f} ms', f'{slow / fast:.1f}×'
@@ -122,7 +166,7 @@ def speed():
     print_table(header, map(row, sorted({1, len(os.sched_getaffinity(0))})))
 
 
-PARTS = {'tower': tower, 'scene15': scene15, 'speed': speed}
+PARTS = {'tower': tower, 'floors': floors, 'scene15': scene15, 'speed': speed, 'training': training}
 
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)

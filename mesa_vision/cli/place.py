@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mesa_vision.cli import place_run
+from mesa_vision.cli import label, place_run
 from mesa_vision.cli.arguments import add_command, add_frame_options, add_jobs
 from mesa_vision.places.decision import UNKNOWN_PRIOR
 
@@ -20,11 +20,13 @@ SEQUENCES = (
 
 
 def add_commands(commands: Commands) -> None:
-    """Add `place` with `train`, `predict` and `evaluate`."""
+    """Add `place` and its commands."""
     summary = 'name the kind of room that each frame was taken in'
     parser = commands.add_parser('place', help=summary, description=SEQUENCES)
     actions = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
-    for command in (_add_train(actions), _add_predict(actions), _add_evaluate(actions)):
+    label.add_place_command(actions)
+    for add in _add_train, _add_add, _add_predict, _add_evaluate:
+        command = add(actions)
         _add_decision(command)
         add_frame_options(command)
         add_jobs(command)
@@ -33,6 +35,27 @@ def add_commands(commands: Commands) -> None:
 def _add_train(commands: Commands) -> argparse.ArgumentParser:
     summary = 'learn kinds of room from labelled sequences'
     parser = add_command(commands, 'train', place_run.train, summary, SEQUENCES)
+    _add_training(parser)
+    parser.add_argument(
+        '--features',
+        default='dinov2',
+        metavar='dinov2|sift|FILE.onnx',
+        help='dinov2 (default) downloads 88 MB once; sift needs no download but is less accurate; '
+        'or your own network, from RGB normalised as for ImageNet to an embedding',
+    )
+    return parser
+
+
+def _add_add(commands: Commands) -> argparse.ArgumentParser:
+    summary = 'teach a model a new kind of room, or more of a known one'
+    details = f'The sequences that it was trained on are not needed. {SEQUENCES}'
+    parser = add_command(commands, 'add', place_run.add, summary, details)
+    parser.add_argument('model', type=Path, metavar='MODEL', help='may also be the output')
+    _add_training(parser)
+    return parser
+
+
+def _add_training(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add('sequences', nargs='+', type=Path, metavar='SEQUENCE', help='labelled frames')
     add('-o', '--output', required=True, type=Path, metavar='MODEL', help='the file to write')
@@ -44,13 +67,6 @@ def _add_train(commands: Commands) -> argparse.ArgumentParser:
         help='other rooms, best on another floor, that only calibrate the probabilities; '
         'categories that training lacks serve as examples of unknown (may be repeated)',
     )
-    add(
-        '--features',
-        default='dinov2',
-        metavar='dinov2|sift|FILE.onnx',
-        help='dinov2 (default) downloads 88 MB once; sift needs no download but is less accurate; '
-        'or your own network, from RGB normalised as for ImageNet to an embedding',
-    )
     _add_labels(parser).add_argument(
         '--validation-labels',
         action='append',
@@ -58,7 +74,6 @@ def _add_train(commands: Commands) -> argparse.ArgumentParser:
         metavar='FILE',
         help='as --labels, for --validation',
     )
-    return parser
 
 
 def _add_predict(commands: Commands) -> argparse.ArgumentParser:
@@ -69,12 +84,20 @@ def _add_predict(commands: Commands) -> argparse.ArgumentParser:
         'answer for each frame',
         'Prints a table of image, stamp (in seconds), label and confidence. The label is a '
         'category, unknown, or empty for no answer. A frame that cannot be read keeps its row, '
-        'with no confidence, and makes the exit status 2.',
+        'with no confidence, and makes the exit status 2. Several sequences add the '
+        'column source.',
     )
     _add_inputs(parser, 'frames in order; they need no labels')
     add = parser.add_argument
     add('--temporal', action='store_true', help='also use the frames before each one (task 2)')
     add('--csv', type=Path, metavar='FILE', help='write the table to this file')
+    add(
+        '--visits',
+        type=Path,
+        metavar='FILE',
+        help='write start, end, category and confidence for each stay, judged from the whole '
+        'sequence; correct it, and it serves as --labels',
+    )
     return parser
 
 
@@ -90,7 +113,7 @@ def _add_evaluate(commands: Commands) -> argparse.ArgumentParser:
     _add_inputs(parser, 'labelled frames of rooms that the model was not trained on')
     add = parser.add_argument
     add('--json', type=Path, metavar='FILE', help='write the scores of task1 and task2')
-    add('--report', type=Path, metavar='DIR', help='show the mistakes in DIR/index.html')
+    add('--report', type=Path, metavar='DIR', help='show how it went in DIR/index.html')
     add('--temporal', action='store_true', help='put the answers of task 2 in the run file')
     _add_labels(parser)
     return parser

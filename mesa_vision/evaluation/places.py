@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mesa_vision.data.sequences.categories import category_key
+from mesa_vision.data.sequences.categories import category_key, near_miss
 from mesa_vision.errors import InputError
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import UNKNOWN, Answer, Rewards
@@ -73,6 +73,7 @@ def score_places(
             [answer.probabilities[-1] for expected, answer, _ in frames if expected != UNKNOWN],
         ),
         'delay': _delay(frames),
+        'untaught': _untaught(truths, categories),
     }
 
 
@@ -103,7 +104,23 @@ def describe_scores(scores: Mapping[str, Mapping[str, Any]]) -> str:
         confusion = result['confusion']
         header = [f'{task}: truth \\ answer', *confusion, 'none']
         tables.append([header, *([truth, *row.values()] for truth, row in confusion.items())])
-    return '\n\n'.join(map(_aligned, tables))
+    untaught = [
+        f'{name} ({each["frames"]} frames'
+        + (f'; was {each["near_miss"]} meant?)' if each['near_miss'] else ')')
+        for name, each in next(iter(scores.values()))['untaught'].items()
+    ]
+    notes = [f'not taught, so scored as unknown: {", ".join(untaught)}'] if untaught else []
+    return '\n\n'.join([*map(_aligned, tables), *notes])
+
+
+def _untaught(truths: Sequence[str | None], categories: Sequence[str]) -> dict[str, Any]:
+    """The labels that the model does not know, each with a category that it may misspell."""
+    known = {UNKNOWN, *map(category_key, categories)}
+    return {
+        name: {'frames': frames, 'near_miss': near_miss(name, categories)}
+        for name, frames in Counter(filter(None, truths)).items()
+        if category_key(name) not in known
+    }
 
 
 def _aligned(rows: list[list[Any]]) -> str:

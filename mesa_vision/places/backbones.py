@@ -1,7 +1,9 @@
-"""From one camera's image to an embedding of length 1."""
+"""From one camera's image to an embedding of length 1 and, with DINOv2, some patch tokens."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.backbones.sift import Floats
-from mesa_vision.camera.frame import Image
+from mesa_vision.camera.frame import Frame, Image, View
 from mesa_vision.camera.pixels import resized, to_8_bits, to_bgr8
 from mesa_vision.data.documents import read_bytes
 from mesa_vision.data.limits import MAX_MODEL_BYTES
@@ -21,6 +23,17 @@ RGB_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None] * 255
 RGB_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None] * 255
 DEFAULT_SIDE, LARGEST_SIDE = 224, 4096
 BLANK_CONTRAST, BLACK, WHITE = 6, 16, 245
+NO_PATCHES = np.zeros((0, 0), np.int8)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What a backbone makes of a view."""
+
+    embeddings: NDArray[Any]
+    """A row for the whole view. In training, a network adds one for a close-up."""
+    patches: NDArray[np.int8]
+    """A row for each token, scaled to fill 8 bits."""
 
 
 class Graph:
@@ -44,15 +57,25 @@ class Graph:
         """The graph's bytes."""
         return np.frombuffer(self.network.graph, np.uint8)
 
-    def __call__(self, view: Image) -> NDArray[Any]:
+    def run(self, view: Image) -> Floats:
+        """The network's output for a BGR view of its own size."""
         planes = (np.array(cv2.split(view)[::-1], np.float32) - RGB_MEAN) / RGB_DEVIATION
         batch = planes.transpose(1, 2, 0)[None] if self.channels_last else planes[None]
-        output = np.asarray(self.network(np.ascontiguousarray(batch)), np.float32)
+        return np.asarray(self.network(np.ascontiguousarray(batch)), np.float32)
+
+    def __call__(self, view: Image) -> NDArray[Any]:
+        output = self.run(view)
         if output.ndim == 3:  # Tokens, of which the first is usually the class token.
             return np.concatenate([output[0, 0], output[0].mean(axis=0)])
         if output.ndim == 4:
             return np.asarray(output[0].mean(axis=(0, 1) if self.channels_last else (1, 2)))
         return output.ravel()
+
+
+class Dinov2(Graph):
+    """The graph of `embedding_graph`: two rows that make the embedding, then patch tokens."""
+
+    kind: ClassVar[str] = 'dinov2'
 
 
 Backbone = Graph | Pyramid
@@ -66,13 +89,13 @@ def make_backbone(features: str | Path) -> Backbone:
         from mesa_vision.backbones.dinov2 import fetch_weights
         from mesa_vision.places.embedding_graph import build_graph
 
-        return Graph(build_graph(fetch_weights()))
+        return Dinov2(build_graph(fetch_weights()))
     if Path(features).suffix.lower() != '.onnx':
         raise InputError(f'features must be dinov2, sift or FILE.onnx, not {str(features)!r}')
     graph = read_bytes(Path(features), MAX_MODEL_BYTES)
     try:
         backbone = Graph(graph)
-        embedding_length(backbone)
+        trial_encoding(backbone)
     except InputError as error:
         raise InputError(f'{features}: {error}') from error
     return backbone
@@ -82,31 +105,66 @@ def restore_backbone(
     kind: str, parameters: NDArray[Any], size: tuple[int, int], threads: int | None
 ) -> Backbone:
     """The backbone that had these attributes."""
-    if kind not in (Graph.kind, Pyramid.kind):
+    if kind == Pyramid.kind:
+        return Pyramid(parameters, size)
+    if kind not in (Graph.kind, Dinov2.kind):
         raise ValueError(f'unknown features {kind!r}')
-    return Graph(parameters.tobytes(), threads) if kind == Graph.kind else Pyramid(parameters, size)
+    return (Dinov2 if kind == Dinov2.kind else Graph)(parameters.tobytes(), threads)
 
 
-def embedding_length(backbone: Backbone) -> int:
-    """Try the backbone once."""
+def trial_encoding(backbone: Backbone) -> Encoding:
+    """Run the backbone once, to check it and to learn the shapes that it gives."""
     width, height = backbone.size
     if not 16 <= min(width, height) <= max(width, height) <= LARGEST_SIDE:
         raise InputError(f'the view must be 16 to {LARGEST_SIDE} pixels a side: {width}×{height}')
-    return len(backbone(np.zeros((height, width, 3), np.uint8)))
+    embedding, patches = _outputs(backbone, np.zeros((height, width, 3), np.uint8))
+    return Encoding(np.eye(1, len(embedding), dtype=np.float32), patches)
 
 
-def embed(backbone: Backbone, image: Image) -> Floats | None:
-    """The embedding of an image, or None if it is black, blown out or blank."""
+def encode(backbone: Backbone, image: Image) -> Encoding | None:
+    """None for an image that is black, blown out or blank."""
     if image.shape[:2] == (1, 1):  # OpenCV 4.5 cannot resize it.
         return None
     view = to_bgr8(resized(to_8_bits(image), backbone.size, rough=True))
     if _is_blank(view):
         return None
-    embedding = backbone(view)
+    embedding, patches = _outputs(backbone, view)
     length = np.sqrt(np.square(embedding).sum())
     if not 0 < length < np.inf:
         raise InputError('the ONNX graph gives an embedding that is all zeros or not finite')
-    return np.asarray(embedding / length, np.float32)
+    return Encoding(np.asarray(embedding / length, np.float32)[None], patches)
+
+
+def embed(backbone: Backbone, image: Image) -> Floats | None:
+    """The embedding alone, or None for a blank image."""
+    encoding = encode(backbone, image)
+    return None if encoding is None else encoding.embeddings[0]
+
+
+def encode_views(
+    encode_view: Callable[[View], Encoding | None], frame: Frame
+) -> tuple[list[Encoding], str]:
+    """The encodings of the views that show something, and why one view could not be read.
+
+    Either camera is enough, so only a frame with no readable view is an error.
+    """
+    encodings, problems = [], []
+    for view in filter(None, (frame.left, frame.right)):
+        try:
+            encodings.append(encode_view(view))
+        except InputError as error:
+            problems.append(str(error))  # The error itself would hold the images in a cycle.
+    if problems and not encodings:
+        raise InputError(problems[0])
+    return [each for each in encodings if each is not None], problems[0] if problems else ''
+
+
+def _outputs(backbone: Backbone, view: Image) -> tuple[NDArray[Any], NDArray[np.int8]]:
+    if not isinstance(backbone, Dinov2):
+        return backbone(view), NO_PATCHES
+    rows = backbone.run(view)[0]
+    patches = rows[2:] * (127 / np.abs(rows[2:]).max(axis=1, keepdims=True))
+    return rows[:2].ravel(), np.rint(patches).astype(np.int8)
 
 
 def _is_blank(view: Image) -> bool:

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import platformdirs
-from numpy.typing import NDArray
 
 from mesa_vision import __version__
 from mesa_vision.camera.frame import Image, View
@@ -20,14 +19,14 @@ from mesa_vision.camera.pixels import to_8_bits
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.documents import reading
 from mesa_vision.errors import InputError
-from mesa_vision.places.backbones import Backbone, Graph, embed, embedding_length
+from mesa_vision.places.backbones import Backbone, Encoding, Graph, encode, trial_encoding
 
 CLOSE_UP = 0.5, 0.75
 """The least and the most of a view's width and height that its close-up shows."""
 
 
 class CachedBackbone:
-    """Finds a view's embeddings by the bytes of its file or message, without decoding them.
+    """Finds a view's encoding by the bytes of its file or message, without decoding them.
 
     A network also sees a close-up, as if from further into the room. Without those, walls and
     doors seen from near by pass for unknown rooms.
@@ -35,25 +34,32 @@ class CachedBackbone:
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
-        self.length = embedding_length(backbone)
         self.digest = hashlib.sha256(backbone.parameters.data).hexdigest()[:16]
+        trial = trial_encoding(backbone)
+        self.embeddings = 2 if isinstance(backbone, Graph) else 1
+        self.length, self.patches = trial.embeddings.shape[1], trial.patches.shape
 
-    def __call__(self, view: View) -> NDArray[np.float16] | None:
-        """A row for the view, then one for its close-up. None if the view is blank."""
+    def __call__(self, view: View) -> Encoding | None:
+        """The view's encoding, with its close-up's embedding. None if the view is blank."""
         path = _cache_folder() / f'{__version__}-{self.digest}' / _fingerprint(view)
         with suppress(OSError, ValueError):
-            if stored := path.read_bytes():
-                return np.frombuffer(stored, np.float16).reshape(-1, self.length)
+            stored, count = path.read_bytes(), self.embeddings * self.length
+            return Encoding(
+                np.frombuffer(stored, np.float16, count).reshape(self.embeddings, self.length),
+                np.frombuffer(stored, np.int8)[2 * count :].reshape(self.patches),
+            )
         image = view()
-        whole = embed(self.backbone, image)
+        whole = encode(self.backbone, image)
         if whole is None:
             return None
-        near = embed(self.backbone, _close_up(image)) if isinstance(self.backbone, Graph) else None
-        embeddings = np.array([whole] if near is None else [whole, near], np.float16)
+        rows = [whole]
+        if self.embeddings == 2:
+            rows.append(encode(self.backbone, _close_up(image)) or whole)
+        embeddings = np.concatenate([row.embeddings for row in rows]).astype(np.float16)
         # A cache that cannot be written only costs time.
         with suppress(InputError), atomic_write(path, overwrite=True) as file:
-            file.write(embeddings.tobytes())
-        return embeddings
+            file.write(embeddings.tobytes() + whole.patches.tobytes())
+        return Encoding(embeddings, whole.patches)
 
 
 def _close_up(image: Image) -> Image:

@@ -1,4 +1,4 @@
-"""Probabilities from scores, calibrated on rooms and categories that a fit has not seen."""
+"""Probabilities from scores and novelty, calibrated on views that a fit has not seen."""
 
 from __future__ import annotations
 
@@ -11,36 +11,57 @@ from numpy.typing import NDArray
 from mesa_vision.backbones.sift import Floats
 
 Doubles = NDArray[np.float64]
+
+WEIGHTS = np.array([1, 1.25, 1.5, 0])
+"""Of the measures of novelty, each in its standard deviations among held-out views."""
+SLOPE, EVEN = 2.5, 1.35
+"""The log likelihood ratio of 'unknown' is SLOPE × (z - EVEN), where z is the weighted sum in its
+own standard deviations. With the default prior, 'unknown' is the likelier from z = 2."""
+SHRINKAGE = 10
+"""A category's typical novelty counts this many views of the average category beside its own."""
 PENALTY = 2e-3
 LARGEST_LOG_RATIO = 15
 
 
 @dataclass(frozen=True)
-class Odds:
-    """A softmax over the categories, and a likelihood ratio of 'unknown' to 'known'.
+class Calibrator:
+    """A softmax over the categories, and a likelihood ratio of 'unknown' to 'known'."""
 
-    A new kind of room may stand out in the way that any left-out category did, so the ratio is
-    the mean of one log-linear ratio for each.
-    """
-
-    sharpness: float
-    novelty: Doubles
-    """A row for each left-out category: a weight for each sign of novelty, then an offset."""
+    inverse_temperature: float
+    typical: Doubles
+    """For each category, the measures of novelty that another room of that kind has."""
+    ratios: Doubles
+    """Log-linear likelihood ratios, whose mean is taken: a weight for each measure, then an offset.
+    The first needs no example of an unknown room; each kind that the labels give adds one."""
 
     @classmethod
     def fit(
-        cls, scores: Floats, classes: NDArray[Any], known: Floats, unknowns: list[Floats]
-    ) -> Odds:
-        """Learn from held-out views' scores and signs, and the signs of each kind of unknown."""
-        ratios = [_fit_ratio(known, unknown) for unknown in unknowns]
-        return cls(_fit_sharpness(scores, classes), np.array(ratios))
+        cls, scores: Floats, novelty: Floats, classes: NDArray[Any], least: Doubles
+    ) -> Calibrator:
+        """Learn from held-out views. Classes beyond the categories are kinds of unknown room.
 
-    def __call__(self, scores: Floats, signs: Floats) -> Doubles:
+        `least` holds the lowest mean and deviation of each measure to expect in another room.
+        """
+        categories, best = scores.shape[1], scores.argmax(axis=1)
+        known = classes < categories
+        typical = _typical(novelty[known], best[known], classes[known], categories)
+        excess = novelty - typical[best]
+        spread = np.maximum(excess[known].std(axis=0), least[1])
+        centre = excess[known].mean(axis=0)
+        ratios = [_outlier_ratio(excess[known], centre, spread)] + [
+            _fitted_ratio(excess[known], excess[classes == kind], centre, spread)
+            for kind in np.unique(classes[~known])
+        ]
+        inverse_temperature = _fit_softmax(scores[known], classes[known])
+        return cls(inverse_temperature, np.maximum(typical, least[0]), np.array(ratios))
+
+    def __call__(self, scores: Floats, novelty: Floats) -> Doubles:
         """For each row, log P(category | known) and then the log of the ratio."""
-        logits = self.sharpness * scores.astype(float)
-        ratios = signs @ self.novelty[:, :-1].T + self.novelty[:, -1]
-        ratio = np.logaddexp.reduce(ratios, axis=1) - np.log(len(self.novelty))
+        excess = novelty - self.typical[scores.argmax(axis=1)]
+        ratios = excess @ self.ratios[:, :-1].T + self.ratios[:, -1]
+        ratio = np.logaddexp.reduce(ratios, axis=1) - np.log(len(self.ratios))
         ratio = np.clip(ratio, -LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
+        logits = self.inverse_temperature * scores.astype(float)
         return np.column_stack([_log_softmax(logits), ratio])
 
 
@@ -48,20 +69,40 @@ def _log_softmax(logits: Doubles) -> Doubles:
     return np.asarray(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
 
-def _fit_sharpness(scores: Floats, classes: NDArray[Any]) -> float:
+def _fit_softmax(scores: Floats, classes: NDArray[Any]) -> float:
     """Allow for one mistake more than was seen: a few perfect rooms do not prove certainty."""
     from scipy.optimize import minimize_scalar
 
     doubt = 1 / (len(scores) + 2)
     targets = (1 - doubt) * np.eye(scores.shape[1])[classes] + doubt / scores.shape[1]
 
-    def loss(sharpness: float) -> float:
-        return -float((targets * _log_softmax(sharpness * scores.astype(float))).sum())
+    def loss(inverse_temperature: float) -> float:
+        return -float((targets * _log_softmax(inverse_temperature * scores.astype(float))).sum())
 
     return float(minimize_scalar(loss, bounds=(0.1, 50), method='bounded').x)
 
 
-def _fit_ratio(known: Floats, unknown: Floats) -> Doubles:
+def _typical(novelty: Floats, best: NDArray[Any], classes: NDArray[Any], count: int) -> Doubles:
+    """Corridors vary more than lift lobbies, so each category has a mean of its own."""
+    right = best == classes
+    overall = novelty[right if right.any() else ...].mean(axis=0, dtype=float)
+    sums = np.tile(SHRINKAGE * overall, (count, 1))
+    np.add.at(sums, classes[right], novelty[right])
+    return np.asarray(sums / (SHRINKAGE + np.bincount(classes[right], minlength=count))[:, None])
+
+
+def _outlier_ratio(known: Doubles, centre: Doubles, spread: Doubles) -> Doubles:
+    """A ratio that grows as a view stands out from the held-out views of known rooms."""
+    deviations = known.std(axis=0)
+    weights = WEIGHTS * (np.abs(known).max(axis=0) > 0) if len(known) > 1 else WEIGHTS
+    standard = (known - centre) / np.maximum(deviations, 1e-9)
+    # Few views may show measures that cancel out by chance: take them as uncorrelated at least.
+    total = max(float((standard @ weights).std()), float(np.linalg.norm(weights)), 1e-9)
+    slopes = SLOPE * weights / spread / total
+    return np.append(slopes, -SLOPE * EVEN - slopes @ centre)
+
+
+def _fitted_ratio(known: Doubles, unknown: Doubles, centre: Doubles, spread: Doubles) -> Doubles:
     """Logistic regression with both sides weighing the same, whose logit is the log ratio.
 
     No weight may be negative: more novelty never makes a room more familiar.
@@ -71,16 +112,14 @@ def _fit_ratio(known: Floats, unknown: Floats) -> Doubles:
 
     sizes = [len(known), len(unknown)]
     side, weight = np.repeat([-1, 1], sizes), np.repeat(0.5 / np.array(sizes), sizes)
-    signs = np.vstack([known, unknown]).astype(float)
-    centre, spread = known.mean(axis=0), np.maximum(known.std(axis=0), 0.05)
-    design = np.column_stack([(signs - centre) / spread, np.ones(len(signs))])
+    design = np.column_stack([(np.vstack([known, unknown]) - centre) / spread, np.ones(len(side))])
 
     def loss(theta: Doubles) -> tuple[float, Doubles]:
         margin, slopes = side * (design @ theta), np.append(theta[:-1], 0)
         value = weight @ np.logaddexp(0, -margin) + PENALTY * slopes @ slopes
         return value, 2 * PENALTY * slopes - (weight * side * expit(-margin)) @ design
 
-    bounds = [(0, None)] * signs.shape[1] + [(None, None)]
+    bounds = [(0, None)] * len(centre) + [(None, None)]
     theta = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
     slopes = theta[:-1] / spread
     return np.append(slopes, theta[-1] - slopes @ centre)

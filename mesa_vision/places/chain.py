@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mesa_vision.places.calibration import Doubles
 
@@ -21,17 +23,17 @@ Track = Sequence[tuple[float | None, int | None]]
 
 
 @dataclass(frozen=True)
-class Habits:
+class Transitions:
     """The seconds spent in each category, and the changes between each two in either direction."""
 
     seconds: Doubles
     changes: Doubles
 
     @classmethod
-    def learn(cls, tracks: Iterable[Track], categories: int) -> Habits:
+    def learn(cls, tracks: Iterable[Track], categories: int) -> Transitions:
         """Count from the labels of whole sequences."""
         seconds = np.zeros(categories)
-        changes = (1 - np.eye(categories)) * UNSEEN_CHANGES / (categories - 1)
+        changes = _unseen_changes(categories)
         for track in tracks:
             steps = np.diff(np.array([stamp for stamp, _ in track], float), append=np.nan)
             usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else PERIOD
@@ -46,6 +48,15 @@ class Habits:
                     changes[[here, there], [there, here]] += 0.5
         return cls(np.maximum(seconds, PERIOD), changes)
 
+    def including(self, earlier: Transitions, categories: NDArray[Any]) -> Transitions:
+        """With the counts of an earlier model, whose categories have these numbers here."""
+        seconds, changes = self.seconds.copy(), self.changes.copy()
+        seconds[categories] += earlier.seconds
+        changes[np.ix_(categories, categories)] += earlier.changes - _unseen_changes(
+            len(categories)
+        )
+        return Transitions(seconds, changes)
+
     @property
     def dwell(self) -> Doubles:
         """The mean seconds of a stay in each category."""
@@ -57,12 +68,18 @@ class Habits:
         return np.append((1 - unknown) * self.seconds / self.seconds.sum(), unknown)
 
 
-class Chain:
-    """The habits with 'unknown' as one more state, where a stay is as long as the mean one."""
+def _unseen_changes(categories: int) -> Doubles:
+    return np.asarray((1 - np.eye(categories)) * UNSEEN_CHANGES / (categories - 1))
 
-    def __init__(self, habits: Habits, unknown_prior: float) -> None:
-        self.prior = habits.prior(unknown_prior)
-        flux = np.pad(habits.changes, (0, 1)) * (1 - self.prior[-1]) / habits.seconds.sum()
+
+class Chain:
+    """The transitions with 'unknown' as one more state, whose stays are of the mean length."""
+
+    def __init__(self, transitions: Transitions, unknown_prior: float) -> None:
+        self.prior = transitions.prior(unknown_prior)
+        flux = (
+            np.pad(transitions.changes, (0, 1)) * (1 - self.prior[-1]) / transitions.seconds.sum()
+        )
         flux[-1] = flux[:, -1] = flux.sum(axis=1) * self.prior[-1] / (1 - self.prior[-1])
         self.rates = (flux - np.diag(flux.sum(axis=1))) / self.prior[:, None]
         # Symmetric flux makes the chain reversible, so its rates are similar to a symmetric matrix.

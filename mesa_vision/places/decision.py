@@ -46,6 +46,23 @@ class Answer:
     """Of each category, then of 'unknown'."""
 
 
+def check_prior(share: float) -> float:
+    """Return a share of unknown rooms that makes sense."""
+    if not 0 <= share < 1:
+        raise InputError(f'the unknown prior must be at least 0 and below 1, not {share}')
+    return float(share)
+
+
+def posterior(log_odds: NDArray[np.float64], unknown_prior: float) -> NDArray[np.float64]:
+    """Bayes' rule, from a calibrator's rows to the probabilities of each category and 'unknown'."""
+    import numpy as np  # The command line reads this module's defaults for its help.
+
+    joint = np.exp(log_odds)
+    joint[..., :-1] *= (1 - unknown_prior) / joint[..., :-1].sum(axis=-1, keepdims=True)
+    joint[..., -1] *= unknown_prior
+    return np.asarray(joint / joint.sum(axis=-1, keepdims=True))
+
+
 def decide(
     probabilities: NDArray[np.float64],
     categories: Sequence[str],

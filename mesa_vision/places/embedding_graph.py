@@ -8,18 +8,19 @@ from mesa_vision.backbones.dinov2 import BLOCKS, CHANNELS, PATCH, REPOSITORY, Tr
 
 WIDTH, HEIGHT = 224, 168
 ROWS, COLUMNS = HEIGHT // PATCH, WIDTH // PATCH
-PATCH_SHARE = 0.7
-"""The length of the mean patch token in the embedding, beside a class token of length 1."""
+PATCHES = np.flatnonzero((np.arange(COLUMNS) + 3 * np.arange(ROWS)[:, None]) % 8 == 1)
+"""The 24 patches whose tokens are given out. They cover the view evenly, and lie on white squares
+of the chessboard that merging uses."""
 MERGE_BEFORE, MERGED = 7, 78
 """Before this block, this many patch tokens are merged into others that are much like them."""
 
 
 def build_graph(weights: Weights, *, quantise: bool = True, merge: bool = True) -> bytes:
-    """A graph from one normalised RGB image to its class token and its mean patch token.
+    """A graph from one normalised RGB image to rows of length 1.
 
-    The last block is computed for the class token alone, so the patch tokens are those that
-    enter it. Activations are quantised by their own range: one image at a time keeps an answer
-    independent of other frames.
+    They are the class token, the mean of the patch tokens that enter the last block, and the
+    tokens of `PATCHES`. Activations are quantised by their own range: one image at a time keeps an
+    answer independent of other frames.
     """
     graph = _Transformer(weights, quantise)
     tokens = graph.embed_patches('image', ROWS, COLUMNS)
@@ -27,13 +28,15 @@ def build_graph(weights: Weights, *, quantise: bool = True, merge: bool = True) 
         if merge and index == MERGE_BEFORE:
             tokens = graph.merge(index, tokens)
         tokens = graph.block(index, tokens)
-    first = graph.block(BLOCKS - 1, tokens, class_token_only=True)
+    kept = np.append(0, 1 + (PATCHES // 2 if merge else PATCHES))
+    last = graph.norm(
+        'layernorm', graph.add('Gather', graph.block(BLOCKS - 1, tokens), kept, axis=1)
+    )
     mean = graph.sum_patches(graph.norm('layernorm', tokens))
-    parts = [graph.add('LpNormalization', x) for x in (graph.norm('layernorm', first), mean)]
-    parts[1] = graph.add('Mul', parts[1], np.array(PATCH_SHARE, np.float32))
-    embedding = graph.add('Flatten', graph.add('Concat', *parts, axis=2))
+    rows = graph.tokens(last, 0, 1), mean, graph.tokens(last, 1, len(kept))
+    output = graph.add('LpNormalization', graph.add('Concat', *rows, axis=1))
     return graph.serialise(
-        REPOSITORY, {'image': [1, 3, HEIGHT, WIDTH]}, {embedding: [1, 2 * CHANNELS]}
+        REPOSITORY, {'image': [1, 3, HEIGHT, WIDTH]}, {output: [1, len(kept) + 1, CHANNELS]}
     )
 
 

@@ -10,16 +10,19 @@ from mesa_vision.backbones.sift import Floats
 from mesa_vision.places.calibration import Doubles
 from mesa_vision.places.chain import PERIOD, Chain
 
+SAME_VIEW = 0.1
+"""Views nearer than this share of the mean distance in training count as one view."""
+
 
 @dataclass(frozen=True)
-class Memory:
-    """How far past views count. Neighbouring frames are not independent witnesses."""
+class FilterSettings:
+    """How far past views count. Neighbouring frames are not independent evidence."""
 
     seconds: float = 2.0
     """Views that last this long count as one observation; shorter ones count in proportion."""
     same_view: float = 0.05
     """The cosine distance within which a view is the last one seen again."""
-    stray: float = 0.1
+    stray: float = 0.03
     """The share of views that say nothing of the room: a look through a door, a passer-by."""
 
 
@@ -30,9 +33,9 @@ class ForwardFilter:
     however often it is seen, counts once, and the frame rate does not matter.
     """
 
-    def __init__(self, chain: Chain, memory: Memory) -> None:
+    def __init__(self, chain: Chain, settings: FilterSettings) -> None:
         self.chain = chain
-        self.memory = memory
+        self.settings = settings
         self.reset()
 
     def reset(self) -> None:
@@ -55,9 +58,9 @@ class ForwardFilter:
             return _normalised(self._past_and_last_view())
 
         likelihood = posterior / self.chain.prior
-        if self._view is not None and 1 - self._view[0] @ embedding < self.memory.same_view:
+        if self._view is not None and 1 - self._view[0] @ embedding < self.settings.same_view:
             # A robot that stands still is not leaving the room, however long it stands.
-            self._lasted = min(self._lasted + self._unseen, self.memory.seconds)
+            self._lasted = min(self._lasted + self._unseen, self.settings.seconds)
         else:
             self._past = _normalised(self._past_and_last_view())
             self._view, self._lasted = (embedding, likelihood), 0.0
@@ -68,8 +71,8 @@ class ForwardFilter:
         if self._view is None:
             return self._past
         seconds = self._lasted + self._unseen
-        likelihood = (1 - self.memory.stray) * self._view[1] + self.memory.stray
-        belief = self._past * likelihood ** min(seconds / self.memory.seconds, 1)
+        likelihood = (1 - self.settings.stray) * self._view[1] + self.settings.stray
+        belief = self._past * likelihood ** min(seconds / self.settings.seconds, 1)
         return self.chain.advance(_normalised(belief), seconds)
 
 

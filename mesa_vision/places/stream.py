@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from mesa_vision.camera.arrays import as_frame
 from mesa_vision.places.chain import Chain
 from mesa_vision.places.decision import Answer, decide
 from mesa_vision.places.filter import ForwardFilter
-from mesa_vision.places.visits import Observation, Visit, VisitTracker
+from mesa_vision.places.visits import Observation, ViewClock, Visit, VisitTracker
 
 if TYPE_CHECKING:
     from mesa_vision.places.model import Evidence, PlaceModel
@@ -36,7 +38,7 @@ class PlaceResult(Answer):
 
 
 class PlaceStream:
-    """Holds what earlier frames said. A step back in time starts afresh, as `reset` does."""
+    """Holds what earlier frames said. After a step back in time, the answers start afresh."""
 
     def __init__(self, model: PlaceModel) -> None:
         self.model = model
@@ -45,8 +47,10 @@ class PlaceStream:
     def reset(self) -> None:
         """Forget the frames so far."""
         self._unknown_prior = self.model.unknown_prior
-        chain = Chain(self.model.habits, self._unknown_prior)
-        self._filter = ForwardFilter(chain, self.model.memory)
+        chain = Chain(self.model.transitions, self._unknown_prior)
+        self._filter = ForwardFilter(chain, self.model.filter_settings)
+        usual_stay = float(np.median(self.model.transitions.dwell))
+        self._clock = ViewClock(self.model.filter_settings.same_view, usual_stay)
         self._visits = VisitTracker(self.model.categories)
 
     def update(self, frame: Any) -> PlaceResult:
@@ -65,7 +69,8 @@ class PlaceStream:
         answer = decide(belief, model.categories, model.rewards, blank=blank)
         if not evidence.readable:  # Rewards can force an answer for a blank view, but not here.
             alone, answer = replace(alone, label=''), replace(answer, label='')
-        observation = Observation(stamp_ns, None if blank else alone.probabilities)
+        seconds = self._clock.tick(stamp_ns, evidence.embedding)
+        observation = Observation(stamp_ns, None if blank else alone.probabilities, seconds)
         arrived = self._visits.update(observation)
         return PlaceResult(
             answer.label,

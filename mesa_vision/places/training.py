@@ -1,57 +1,41 @@
-"""From labelled sequences to a place model."""
+"""From labelled sequences to a place model: encode the views, thin them, fit and calibrate."""
 
 from __future__ import annotations
 
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import groupby
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mesa_vision.data.names import natural_key
-from mesa_vision.data.sequences.categories import category_key, is_name
+from mesa_vision.data.sequences.categories import category_key, is_name, near_miss
 from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
-from mesa_vision.places.backbones import make_backbone
+from mesa_vision.places.backbones import Backbone, make_backbone
 from mesa_vision.places.cache import CachedBackbone
-from mesa_vision.places.chain import Habits
-from mesa_vision.places.decision import UNKNOWN, UNKNOWN_PRIOR, Rewards
-from mesa_vision.places.exemplars import mean_distance
-from mesa_vision.places.filter import Memory
-from mesa_vision.places.fitting import Views, fit_views
-from mesa_vision.places.model import PlaceModel, check_prior, embed_views
-from mesa_vision.progress import progress
+from mesa_vision.places.chain import Transitions
+from mesa_vision.places.decision import UNKNOWN, UNKNOWN_PRIOR, Rewards, check_prior
+from mesa_vision.places.filter import SAME_VIEW, FilterSettings
+from mesa_vision.places.fitting import fit_examples
+from mesa_vision.places.held_out import short_stays
+from mesa_vision.places.model import PlaceModel
+from mesa_vision.places.samples import Sample, as_examples, encode_sequence
 
 log = logging.getLogger(__name__)
 
-SAME_VIEW = 0.1
-"""Views nearer than this share of the mean distance in training are one view."""
+Sequences = Sequence[Iterable[LabelledFrame]]
 
-
-@dataclass(frozen=True)
-class _Sample:
-    """What is kept of a frame."""
-
-    stamp: float | None
-    label: str
-    area: str | None
-    embeddings: list[Any]
-    problem: str = ''
-
-    @property
-    def key(self) -> str:
-        return category_key(self.label)
+MOST_EMBEDDINGS = 2500
+"""The size of the kernel matrix. Validation may have as many again."""
 
 
 def train_places(
-    sequences: Sequence[Iterable[LabelledFrame]],
-    validation: Sequence[Iterable[LabelledFrame]] | None = None,
+    sequences: Sequences,
+    validation: Sequences | None = None,
     *,
     features: str | Path = 'dinov2',
     rewards: Rewards | None = None,
@@ -60,72 +44,104 @@ def train_places(
 ) -> PlaceModel:
     """Learn the categories of `sequences`. Validation frames only calibrate the probabilities."""
     check_prior(unknown_prior)
-    backbone = CachedBackbone(make_backbone(features))
-    taught = [_embed(backbone, visits, jobs or Jobs()) for visits in sequences]
-    checked = [_embed(backbone, visits, jobs or Jobs()) for visits in validation or ()]
-    categories = _categories(taught)
+    model = _learn(make_backbone(features), None, sequences, validation or (), jobs or Jobs())
+    name = Path(features).name
+    return replace(model, features=name, rewards=rewards or Rewards(), unknown_prior=unknown_prior)
 
-    # Classes: the categories, then 'unknown', then each category that only validation has.
-    classes = {category_key(name): index for index, name in enumerate(categories)}
-    tracks = [[(s.stamp, classes.get(s.key)) for s in samples] for samples in taught + checked]
-    habits = Habits.learn(tracks, len(categories))
-    classes[UNKNOWN] = len(categories)
-    new = {s.key: s.label for samples in checked for s in samples if s.key and s.key not in classes}
-    classes |= {key: len(classes) + index for index, key in enumerate(new)}
-    if new:
-        log.info('only in validation, so examples of unknown: %s', ', '.join(new.values()))
 
-    training = _views(taught, classes, backbone.length)
-    held_out = _views(checked, classes, backbone.length)
-    exemplars, odds, result = fit_views(training, held_out, len(categories))
-    frames = Counter(s.key for samples in taught for s in samples if s.embeddings)
-    return PlaceModel(
-        categories,
-        backbone.backbone,
-        exemplars,
-        odds,
-        habits,
-        Memory(same_view=SAME_VIEW * mean_distance(training.embeddings)),
-        Path(features).name,
-        rewards or Rewards(),
-        unknown_prior,
-        training={
-            'frames': frames.total(),
-            'frames_by_category': {name: frames[category_key(name)] for name in categories},
-            'dwell_seconds': dict(zip(categories, habits.dwell.tolist())),
-        },
-        validation=result,
+def add_places(
+    model: PlaceModel,
+    sequences: Sequences,
+    validation: Sequences | None = None,
+    *,
+    jobs: Jobs | None = None,
+) -> PlaceModel:
+    """A model that has learned `sequences` beside the views that `model` keeps."""
+    check_addable(model, 'this model')
+    new = _learn(model.backbone, model, sequences, validation or (), jobs or Jobs())
+    return replace(
+        new, features=model.features, rewards=model.rewards, unknown_prior=model.unknown_prior
     )
 
 
-def _embed(backbone: CachedBackbone, visits: Iterable[LabelledFrame], jobs: Jobs) -> list[_Sample]:
-    samples = list(progress(jobs.map(partial(_sample, backbone), visits), 'embedding'))
-    for problem in filter(None, (sample.problem for sample in samples)):
-        log.warning('%s: using the other camera', problem)
-    if unlabelled := sum(not sample.label for sample in samples):
-        log.info('%d of %d frames have no label, and are left out', unlabelled, len(samples))
-    if blank := sum(bool(sample.label) and not sample.embeddings for sample in samples):
-        log.warning('%d of %d frames are blank, and are left out', blank, len(samples))
-    return samples
+def check_addable(model: PlaceModel, name: str) -> None:
+    """Refuse a model that does not keep its views."""
+    if model.examples is None:
+        raise InputError(
+            f'{name} was trained in format version 1, which keeps too little to add to: train '
+            'again with `place train`, on the old sequences and the new'
+        )
 
 
-def _sample(backbone: CachedBackbone, visit: LabelledFrame) -> _Sample:
-    sample = _Sample(visit.frame.stamp, ' '.join((visit.category or '').split()), visit.area, [])
-    if not sample.label:
-        return sample
-    embeddings, problem = embed_views(backbone, visit.frame)
-    return replace(sample, embeddings=[row for rows in embeddings for row in rows], problem=problem)
+def _learn(
+    backbone: Backbone,
+    earlier: PlaceModel | None,
+    sequences: Sequences,
+    validation: Sequences,
+    jobs: Jobs,
+) -> PlaceModel:
+    cached = CachedBackbone(backbone)
+    opened = [iter(frames) for frames in (*sequences, *validation)]  # This checks all the labels.
+    encoded = [encode_sequence(cached, frames, jobs) for frames in opened]
+    taught = [sample for samples in encoded[: len(sequences)] for sample in samples]
+    categories = _categories(taught, earlier.categories if earlier else [])
+    _name_new_labels(encoded[len(sequences) :], categories, 'only in validation, so unknown')
+
+    history = earlier.training if earlier else {}
+    examples = as_examples(cached, encoded, len(sequences), history.get('sequences', 0))
+    if earlier and earlier.examples:
+        _name_new_labels(encoded[: len(sequences)], earlier.categories, 'a new category')
+        examples = earlier.examples + examples
+    most = MOST_EMBEDDINGS // cached.embeddings
+    training, checking = examples[examples.taught], examples[~examples.taught]
+    examples = training.thinned(categories, most) + checking.thinned(categories, most)
+    scorer, calibrator, results = fit_examples(examples, categories)
+    for name in short_stays(results):
+        log.warning(
+            '%s has few distinct views, all from one short stay, and may not be recognised on '
+            'another visit: '
+            'record more of it, best in a second room, and give that to `place add`',
+            name,
+        )
+
+    numbers = {category_key(name): number for number, name in enumerate(categories)}
+    tracks = [[(s.stamp, numbers.get(s.key)) for s in samples] for samples in encoded]
+    transitions = Transitions.learn(tracks, len(categories))
+    if earlier:
+        places = np.array([numbers[category_key(name)] for name in earlier.categories])
+        transitions = transitions.including(earlier.transitions, places)
+    frames = Counter(sample.key for sample in taught if sample.views)
+    frames.update({category_key(k): n for k, n in history.get('frames_by_category', {}).items()})
+    return PlaceModel(
+        categories,
+        backbone,
+        scorer,
+        calibrator,
+        transitions,
+        FilterSettings(same_view=SAME_VIEW * scorer.bandwidth),
+        examples,
+        training={
+            'sequences': history.get('sequences', 0) + len(encoded),
+            'frames': history.get('frames', 0) + sum(bool(sample.views) for sample in taught),
+            'frames_by_category': {name: frames[category_key(name)] for name in categories},
+            'dwell_seconds': dict(zip(categories, transitions.dwell.tolist())),
+        },
+        validation=results,
+    )
 
 
-def _categories(sequences: list[list[_Sample]]) -> list[str]:
-    """Each category in its commonest spelling."""
-    labelled = [s for samples in sequences for s in samples if s.key not in ('', UNKNOWN)]
-    spellings = Counter(s.label for s in labelled if s.embeddings)
+def _categories(samples: list[Sample], earlier: list[str]) -> list[str]:
+    """Each category in its commonest spelling, or in that of the earlier model."""
+    labelled = [sample for sample in samples if sample.key not in ('', UNKNOWN)]
+    spellings = Counter(sample.label for sample in labelled if sample.views)
     names = {category_key(label): label for label, _ in reversed(spellings.most_common())}
-    if unseen := [s.label for s in labelled if s.key not in names]:
+    if unseen := [sample.label for sample in labelled if sample.key not in names]:
         raise InputError(f'every frame of {unseen[0]!r} is black, blown out or blank')
     if odd := [name for name in names.values() if not is_name(name)]:
         raise InputError(f'the category {odd[0]!r} has a control character')
+    if earlier and not any(sample.views for sample in samples):
+        raise InputError('there is nothing to add: no frame has a label and shows something')
+    names |= {category_key(name): name for name in earlier}
     if len(names) < 2:
         found = f'only {", ".join(names.values())}' if names else 'none'
         raise InputError(
@@ -134,20 +150,11 @@ def _categories(sequences: list[list[_Sample]]) -> list[str]:
     return sorted(names.values(), key=natural_key)
 
 
-def _views(sequences: list[list[_Sample]], classes: dict[str, int], length: int) -> Views:
-    """Where the labels name no area, each stay in a category is taken as one."""
-    embeddings, numbers, areas = [], [], []
-    for number, samples in enumerate(sequences):
-        stays = groupby((s for s in samples if s.embeddings), key=lambda s: s.key)
-        for stay, (key, group) in enumerate(stays):
-            for sample in group:
-                embeddings += sample.embeddings
-                numbers += [classes[key]] * len(sample.embeddings)
-                areas += [category_key(sample.area or f'{number}/{stay}')] * len(sample.embeddings)
-    # In the order of their names, the rooms of one floor tend to be held out together.
-    order = {area: index for index, area in enumerate(sorted(set(areas), key=natural_key))}
-    return Views(
-        np.array(embeddings, np.float32).reshape(-1, length),
-        np.array(numbers, np.int64),
-        np.array([order[area] for area in areas], np.int64),
-    )
+def _name_new_labels(sequences: list[list[Sample]], categories: list[str], fate: str) -> None:
+    known = {'', UNKNOWN, *map(category_key, categories)}
+    new = {s.key: s.label for samples in sequences for s in samples if s.key not in known}
+    for label in new.values():
+        if similar := near_miss(label, categories):
+            log.warning('%r is %s: was %r meant?', label, fate, similar)
+        else:
+            log.info('%r is %s', label, fate)

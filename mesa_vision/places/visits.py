@@ -1,36 +1,55 @@
 """Visits: the stays in one kind of room that best explain a sequence of frames.
 
-A path through the categories earns each frame's log probability and pays a fixed cost for each
-change. `find_visits` gives the best path of a whole sequence (Viterbi). `VisitTracker` sees only
-the past, and announces a change as soon as it has paid for itself (CUSUM).
+A path through the categories earns each frame's log probability for the time that the frame stands
+for, and pays a fixed cost for each change. `find_visits` gives the best path through a whole
+sequence (Viterbi). `VisitTracker` sees only the past, and announces a change as soon as it has paid
+for itself (CUSUM).
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
+from mesa_vision.backbones.sift import Floats
 from mesa_vision.places.calibration import Doubles
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import UNKNOWN
 
 CHANGE_COST = 6.0
-"""What a change of category costs, in nats × seconds."""
-STRAY = 0.02
-"""Added to each probability, so that one glance through a door cannot pay for a change."""
-LONGEST_STEP = 1.0
-"""The most seconds that one frame stands for."""
+"""In nats × seconds. With STRAY, a change needs at least 2.5 s of certain frames."""
+STRAY = 0.1
+"""Added to each probability, so that a glance through a door cannot pay for a change."""
+LONGEST_STEP, LONGEST_VIEW = 1.0, 6.0
+"""The most seconds that one frame stands for, and that one unchanged view does."""
+SECOND_OF_MOTION = 4
+"""A step of this many times `same_view` is worth a second, however fast the frames come."""
+SHORT_STAY = 10.0
+"""Where the stays of training were shorter than this, seconds count for more in proportion."""
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One frame's time and its own probabilities; None for a blank or unreadable frame."""
+    """What one frame adds to the visits."""
 
     stamp_ns: int | None
     probabilities: Doubles | None
+    """From the frame alone. None if it is blank or unreadable."""
+    seconds: float | None = None
+    """The time that it stands for, if not the step from the frame before."""
+
+    def worth(self, previous: Observation) -> float:
+        """Its seconds of evidence."""
+        return _step(previous.stamp_ns, self.stamp_ns) if self.seconds is None else self.seconds
+
+
+def _step(previous_ns: int | None, stamp_ns: int | None) -> float:
+    if previous_ns is None or stamp_ns is None or stamp_ns <= previous_ns:
+        return PERIOD
+    return min((stamp_ns - previous_ns) / 1e9, LONGEST_STEP)
 
 
 @dataclass(frozen=True)
@@ -48,6 +67,36 @@ class Visit:
     """Their stamps."""
 
 
+class ViewClock:
+    """Says how many seconds of evidence each frame is worth, at any frame rate.
+
+    A robot that stands and looks at one doubtful view must not grow certain of it.
+    """
+
+    def __init__(self, same_view: float, usual_stay: float) -> None:
+        self.same_view = same_view
+        self.pace = max(SHORT_STAY / usual_stay, 1)
+        self._stamp_ns: int | None = None
+        self._views: tuple[Floats, Floats] | None = None
+        """The last view, and the first of those that have been like it."""
+        self._lasted = 0.0
+
+    def tick(self, stamp_ns: int | None, embedding: Floats | None) -> float:
+        """The seconds for the next frame."""
+        step, self._stamp_ns = self.pace * _step(self._stamp_ns, stamp_ns), stamp_ns
+        if embedding is None:
+            return 0.0
+        last, first = self._views or (embedding, embedding)
+        if 1 - first @ embedding >= self.same_view:
+            first, self._lasted = embedding, 0.0
+        self._views = embedding, first
+        # Squared, so that the small changes between the frames of a fast camera add nothing.
+        motion = (float(1 - last @ embedding) / self.same_view / SECOND_OF_MOTION) ** 2
+        seconds = min(max(step, motion), LONGEST_STEP, LONGEST_VIEW - self._lasted)
+        self._lasted += seconds
+        return seconds
+
+
 def find_visits(categories: Sequence[str], observations: Iterable[Observation]) -> list[Visit]:
     """Divide a whole sequence into visits. Later frames may change the visit of an earlier one."""
     frames = list(observations)
@@ -55,8 +104,8 @@ def find_visits(categories: Sequence[str], observations: Iterable[Observation]) 
     if not seen:
         return []
     probabilities = np.array([frames[index].probabilities for index in seen])
-    seconds = [_seconds(frames[max(index - 1, 0)], frames[index]) for index in seen]
-    path = _best_path(np.log(probabilities + STRAY) * np.array(seconds)[:, None])
+    seconds = np.array([frames[index].worth(frames[max(index - 1, 0)]) for index in seen])
+    path = _best_path(np.log(probabilities + STRAY) * seconds[:, None])
     visits = []
     for state, run in groupby(range(len(seen)), path.__getitem__):
         rows = list(run)
@@ -71,7 +120,8 @@ def _best_path(gains: Doubles) -> list[int]:
     totals, stays, leaders = np.zeros(gains.shape[1]), [], []
     for gain in gains:
         leaders.append(int(totals.argmax()))
-        stays.append(totals >= totals.max() - CHANGE_COST)
+        # Of equal paths, take the one that changes latest: a long still view adds nothing.
+        stays.append(totals > totals.max() - CHANGE_COST + 1e-9)
         totals = np.maximum(totals, totals.max() - CHANGE_COST) + gain
     path = [int(totals.argmax())]
     for stay, leader in zip(stays[:0:-1], leaders[:0:-1]):
@@ -85,31 +135,41 @@ class VisitTracker:
     def __init__(self, categories: Sequence[str]) -> None:
         self.labels = [*categories, UNKNOWN]
         self.visit: Visit | None = None
+        self._previous, self._index = Observation(None, None), -1
+        self._present: int | None = None
+        # For each label: its lead over the present one, and the frames that built that lead.
         self._leads = np.zeros(len(self.labels))
-        self._previous: Observation | None = None
-        self._index = -1
+        self._since: list[tuple[int, int | None]] = [(0, None)] * len(self.labels)
+        self._sums, self._frames = np.zeros((2, len(self.labels)))
 
     def update(self, frame: Observation) -> bool:
         """Take one more frame, and say whether a new visit is announced with it."""
-        seconds = _seconds(self._previous or frame, frame)
+        seconds = frame.worth(self._previous)
         self._previous, self._index = frame, self._index + 1
         if frame.probabilities is None:
             return False
+        for other in np.flatnonzero(self._leads == 0):
+            if other != self._present:
+                self._since[other] = self._index, frame.stamp_ns
+                self._sums[other] = self._frames[other] = 0
+        self._sums += frame.probabilities
+        self._frames += 1
+
         gains = np.log(frame.probabilities + STRAY) * seconds
-        present = gains[self.labels.index(self.visit.category)] if self.visit else gains.mean()
-        self._leads = np.maximum(self._leads + gains - present, 0)
-        best = int(self._leads.argmax())
-        if self._leads[best] > CHANGE_COST:
+        # The first visit displaces none, and need only lead all the others by half as much.
+        rival = np.sort(gains)[-2:][(gains < gains.max()).astype(int)]
+        first = self._present is None
+        self._leads = np.maximum(
+            self._leads + gains - (rival if first else gains[self._present]), 0
+        )
+        arrived = bool(self._leads.max() > CHANGE_COST / (2 if first else 1))
+        if arrived:
+            self._present = int(self._leads.argmax())
             self._leads[:] = 0
-            where = self._index, self._index, frame.stamp_ns, frame.stamp_ns
-            self.visit = Visit(self.labels[best], float(frame.probabilities[best]), *where)
-            return True
-        if self.visit:
-            self.visit = replace(self.visit, last=self._index, end_ns=frame.stamp_ns)
-        return False
-
-
-def _seconds(previous: Observation, frame: Observation) -> float:
-    if previous.stamp_ns is None or frame.stamp_ns is None or frame.stamp_ns <= previous.stamp_ns:
-        return PERIOD
-    return min((frame.stamp_ns - previous.stamp_ns) / 1e9, LONGEST_STEP)
+        if (state := self._present) is not None:
+            confidence = float(self._sums[state] / self._frames[state])
+            index, start_ns = self._since[state]
+            self.visit = Visit(
+                self.labels[state], confidence, index, self._index, start_ns, frame.stamp_ns
+            )
+        return arrived

@@ -1,35 +1,30 @@
-"""The report of `place evaluate`: a time line, confusion matrices and confident mistakes."""
+"""The report of `place evaluate`: how the drive went, in words and pictures, then the points."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.errors import InputError
 from mesa_vision.evaluation.places import expected_labels
+from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import UNKNOWN, Answer
-from mesa_vision.reports.page import (
-    BLUE,
-    GREY,
-    RED,
-    new_plot,
-    plot_label,
-    save_plot,
-    write_page,
-)
+from mesa_vision.places.visits import Visit
+from mesa_vision.reports.page import save_plot, write_page
 from mesa_vision.reports.pictures import Picture
+from mesa_vision.reports.place_plots import TASKS, confusion_plot, time_line
 
 MISTAKES = 8
-PICTURE_SIDE = 480
-NO_ANSWER = 'no answer'
-TASKS = {'task1': 'Task 1: each frame alone', 'task2': 'Task 2: with the frames before'}
+THUMBNAILS = 8
+MOST_VISITS = 60
+PICTURE_SIDE = 400
 
 
 def write_place_report(
@@ -42,13 +37,27 @@ def write_place_report(
     task2: Sequence[Answer],
     scores: Mapping[str, Any],
     frames: Iterable[Frame],
+    seconds: Sequence[float] | None = None,
+    visits: Sequence[Visit] = (),
 ) -> Path:
-    """Write the page and return its path. Of `frames`, only the mistakes shown are decoded."""
-    expected = expected_labels(truths, categories)
+    """Write the page and return its path. Of `frames`, only those shown are decoded."""
+    expected, labels = expected_labels(truths, categories), [*categories, UNKNOWN, '']
+    times = np.arange(len(truths)) * PERIOD if seconds is None else np.array(seconds)
     answers = {'task1': task1, 'task2': task2}
     mistakes = {task: _confident_mistakes(expected, answers[task]) for task in TASKS}
-    labels = [*categories, UNKNOWN, '']
-    confusions = [scores[task]['confusion'] for task in TASKS]
+    cards = [_card(visit, truths, expected) for visit in visits[:MOST_VISITS]]
+    strip = times.searchsorted((np.arange(THUMBNAILS) + 0.5) / THUMBNAILS * times[-1]).tolist()
+    wanted = {*strip, *mistakes['task1'], *mistakes['task2'], *(card['frame'] for card in cards)}
+    names, pictures = _pictures(frames, wanted)
+
+    in_visit = [''] * len(truths)
+    for visit in visits:
+        in_visit[visit.first : visit.last + 1] = [visit.category] * (visit.last + 1 - visit.first)
+    lanes = {'Visits, from the whole recording': in_visit} if visits else {}
+    lanes |= {TASKS[task]: [a.label for a in answers[task]] for task in ('task2', 'task1')}
+    thumbnails = [pictures[index].pixels if index in pictures else None for index in strip]
+    line = time_line(labels, times, expected, lanes, thumbnails)
+    matrices = confusion_plot(labels, [scores[task]['confusion'] for task in TASKS])
     return write_page(
         folder,
         'places.html',
@@ -58,11 +67,39 @@ def write_place_report(
         truths=truths,
         expected=expected,
         answers=answers,
+        seconds=times,
+        rooms=_rooms(scores['task2']['confusion']),
+        cards=cards,
+        visits=len(visits),
         mistakes=mistakes,
-        pictures=_pictures(frames, {index for found in mistakes.values() for index in found}),
-        time_line=save_plot(_time_line(labels, expected, answers), folder / 'time_line.png'),
-        confusion=save_plot(_confusion(labels, confusions), folder / 'confusion.png'),
+        names=names,
+        pictures={index: picture.uri() for index, picture in pictures.items()},
+        time_line=save_plot(line, folder / 'time_line.png'),
+        confusion=save_plot(matrices, folder / 'confusion.png'),
     )
+
+
+def _rooms(confusion: Mapping[str, Mapping[str, int]]) -> list[dict[str, Any]]:
+    """For each kind of room that was entered, the shares of its frames by outcome."""
+    rooms = []
+    for truth, row in confusion.items():
+        if frames := sum(row.values()):
+            wrong = Counter({said: n for said, n in row.items() if n and said not in (truth, '')})
+            shares = {'right': row[truth] / frames, 'silent': row[''] / frames}
+            taken_for = [(said, n / frames) for said, n in wrong.most_common(3)]
+            rooms.append({'name': truth, 'frames': frames, 'taken_for': taken_for, **shares})
+    return rooms
+
+
+def _card(
+    visit: Visit, truths: Sequence[str | None], expected: Sequence[str | None]
+) -> dict[str, Any]:
+    """A visit, its middle frame, and what most of its frames are labelled."""
+    inside = range(visit.first, visit.last + 1)
+    commonest = Counter((truths[i], expected[i]) for i in inside if truths[i]).most_common(1)
+    truth, answer = commonest[0][0] if commonest else (None, None)
+    right = answer == visit.category
+    return {'visit': visit, 'frame': inside[len(inside) // 2], 'truth': truth, 'right': right}
 
 
 def _confident_mistakes(expected: Sequence[str | None], answers: Sequence[Answer]) -> list[int]:
@@ -77,66 +114,15 @@ def _confident_mistakes(expected: Sequence[str | None], answers: Sequence[Answer
     return sorted(answered, key=confidence, reverse=True)[:MISTAKES]
 
 
-def _pictures(frames: Iterable[Frame], wanted: set[int]) -> dict[int, tuple[str, str]]:
-    """The name and the picture of each wanted frame."""
-    pictures = {}
-    for index, frame in enumerate(islice(frames, max(wanted, default=-1) + 1)):
+def _pictures(
+    frames: Iterable[Frame], wanted: set[int]
+) -> tuple[dict[int, str], dict[int, Picture]]:
+    """The name of each wanted frame, and its picture if that can be read."""
+    names, pictures = {}, {}
+    for index, frame in enumerate(islice(frames, max(wanted) + 1)):
         if index in wanted:
-            view = frame.left or frame.right
-            try:
-                pictures[index] = frame.name, Picture(view(), PICTURE_SIDE).uri() if view else ''
-            except InputError:  # It was answered from its other view, or from the frames before.
-                pictures[index] = frame.name, ''
-    return pictures
-
-
-def _time_line(
-    labels: list[str], expected: Sequence[str | None], answers: Mapping[str, Sequence[Answer]]
-) -> Figure:
-    figure, panels = new_plot(10, min(30, 1.6 + 0.48 * len(labels)), rows=2)
-    rows = {label: row for row, label in enumerate(labels)}
-    truth = np.array([rows[label] if label else -1 for label in expected])
-    ticks = [plot_label(label or NO_ANSWER) for label in labels]
-
-    def bars(where: Any, row: Any, colour: str, height: float, name: str) -> None:
-        """One bar for each run of frames in the same row."""
-        row = np.where(where, row, -1)
-        edges = np.flatnonzero(np.diff(row, prepend=-2, append=-2))
-        runs = np.column_stack([edges[:-1], np.diff(edges)]) + np.array([0.5, 0])
-        for index in range(len(labels)):
-            spans = runs[row[edges[:-1]] == index]
-            label = None if index else name
-            axes.broken_barh(spans, (index - height / 2, height), color=colour, lw=0.3, label=label)
-
-    for axes, task in zip(panels, TASKS):
-        said = np.array([rows[answer.label] for answer in answers[task]])
-        scored = (truth >= 0) & (said != rows[''])
-        bars(truth >= 0, truth, GREY, 0.9, 'truth')
-        bars(said == truth, said, BLUE, 0.45, 'right')
-        bars(scored & (said != truth), said, RED, 0.45, 'wrong')
-        bars(~scored, said, 'dimgrey', 0.45, 'no points')
-        axes.set_title(TASKS[task], loc='left', fontsize='medium', fontweight='bold')
-        axes.set_yticks(range(len(labels)), ticks)
-        axes.set(xlim=(0.5, len(truth) + 0.5), ylim=(len(labels) - 0.5, -0.5))
-    panels[0].legend(loc='lower right', bbox_to_anchor=(1, 0.98), ncol=4, frameon=False)
-    panels[1].set_xlabel('Frame')
-    panels[1].xaxis.set_major_locator(MaxNLocator('auto', integer=True, min_n_ticks=1))
-    return figure
-
-
-def _confusion(labels: list[str], confusions: Sequence[Mapping[str, Mapping[str, int]]]) -> Figure:
-    side = min(16, max(4, 2 + 0.3 * len(labels)))
-    figure, panels = new_plot(2 * side + 2, side, columns=2)
-    ticks = [plot_label(label or NO_ANSWER) for label in labels]
-    for axes, task, confusion in zip(panels, TASKS, confusions):
-        counts = np.array([[confusion[truth][said] for said in labels] for truth in labels[:-1]])
-        shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
-        axes.imshow(shares, cmap='Blues', vmin=0, vmax=1, aspect='auto')
-        for row, column in np.argwhere(counts) if len(labels) <= 40 else ():
-            colour = 'white' if shares[row, column] > 0.55 else 'black'
-            axes.text(column, row, counts[row, column], ha='center', va='center', color=colour)
-        axes.set_title(TASKS[task], loc='left', fontsize='medium', fontweight='bold')
-        axes.set_xticks(range(len(labels)), ticks, rotation=40, ha='right', rotation_mode='anchor')
-        axes.set_yticks(range(len(labels) - 1), ticks[:-1])
-        axes.set(xlabel='Answer', ylabel='Truth')
-    return figure
+            names[index] = frame.name
+            if view := frame.left or frame.right:
+                with suppress(InputError):
+                    pictures[index] = Picture(view(), PICTURE_SIDE)
+    return names, pictures

@@ -19,6 +19,8 @@ from mesa_vision.workflows.problems import Problems
 
 log = logging.getLogger(__name__)
 
+ANSWERS_KIND, RUN_KIND = 'a table of image,stamp,label', 'a run file'
+
 
 @dataclass(frozen=True)
 class Classified:
@@ -27,6 +29,8 @@ class Classified:
     sequence: int
     """The index of the frame's sequence."""
     name: str
+    unique_name: str
+    """With its subfolder, where the sequence has those."""
     stamp_ns: int | None
     truth: str | None
     result: PlaceResult
@@ -39,9 +43,8 @@ def classify(
     """Embed frames in parallel, and stream each sequence in order. Every frame gets a result."""
     frames = ((number, frame) for number, each in enumerate(sequences) for frame in each)
     stream, present = model.stream(), 0
-    for number, name, stamp_ns, truth, evidence in progress(
-        jobs.map(partial(_look, model), frames), 'classifying'
-    ):
+    looks = jobs.map(partial(_look, model), frames)
+    for number, labelled, evidence in progress(looks, 'classifying'):
         if not evidence.readable:
             problems.report(evidence.problem)
         elif evidence.problem:
@@ -49,19 +52,21 @@ def classify(
         if number != present:
             stream.reset()
             present = number
-        result = stream.advance(evidence, stamp_ns)
-        yield Classified(number, name, stamp_ns, truth, result, evidence.readable)
+        frame = labelled.frame
+        result, truth = stream.advance(evidence, frame.stamp_ns), labelled.category
+        names = frame.name, labelled.name
+        yield Classified(number, *names, frame.stamp_ns, truth, result, evidence.readable)
 
 
 def _look(
     model: PlaceModel, numbered: tuple[int, LabelledFrame]
-) -> tuple[int, str, int | None, str | None, Evidence]:
+) -> tuple[int, LabelledFrame, Evidence]:
     number, labelled = numbered
     try:
         evidence = model.evidence(labelled.frame)
     except InputError as error:
         evidence = Evidence(problem=str(error), readable=False)
-    return number, labelled.frame.name, labelled.frame.stamp_ns, labelled.category, evidence
+    return number, labelled.without_pixels(), evidence
 
 
 def load_model(path: Path, rewards: dict[str, float], unknown_prior: float | None) -> PlaceModel:
@@ -73,8 +78,8 @@ def load_model(path: Path, rewards: dict[str, float], unknown_prior: float | Non
     return model
 
 
-def write_run_file(path: Path, labels: Iterable[str]) -> None:
+def write_run_file(path: Path, frames: Iterable[Classified], temporal: bool) -> None:
     """Write the contest's format: a line of `frame-number label` for each frame, from 1."""
-    with atomic_write(path, 'w') as file:
-        for number, label in enumerate(labels, 1):
-            print(f'{number} {label}'.rstrip(), file=file)
+    with atomic_write(path, 'w', kind=RUN_KIND) as file:
+        for number, frame in enumerate(frames, 1):
+            print(f'{number} {frame.result.answer(temporal).label}'.rstrip(), file=file)

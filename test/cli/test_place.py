@@ -40,7 +40,9 @@ def test_predict_needs_no_labels(command, places, floor):
 def test_each_sequence_is_filtered_afresh_whatever_the_jobs(command, places, floor):
     (floor / 'labels.csv').unlink()
     once = command('place', 'predict', places, floor, '--temporal', '--jobs=1').rows
-    assert command('place', 'predict', places, floor, floor, '--temporal').rows == once * 2
+    twice = command('place', 'predict', places, floor, 'floor', '--temporal').rows
+    assert [row.pop('source') for row in twice] == [str(floor)] * 9 + ['floor'] * 9
+    assert twice == once * 2
     assert once != command('place', 'predict', places, floor).rows
 
 
@@ -92,3 +94,58 @@ def test_a_cluster_gives_the_same_model_and_table(command, floor, tmp_path):
         table = command('place', 'predict', 'there', 'floor', '--temporal', there).out
     command('place', 'train', floor, '--features=sift', '-o', 'here', '--jobs=1')
     assert command('place', 'predict', 'here', floor, '--temporal', '--jobs=1').out == table
+
+
+LONG = [('Office', 8), ('Library', 8), ('Kitchen', 8)]
+
+
+@pytest.mark.parametrize('form', ['stamps', 'names', 'bag'])
+def test_visits_are_a_label_file_to_correct_and_add(command, places, form):
+    if form == 'bag':
+        write_bag('floor', [each.frame for each in walk(LONG, seed=1)])
+    else:
+        write_walk(Path('floor'), LONG, seed=1)
+    if form == 'names':
+        Path('floor/labels.csv').unlink()
+    command('place', 'predict', places, 'floor', '--visits=v.csv')
+    header, *rows = (line.split(',') for line in Path('v.csv').read_text().splitlines())
+    assert header == ['start', 'end', 'category', 'confidence']
+    assert [row[2] for row in rows] == ['Office', 'unknown', 'Kitchen']
+    ends = [float(cell.removesuffix('.png')) for row in rows for cell in row[:2]]
+    assert ends == [0, 7, 8, 15, 16, 23]
+
+    Path('v.csv').write_text(Path('v.csv').read_text().replace('unknown', 'Library'))
+    command('place', 'predict', places, 'floor', '--visits=v.csv', status=2)
+    command('place', 'add', places, 'floor', '--labels=v.csv', '-o', 'new')
+    result = command('place', 'add', 'new', 'floor', '--labels=v.csv', '-o', 'new')
+    assert 'learned Corridor, Kitchen, Library, Office' in result.out
+    assert 'Library has few distinct views' in result.err
+    rows = command('place', 'predict', 'new', write_walk(Path('other'), [('Library', 2)], 2)).rows
+    assert [row['label'] for row in rows] == ['Library'] * 2
+
+
+def test_one_table_of_visits_labels_each_of_its_sources(command, places):
+    write_walk(Path('a'), LONG[:1], seed=1), write_walk(Path('b'), LONG[2:], seed=1)
+    command('place', 'predict', places, 'a', 'b', '--visits=v.csv')
+    command('place', 'evaluate', places, 'a', 'b', *['--labels=v.csv'] * 2, '--json=s.json')
+    visits = json.loads(Path('s.json').read_text())['visits']
+    assert (visits['stays'], visits['found'], visits['frames_right']) == (2, 2, 1)
+
+
+def test_untaught_labels_are_listed_with_near_misses(command, places, floor):
+    table = floor / 'labels.csv'
+    table.write_text(table.read_text().replace('Kitchen', 'Kichen'))
+    out = command('place', 'evaluate', places, floor, '--report=report').out
+    assert 'unknown: Library (3 frames), Kichen (3 frames; was Kitchen meant?)' in out
+    page = Path('report/index.html').read_text()
+    assert page.index('knew where it was') < page.index('Kichen') < page.index("contest's points")
+
+
+def test_labels_and_other_outputs_are_not_overwritten(command, places, floor):
+    Path('floor.csv').write_text(labels := 'start,end,category\n0,3,Office\n')
+    for option in '--csv', '--visits', '--run-file':
+        command('place', 'predict', places, floor, option, 'floor.csv', status=2)
+    assert Path('floor.csv').read_text() == labels
+    for _ in range(2):
+        command('place', 'predict', places, floor, '--csv=a', '--visits=b', '--run-file=c')
+    command('place', 'predict', places, floor, '--csv=b', status=2)

@@ -233,7 +233,9 @@ def test_nothing_in_a_folder_of_categories_is_dropped_in_silence(tmp_path, caplo
         *[('Office', 'Office/clip.avi')] * 2,
         ('Office', 'Office/drive'),
     ]
-    assert 'left out: plan.png, stray.avi' in caplog.text
+    assert 'left out: stray.avi' in caplog.text
+    assert 'in another folder: plan.png\n' in caplog.text
+    assert len(caplog.records) == 3
     assert 'no pictures, videos or bags in Cellar' in caplog.text
 
 

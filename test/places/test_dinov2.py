@@ -13,7 +13,8 @@ from mesa_vision.errors import InputError
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.jobs import Jobs
 from mesa_vision.places import embedding_graph
-from mesa_vision.places.backbones import Graph, embed
+from mesa_vision.places.backbones import Dinov2, encode
+from mesa_vision.places.examples import unit_patches
 from mesa_vision.places.training import train_places
 
 # The command, without the pauses between the download's retries.
@@ -38,18 +39,17 @@ def test_the_graph_agrees_with_transformers(weights):
     with torch.inference_mode():
         pixels = torch.tensor(rgb.transpose(2, 0, 1)[None], dtype=torch.float32)
         states = peer(pixels, output_hidden_states=True)
-        parts = (
-            states.last_hidden_state[0, 0],
-            peer.layernorm(states.hidden_states[-2])[0, 1:].mean(0),
-        )
-        expected = torch.cat(
-            [x / x.norm() * k for x, k in zip(parts, (1, embedding_graph.PATCH_SHARE))]
-        )
-        expected = (expected / expected.norm()).numpy()
+        last, mean = states.last_hidden_state[0], peer.layernorm(states.hidden_states[-2])[0, 1:]
+        rows = torch.vstack([last[0], mean.mean(0), last[1 + embedding_graph.PATCHES]])
+        expected = (rows / rows.norm(dim=1, keepdim=True)).numpy()
 
-    exact = embed(Graph(embedding_graph.build_graph(weights, quantise=False, merge=False)), image)
-    assert exact == pytest.approx(expected, abs=1e-4)
-    assert embed(Graph(embedding_graph.build_graph(weights)), image) @ expected > 0.98
+    exact = Dinov2(embedding_graph.build_graph(weights, quantise=False, merge=False))
+    assert exact.run(image)[0] == pytest.approx(expected, abs=1e-4)
+    fast = encode(Dinov2(embedding_graph.build_graph(weights)), image)
+    assert fast.embeddings[0] @ expected[:2].ravel() / 2**0.5 > 0.98
+    # A merged token is a mean of several, but most are still nearest to their own patch.
+    nearest = (unit_patches(fast.patches) @ expected[2:].T).argmax(axis=1)
+    assert (nearest == np.arange(len(nearest))).mean() > 0.75
 
 
 def test_merging_equal_patches_loses_nothing(weights):
@@ -59,7 +59,7 @@ def test_merging_equal_patches_loses_nothing(weights):
     stripes = np.vstack(patches[[0] * 8 + [1] * 3 + [2]])
     image = np.tile(stripes, (1, embedding_graph.COLUMNS, 1))
     merged, whole = (
-        embed(Graph(embedding_graph.build_graph(anywhere, quantise=False, merge=merge)), image)
+        Dinov2(embedding_graph.build_graph(anywhere, quantise=False, merge=merge)).run(image)
         for merge in (True, False)
     )
     assert merged == pytest.approx(whole, abs=1e-4)
@@ -85,16 +85,19 @@ def test_no_network_gives_one_clear_message(tmp_path):
 
 
 @pytest.mark.usefixtures('weights')
-def test_other_floors_of_a_real_building(public_data):
+def test_other_floors_of_a_real_building(public_data, tmp_path):
     """Thinned for speed. The classroom is left out of training to stand in for an unknown room."""
     train = list(read_sequence(public_data / 'tower/train'))[::4]
     model = train_places([[visit for visit in train if visit.category != 'Classroom']])
+    model.save(tmp_path / 'm')
+    banks, model = model.scorer.banks, model.load(tmp_path / 'm')
+    assert np.array_equal(np.concatenate(banks), np.concatenate(model.scorer.banks))
     visits = list(read_sequence(public_data / 'tower/validation'))[::2]
     evidence = list(Jobs().map(model.evidence, [visit.frame for visit in visits]))
-    truths, stamps = [v.category for v in visits], [v.frame.stamp for v in visits]
+    truths, stamps = [v.category for v in visits], [v.frame.stamp_ns for v in visits]
 
     first = score_places(model.categories, truths, list(map(model.answer, evidence)))
-    filtered = list(map(model.tracker().update, evidence, stamps))
+    filtered = list(map(model.stream().advance, evidence, stamps))
     assert first['share'] > 0.6
     assert first['unknown_auroc'] > 0.9
     assert score_places(model.categories, truths, filtered)['score'] > first['score']

@@ -7,18 +7,18 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 
 from mesa_vision.data.sequences.labels import cold_labels
-from mesa_vision.places.chain import UNSEEN_CHANGES, Chain, Habits
-from mesa_vision.places.filter import ForwardFilter, Memory
+from mesa_vision.places.chain import UNSEEN_CHANGES, Chain, Transitions
+from mesa_vision.places.filter import FilterSettings, ForwardFilter
 
 # A corridor (0) that leads to two rooms, with no door between them.
-HABITS = Habits.learn([list(enumerate(np.repeat([0, 1, 0, 2, 0], [20, 30, 20, 20, 20])))], 3)
+HABITS = Transitions.learn([list(enumerate(np.repeat([0, 1, 0, 2, 0], [20, 30, 20, 20, 20])))], 3)
 CHAIN = Chain(HABITS, 0.15)
 LEANING = np.array([0.15, 0.6, 0.15, 0.1])
 
 
 def beliefs(posteriors, stamps, views=None, chain=CHAIN):
     """Unless views are given, each frame shows a new one."""
-    forward = ForwardFilter(chain, Memory())
+    forward = ForwardFilter(chain, FilterSettings())
     if views is None:
         views = np.eye(2)[np.arange(len(stamps)) % 2]
     return np.array(list(map(forward.update, posteriors, views, stamps)))
@@ -27,7 +27,7 @@ def beliefs(posteriors, stamps, views=None, chain=CHAIN):
 @given(st.integers(0, 10**6), st.lists(st.floats(0.01, 50), max_size=4))
 def test_the_filter_equals_a_sum_over_all_paths(seed, steps):
     posteriors = np.random.default_rng(seed).dirichlet(np.ones(4), len(steps) + 1)
-    memory, likelihoods = Memory(), posteriors / CHAIN.prior
+    memory, likelihoods = FilterSettings(), posteriors / CHAIN.prior
     emissions = [
         ((1 - memory.stray) * likelihood + memory.stray) ** min(step / memory.seconds, 1)
         for likelihood, step in zip(likelihoods, steps)
@@ -79,12 +79,12 @@ def test_a_change_never_seen_stays_possible():
 
 
 @pytest.mark.parametrize('rate', [1, 5, 20])
-def test_habits_are_learned_in_seconds_and_not_across_gaps(rate):
+def test_transitions_are_learned_in_seconds_and_not_across_gaps(rate):
     track = [(i / rate, int(i >= 30 * rate)) for i in range(40 * rate)]
     track += [(1000 + i / rate, 0) for i in range(10 * rate)]
-    habits = Habits.learn([track], 2)
-    assert habits.seconds == pytest.approx([40, 10])
-    assert habits.changes[0, 1] == 0.5 + UNSEEN_CHANGES
+    transitions = Transitions.learn([track], 2)
+    assert transitions.seconds == pytest.approx([40, 10])
+    assert transitions.changes[0, 1] == 0.5 + UNSEEN_CHANGES
 
 
 def test_real_dwell_times_at_three_rates(public_data):
@@ -94,15 +94,15 @@ def test_real_dwell_times_at_three_rates(public_data):
     names = sorted({label.category for track in labels for label in track})
     tracks = [[(x.stamp_ns / 1e9, names.index(x.category)) for x in track] for track in labels]
     stamps, truth = map(np.array, zip(*tracks.pop(0)))
-    habits = Habits.learn(tracks, len(names))
+    transitions = Transitions.learn(tracks, len(names))
     assert np.diff(stamps).max() > 60
-    assert 15 < habits.dwell[names.index('Corridor')] < 60
-    assert Habits.learn([t[::5] for t in tracks], len(names)).dwell == pytest.approx(
-        habits.dwell, rel=0.1
+    assert 15 < transitions.dwell[names.index('Corridor')] < 60
+    assert Transitions.learn([t[::5] for t in tracks], len(names)).dwell == pytest.approx(
+        transitions.dwell, rel=0.1
     )
 
     # The noise changes once a second, as a view does, however fast the camera is.
-    chain, second = Chain(habits, 0.15), (stamps - stamps[0]).astype(int)
+    chain, second = Chain(transitions, 0.15), (stamps - stamps[0]).astype(int)
     noise = np.random.default_rng(0).normal(size=(second[-1] + 1, len(names) + 1))[second]
     posteriors = chain.prior * np.exp(2 * (2 * np.eye(len(names) + 1)[truth] + noise))
     posteriors /= posteriors.sum(axis=1, keepdims=True)

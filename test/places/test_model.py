@@ -54,7 +54,7 @@ def test_task_1_ignores_other_frames_and_task_2_the_future(model):
         assert np.array_equal(model.evidence(frames[index]).log_odds, evidence[index].log_odds)
 
     def filtered(count):
-        return [a.probabilities for a in map(model.tracker().update, evidence, range(count))]
+        return [a.probabilities for a in map(model.stream().update, frames[:count])]
 
     assert np.array_equal(filtered(7)[:4], filtered(4))
     assert filtered(1)[0] == pytest.approx(model.answer(evidence[0]).probabilities)
@@ -67,9 +67,9 @@ def test_a_blank_view_gives_no_evidence(model, blank):
     alone = answer(model, kitchen).probabilities
     assert np.array_equal(answer(model, blank, kitchen).probabilities, alone)
 
-    tracker = model.tracker()
-    tracker.update(model.evidence(Frame.of(kitchen)), 0)
-    during = tracker.update(model.evidence(Frame.of(blank)), 1)
+    stream = model.stream()
+    stream.update(kitchen)
+    during = stream.update(blank)
     assert during.label == ''
     assert during.probabilities.argmax() == TAUGHT.index('Kitchen')
 
@@ -113,7 +113,7 @@ def test_a_saved_or_pickled_model_answers_the_same(model, tmp_path):
     expected = answer(model, view('Library', 99)).probabilities
     for copy in (PlaceModel.load(tmp_path / 'm'), pickle.loads(pickle.dumps(model))):
         assert np.array_equal(answer(copy, view('Library', 99)).probabilities, expected)
-        assert (copy.rewards, copy.memory) == (model.rewards, model.memory)
+        assert (copy.rewards, copy.filter_settings) == (model.rewards, model.filter_settings)
 
 
 @pytest.mark.parametrize('damage', [lambda a: a[:1], lambda a: a * np.nan, lambda a: a[..., None]])
@@ -122,8 +122,10 @@ def test_damage_to_any_array_is_found_on_opening(model, tmp_path, damage):
     with open_model(tmp_path / 'm', 'places') as (manifest, arrays):
         pass
     for name, array in arrays.items():
-        if name == 'novelty' and damage(array).shape == (1, 4):
+        if name == 'ratios' and damage(array).shape == (1, 5):
             continue  # One ratio is a sound model.
+        if name == 'patches' and damage(array).dtype != array.dtype:
+            continue  # SIFT gives none, so none is NaN.
         write_model(tmp_path / name, 'places', manifest, arrays | {name: damage(array)})
         with pytest.raises(InputError, match=f'{name}: damaged model'):
             PlaceModel.load(tmp_path / name)
@@ -133,5 +135,6 @@ def test_a_version_1_file_still_answers_the_same():
     model = PlaceModel.load(Path(__file__).with_name('version1.model'))
     evidence = [model.evidence(Frame.of(view(name, 99))) for name in [*TAUGHT, 'Library']]
     assert [model.answer(e).label for e in evidence] == [*TAUGHT, 'unknown']
-    confidences = [a.confidence for a in map(model.tracker().update, evidence, range(4))]
+    stamps = [second * 10**9 for second in range(4)]
+    confidences = [a.confidence for a in map(model.stream().advance, evidence, stamps)]
     assert confidences == pytest.approx([0.973, 0.948, 0.947, 0.492], abs=0.02)

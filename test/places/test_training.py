@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -8,9 +9,10 @@ from rooms import edge_network, view, walk, write_walk
 from mesa_vision.camera.frame import Frame
 from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
-from mesa_vision.places import cache, fitting
-from mesa_vision.places.fitting import Views, assign_folds
-from mesa_vision.places.training import train_places
+from mesa_vision.places import cache, training
+from mesa_vision.places.folds import assign_folds
+from mesa_vision.places.model import PlaceModel
+from mesa_vision.places.training import add_places, train_places
 
 
 def train(visits, *validation, features='sift'):
@@ -32,7 +34,7 @@ def test_two_categories_one_thirty_times_the_other():
 
 def test_one_frame_of_each_category_trains():
     model = train(walk([('Corridor', 1), ('Office', 1)]))
-    assert np.isfinite(model.odds.novelty).all()
+    assert np.isfinite(model.calibrator.ratios).all()
     assert model.evidence(Frame.of(view('Office', 99))).log_odds[:2].argmax() == 1
 
 
@@ -54,21 +56,21 @@ def test_new_categories_in_validation_are_examples_of_unknown():
     visits = walk([('Kitchen', 6), ('Office', 6)])
     plain, helped = train(visits), train(visits, walk([('Kitchen', 3), ('Library', 3)], 1))
     assert helped.categories == plain.categories
-    assert np.array_equal(helped.exemplars.embeddings, plain.exemplars.embeddings)
-    assert len(helped.odds.novelty) == len(plain.odds.novelty) + 1
+    assert np.array_equal(helped.scorer.embeddings, plain.scorer.embeddings)
+    assert len(helped.calibrator.ratios) == len(plain.calibrator.ratios) + 1
     assert labels(helped, 'Library') == ['unknown']
 
 
 def test_folds_keep_areas_and_stretches_of_time_whole():
     classes, areas = [0] * 8 + [1] * 6 + [2], [0, 0, 1, 1, 2, 2, 0, 0] + [3] * 6 + [4]
-    folds = assign_folds(Views(np.zeros((15, 1)), np.array(classes), np.array(areas)))
+    folds = assign_folds(np.array(classes), np.array(areas, str))
     assert folds.tolist() == [0, 0, 1, 1, 2, 2, 0, 0, 0, 0, 1, 1, 2, 2, -1]
 
 
 def test_only_large_categories_are_thinned(monkeypatch):
-    monkeypatch.setattr(fitting, 'MOST_EXEMPLARS', 10)
+    monkeypatch.setattr(training, 'MOST_EMBEDDINGS', 10)
     model = train(walk([('Corridor', 20), ('Office', 3)]))
-    assert np.bincount(model.exemplars.classes).tolist() == [7, 3]
+    assert np.bincount(model.scorer.classes).tolist() == [7, 3]
 
 
 @pytest.mark.parametrize(
@@ -87,13 +89,13 @@ def test_too_little_to_learn_from(visits, message):
 def test_relabelling_embeds_nothing_and_a_changed_image_once(tmp_path, monkeypatch):
     folder = write_walk(tmp_path / 'floor', [('Kitchen', 3), ('Office', 3)], seed=7)
     first = train(read_sequence(folder))
-    calls, embed = [], cache.embed
-    monkeypatch.setattr(cache, 'embed', lambda *args: calls.append(1) or embed(*args))
+    calls, encode = [], cache.encode
+    monkeypatch.setattr(cache, 'encode', lambda *args: calls.append(1) or encode(*args))
     table = folder / 'labels.csv'
     table.write_text(table.read_text().replace('Office', 'Study'))
     second = train(read_sequence(folder))
     assert (second.categories, calls) == (['Kitchen', 'Study'], [])
-    assert np.array_equal(first.exemplars.coefficients, second.exemplars.coefficients)
+    assert np.array_equal(first.scorer.coefficients, second.scorer.coefficients)
 
     other = write_walk(tmp_path / 'other', [('Kitchen', 1)], seed=8)
     (other / '000.png').replace(folder / '000.png')
@@ -124,3 +126,59 @@ def test_unfit_features_are_named(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             train([], features=features)
+
+
+def test_adding_gives_the_model_that_training_on_everything_would(tmp_path):
+    old, new = walk([('Corridor', 6), ('Office', 6)]), walk([('Kitchen', 6), ('Office', 3)], 1)
+    train(old).save(tmp_path / 'm')
+    added = add_places(PlaceModel.load(tmp_path / 'm'), [new])
+    whole = train_places([old, new], features='sift')
+    assert labels(added, 'Corridor', 'Kitchen', 'Office') == added.categories == whole.categories
+    assert np.array_equal(added.scorer.coefficients, whole.scorer.coefficients)
+    assert np.array_equal(added.calibrator.ratios, whole.calibrator.ratios)
+    assert added.transitions.changes == pytest.approx(whole.transitions.changes)
+    assert added.training['frames_by_category'] == {'Corridor': 6, 'Kitchen': 6, 'Office': 9}
+    assert added.features == 'sift'
+
+
+def test_adding_keeps_the_spelling_and_points_out_a_near_miss(trained, caplog):
+    more = relabelled(walk([('Office', 2)], 1), 'OFFICE') + walk([('Corridor', 2)], 1)
+    added = add_places(trained, [more[:2], relabelled(more[2:], 'Coridor')])
+    assert added.categories == ['Coridor', 'Corridor', 'Kitchen', 'Office']
+    assert "'Coridor' is a new category: was 'Corridor' meant?" in caplog.text
+    with pytest.raises(InputError, match='nothing to add'):
+        add_places(trained, [relabelled(more, None)])
+
+
+def test_a_version_1_model_cannot_be_added_to_even_when_saved_again(tmp_path):
+    PlaceModel.load(Path(__file__).with_name('version1.model')).save(tmp_path / 'm')
+    with pytest.raises(InputError, match=r'version 1.*train again'):
+        add_places(PlaceModel.load(tmp_path / 'm'), [walk([('Library', 2)])])
+
+
+def test_a_long_new_recording_does_not_crowd_out_the_old_rooms(monkeypatch):
+    monkeypatch.setattr(training, 'MOST_EMBEDDINGS', 12)
+    model = add_places(train(walk([('Corridor', 6), ('Office', 6)])), [walk([('Office', 30)], 1)])
+    assert np.unique(model.examples.areas, return_counts=True)[1].tolist() == [6, 3, 3]
+
+
+def test_each_category_is_reported_and_one_short_stay_is_warned_of(caplog):
+    stays = walk([('Corridor', 6), ('Office', 6), ('Corridor', 6), ('Office', 6), ('Kitchen', 6)])
+    stays[18:24] = relabelled(walk([('Corridor', 6)], 1), 'Office')  # It looks like a corridor.
+    model = train(stays)
+    results = model.validation['by_category']
+    assert results['Office']['right'] <= 0.5
+    assert 'Corridor' in results['Office']['confused_with']
+    assert [name for name in results if not results[name]['other_rooms']] == ['Kitchen']
+    assert 'of 6, but of the same stay' in model.summary()
+    assert [record.args for record in caplog.records if 'short stay' in record.msg] == [
+        ('Kitchen',)
+    ]
+
+
+def test_a_second_lap_does_not_make_other_rooms_unknown():
+    lap = walk([('Corridor', 12), ('Office', 12)])
+    once, twice = train(lap), train(lap + lap)
+    assert twice.calibrator.typical == pytest.approx(once.calibrator.typical, abs=0.01)
+    assert not twice.validation['by_category']['Office']['other_rooms']
+    assert labels(twice, 'Corridor', 'Office', 'Library') == ['Corridor', 'Office', 'unknown']

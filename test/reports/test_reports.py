@@ -101,7 +101,7 @@ def test_the_counting_report_shows_the_worst_first(tmp_path):
 
 
 @pytest.mark.filterwarnings('error')
-def test_the_place_report_decodes_only_its_confident_mistakes(tmp_path):
+def test_the_place_report_decodes_only_the_frames_that_it_shows(tmp_path):
     categories = [ODD, 'Hall']
     truths = [ODD, ODD, ODD, 'Hall', 'Garage', None]
     said = [('Hall', 0.6), ('Hall', 0.9), ('', 0.4), ('Hall', 1.0), (ODD, 0.95), (ODD, 1.0)]
@@ -111,9 +111,8 @@ def test_the_place_report_decodes_only_its_confident_mistakes(tmp_path):
         task: score_places(categories, truths, answers)
         for task, answers in (('task1', task1), ('task2', task2))
     }
-    frames = [Frame(pytest.fail, name=f'{n}.png') for n in range(6)]
-    for index in 1, 4:
-        frames[index] = Frame.of(GREY, name=f'{index}.png')
+    frames = [Frame.of(GREY, name=f'{n}.png') for n in range(6)]
+    frames[0] = Frame(pytest.fail)
     results = {'truths': truths, 'task1': task1, 'task2': task2, 'scores': scores}
     page = Page(
         write_place_report(tmp_path, title=ODD, categories=categories, frames=frames, **results)

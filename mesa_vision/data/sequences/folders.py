@@ -8,11 +8,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.mounting import arranged
+from mesa_vision.camera.options import FrameOptions
 from mesa_vision.data.bags.bag import is_bag
-from mesa_vision.data.images import PICTURE_FOLDERS, list_images
+from mesa_vision.data.images import PICTURE_FOLDERS, list_images, picture_folder
 from mesa_vision.data.names import fold, list_folder, some_names
 from mesa_vision.data.sequences.labels import Label
-from mesa_vision.data.sources import is_video
+from mesa_vision.data.sources import folder_frames, is_video, read_frames
+from mesa_vision.data.unread import warn_of_unread
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,17 @@ class Recording:
     """Its path within the sequence."""
     label: Label = field(default_factory=Label)
 
+    @property
+    def is_folder(self) -> bool:
+        """Whether it is a folder of pictures."""
+        return self.path.is_dir() and not is_bag(self.path)
+
+    def frames(self, options: FrameOptions) -> Iterator[Frame]:
+        """Its frames. What else lies in a category's folder is a recording of its own."""
+        if self.folder and self.is_folder:
+            return (arranged(frame, options) for frame in folder_frames(self.path))
+        return read_frames(self.path, options)
+
 
 def find_recordings(folder: Path) -> list[Recording]:
     """What to read of a folder, in order. Whatever is left out is named in a warning."""
@@ -42,12 +57,10 @@ def find_recordings(folder: Path) -> list[Recording]:
     loose = list_images(folder)
     # A few loose pictures, such as a floor plan, do not make the folder a sequence of its own.
     if not filled or (loose and len(loose) >= sum(map(_size, chain(*found.values())))):
-        if filled:
-            log.warning('%s: only its own pictures are read, not %s', folder, some_names(filled))
         return [Recording(folder)]
     unsorted = [path for path in list_folder(folder) if is_video(path) or _is_bag(path)]
-    if left_out := [*loose, *unsorted]:
-        log.warning("%s: in no category's folder, so left out: %s", folder, some_names(left_out))
+    if unsorted:
+        log.warning("%s: in no category's folder, so left out: %s", folder, some_names(unsorted))
     if empty := [path for path in inner if path not in filled and path not in unsorted]:
         log.warning('%s: no pictures, videos or bags in %s', folder, some_names(empty))
     recordings = []
@@ -56,12 +69,13 @@ def find_recordings(folder: Path) -> list[Recording]:
             place = path.relative_to(folder).as_posix()
             label = Label.of(category.name, '' if path == category else place)
             recordings.append(Recording(path, place, label))
+    warn_of_unread(folder, [picture_folder(each.path) for each in recordings if each.is_folder])
     return recordings
 
 
 def _within(folder: Path, depth: int) -> Iterator[Path]:
     stereo = (folder / 'left').is_dir()
-    if stereo or list_images(folder):
+    if stereo or (list_images(folder) and picture_folder(folder) == folder):
         yield folder
     for path in list_folder(folder):
         if is_video(path) or _is_bag(path):

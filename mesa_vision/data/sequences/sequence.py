@@ -21,7 +21,6 @@ from mesa_vision.data.sequences.labels import (
     table_labels,
 )
 from mesa_vision.data.sequences.spans import span_labels, topic_labels
-from mesa_vision.data.sources import read_frames
 from mesa_vision.errors import InputError
 
 _OWN_LABELS = 'labels.csv', 'labels.xlsx', 'places.lst'
@@ -42,6 +41,10 @@ class LabelledFrame:
         """The frame's name, made unique within its sequence."""
         return f'{self.folder}/{self.frame.name}' if self.folder else self.frame.name
 
+    def without_pixels(self) -> LabelledFrame:
+        """A copy that is cheap to keep and to send."""
+        return replace(self, frame=replace(self.frame, left=None, right=None, depth=None))
+
 
 def read_sequence(
     path: str | Path,
@@ -61,7 +64,7 @@ def read_sequence(
     path = Path(path)
     if label_topic and (labels or not is_bag(path)):
         raise InputError(f'{path}: a label topic needs a bag, and no table of labels beside it')
-    is_folder = path.is_dir() and not is_bag(path)
+    is_folder = Recording(path).is_folder
     recordings = find_recordings(path) if is_folder else [Recording(path)]
     # A folder's own table comes first: it may hold the stamps that the given one refers to.
     own = _own_labels(path) if is_folder else None
@@ -69,17 +72,14 @@ def read_sequence(
     if not files and not label_topic:
         return _frames(recordings, options)
 
-    if all(each.path.is_dir() and not is_bag(each.path) for each in recordings):
+    if all(each.is_folder for each in recordings):
         frames = list(_frames(recordings, options))
         for file in files:
             frames = _in_order_of_time(_labelled(frames, _file_labels(file, frames, path)))
         return iter(frames)
 
     # The frames of a video or a bag hold their pixels, so they are read twice and not kept.
-    listed = [
-        replace(each, frame=replace(each.frame, left=None, right=None, depth=None))
-        for each in _frames(recordings, options)
-    ]
+    listed = [each.without_pixels() for each in _frames(recordings, options)]
     if label_topic:
         found = topic_labels(path, label_topic, [each.frame.recorded_ns or 0 for each in listed])
     else:
@@ -101,7 +101,7 @@ def _own_labels(folder: Path) -> Path | None:
 
 def _frames(recordings: list[Recording], options: FrameOptions) -> Iterator[LabelledFrame]:
     for recording in recordings:
-        for frame in read_frames(recording.path, options):
+        for frame in recording.frames(options):
             yield _with_label(LabelledFrame(frame, folder=recording.folder), recording.label)
 
 
