@@ -1,7 +1,7 @@
-# The trainer's parameters with their defaults. train.launch.py sets data, output and validation.
+# The trainer's parameters with their defaults. train.launch.py's arguments override them.
 /**:
   ros__parameters:
-    features: forest  # or sift, or cnn
+    # features: auto  # or dinov2, forest, cnn or sift
     solver: dense
     object_size: 0.0  # pixels; 0 estimates it
     seed: 0

@@ -1,4 +1,4 @@
-"""The robot around a node under test: cameras to drive it, and ears on its topics."""
+"""The robot around a node under test: cameras that drive it, and subscribers to its topics."""
 
 import queue
 import subprocess
@@ -7,13 +7,14 @@ import time
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from mesa_vision.msg import Count, Place
+from mesa_vision.msg import Count, FrameStatus, Place
 from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
+from std_srvs.srv import SetBool
 
 from mesa_vision.camera.messages import fill_image, stamp_ns
 from mesa_vision.demo.private_ros import node_command, running
@@ -41,6 +42,11 @@ def header(seconds, frame_id='camera'):
 
 def seconds(msg):
     return stamp_ns(msg.header) / 1e9
+
+
+def points_of(cloud):
+    values = np.frombuffer(cloud.data, '<f4').reshape(cloud.height, cloud.width, -1)
+    return {field.name: values[..., field.offset // 4] for field in cloud.fields}
 
 
 class Camera:
@@ -106,11 +112,25 @@ class Rig:
         pipes = {'stdout': subprocess.PIPE, 'stderr': subprocess.STDOUT, 'text': True}
         return self.stack.enter_context(running(command, **pipes))
 
-    def listen(self, kind, topic):
+    def listen(self, kind, topic, qos=100):
         ear = Ear()
-        self.node.create_subscription(kind, topic, ear.put, 100)
+        self.node.create_subscription(kind, topic, ear.put, qos)
         until(lambda: self.node.count_publishers(topic), f'a publisher of {topic}')
         return ear
+
+    def missed(self, node='density_counter'):
+        """Listen to why frames get no result."""
+        return self.listen(FrameStatus, f'{node}/status')
+
+    def depth(self, kind=Image, topic='depth/image_raw'):
+        publisher = self.node.create_publisher(kind, topic, 10)
+        until(publisher.get_subscription_count, f'a reader of {topic}')
+        return publisher
+
+    def enable(self, node, value):
+        assert until(
+            self.call(SetBool, f'{node}/enable', SetBool.Request(data=value)).result
+        ).success
 
     def camera(self, side, namespace=None, qos=10, **options):
         return Camera(self.node, side, namespace or side, qos, **options)
@@ -131,6 +151,10 @@ class Rig:
             parameters=[Parameter(name, value=value).to_parameter_msg()]
         )
         return self.call(SetParameters, f'{node}/set_parameters', request)
+
+    def outcome(self, node, name, value):
+        """Set a parameter, and wait for the node's verdict."""
+        return until(self.set(node, name, value).result).results[0]
 
     def status(self, node, check=lambda status: True):
         """Wait for a diagnostic that passes the check."""

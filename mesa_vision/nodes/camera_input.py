@@ -6,29 +6,34 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
 from mesa_vision.camera.calibration import Calibration
-from mesa_vision.camera.frame import Frame, View
+from mesa_vision.camera.depth_messages import decode_depth
+from mesa_vision.camera.frame import Frame, Image, View
+from mesa_vision.camera.frozen import FrozenWatch, fingerprint
 from mesa_vision.camera.messages import decode, stamp_ns
-from mesa_vision.camera.pairing import Pair, Pairer, Side
+from mesa_vision.camera.mounting import arranged
+from mesa_vision.camera.pairing import Pair, Stream, Synchronizer
 from mesa_vision.errors import InputError
-from mesa_vision.nodes.parameters import declare
-from mesa_vision.nodes.subscription import MatchedSubscription
+from mesa_vision.nodes.camera_settings import CameraSettings
+from mesa_vision.nodes.camera_topics import CameraTopics
 
 TICK = 0.2
 """Seconds between looks at who publishes."""
 
 LONGEST_WAIT = 4.0
 """Seconds for which the last image of a stream waits for its partner. DDS may resend after 3."""
+
+UNMATCHED = 5
+"""After this many frames in a row without a partner, the stamps are reported not to match."""
 
 
 @dataclass(frozen=True)
@@ -41,141 +46,119 @@ class Shot:
     arrived_at: float
 
 
-@dataclass(frozen=True)
-class CameraSettings:
-    """Nodes of one process whose settings are equal share one CameraInput."""
-
-    topics: tuple[str, ...]
-    stereo: bool
-    compressed: bool
-    tolerance: float
-    timeout: float
-
-    @classmethod
-    def declared_on(cls, node: Node) -> CameraSettings:
-        names = [
-            f'{s}/{topic}' for s in ('left', 'right') for topic in ('image_raw', 'camera_info')
-        ]
-        stereo = declare(node, 'stereo', True, 'Use the right camera too.')
-        transport = declare(
-            node, 'image_transport', 'raw', 'How images arrive.', choices=('raw', 'compressed')
-        )
-        tolerance = declare(
-            node,
-            'sync_tolerance',
-            0.01,
-            'Seconds by which the stamps of a pair may differ; 0 pairs equal stamps only.',
-            between=(0, 1),
-        )
-        timeout = declare(
-            node,
-            'camera_timeout',
-            2.0,
-            'Seconds without an image after which a camera is reported silent.',
-            between=(0.1, 3600),
-        )
-        topics = tuple(map(node.resolve_topic_name, names))
-        return cls(topics, stereo, transport == 'compressed', tolerance, timeout)
+Listener = Callable[[Shot], None]
 
 
 class CameraInput:
-    """Hands each stereo pair, or lone image, to every listener. Runs on the spinning thread."""
+    """Hands each frame to every listener, on the spinning thread. Without any, it unsubscribes."""
 
     def __init__(self, node: Node, settings: CameraSettings) -> None:
         self.settings = settings
-        self.listeners: list[Callable[[Shot], None]] = []
-        self.pairer: Pairer[Any] = Pairer(settings.tolerance)
         self.epoch = 0
-        self.images: dict[Side, MatchedSubscription] = {}
-        self._infos: dict[Side, MatchedSubscription] = {}
-        self._calibrations: dict[Side, Calibration | None] = {}
+        self._listeners: dict[Listener, Callable[[], bool]] = {}
+        self._synchronizer: Synchronizer[Any] = Synchronizer(settings.options.sync_tolerance)
+        self._calibrations: dict[Stream, Calibration | None] = {}
         self._held: Pair[Any] | None = None
         self._held_at = -math.inf
-        self._lone_pairs = 0
-        self._started_at = math.inf
+        self._unmatched: dict[Stream, int] = {'right': 0, 'depth': 0}
+        self._with_depth = False
+        self._frozen = FrozenWatch()
         # Apart from the node's services, so that frames flow while a model loads.
         group = MutuallyExclusiveCallbackGroup()
-        sides: tuple[Side, ...] = ('right', 'left') if settings.stereo else ('left',)
-        for side in sides:
-            self._subscribe(node, side, group)
-        node.create_timer(TICK, self._tick, group, Clock(clock_type=ClockType.STEADY_TIME))
+        self.topics = CameraTopics(node, settings, group, self._on_image, self._on_info)
+        self._timer = node.create_timer(
+            TICK, self._tick, group, Clock(clock_type=ClockType.STEADY_TIME)
+        )
+        self._listeners_changed = node.create_guard_condition(self._wake, group)
+
+    def listen(self, listener: Listener, wants_depth: Callable[[], bool]) -> None:
+        """Add a listener, from any thread. Frames wait for depth only while one wants it."""
+        self._listeners[listener] = wants_depth
+        self._listeners_changed.trigger()
+
+    def leave(self, listener: Listener) -> None:
+        """Remove a listener, from any thread."""
+        self._listeners.pop(listener, None)
+        self._listeners_changed.trigger()
+
+    @property
+    def unpaired(self) -> int:
+        """How many left and right images found no partner."""
+        two_topics = 'right' in self.topics.images
+        return sum(self._synchronizer.stereo.unpaired.values()) if two_topics else 0
 
     def problems(self) -> list[str]:
         """What is wrong with the camera's topics now, each with its likely cause."""
-        silent = [side for side in reversed(self.images) if self._silent(side)]
-        if self.stopped:
-            return [
-                f'no images on {self.images[side].topic}: {self.images[side].why_silent()}'
-                for side in silent
-            ]
-        if silent:
-            (side,) = silent
-            hint = ' (for a single camera set stereo:=false)' if side == 'right' else ''
-            return [
-                f'no images on {self.images[side].topic}, so going on with the other camera{hint}: '
-                f'{self.images[side].why_silent()}'
-            ]
-        if self._lone_pairs >= 5 and self.pairer.dead is None:
-            return [
-                f'the stamps on {self.images["left"].topic} and {self.images["right"].topic} '
-                'do not match; synchronise the cameras, or raise sync_tolerance'
-            ]
-        return []
+        images = self.topics.images
+        if self._with_depth and not self._depth_fits():
+            topics = images['depth'].topic, images['left'].topic
+            return ['{} is not registered to {}, so it is left out'.format(*topics)]
+        pairers = {'right': self._synchronizer.stereo, 'depth': self._synchronizer.rgbd}
+        return self.topics.problems(with_depth=self._with_depth) or [
+            f'the stamps on {images["left"].topic} and {images[stream].topic} '
+            'do not match; synchronise the cameras, or raise sync_tolerance'
+            for stream, count in self._unmatched.items()
+            if count >= UNMATCHED and pairers[stream].dead is None
+        ]
 
-    @property
-    def open(self) -> bool:
-        """Whether the topics are subscribed to yet."""
-        return self._started_at < math.inf
-
-    @property
-    def stopped(self) -> bool:
-        """Whether no camera sends anything."""
-        return all(map(self._silent, self.images))
-
-    def _subscribe(self, node: Node, side: Side, group: Any) -> None:
-        image, info = f'{side}/image_raw', f'{side}/camera_info'
-        topic = node.resolve_topic_name(image)
-        base = topic.removesuffix('/compressed')
-        compressed = self.settings.compressed or base != topic
-        # As in image_transport, the compressed and info topics follow a remapped image topic.
-        if node.resolve_topic_name(info) == node.resolve_topic_name(info, only_expand=True):
-            info = f'{base.rpartition("/")[0]}/camera_info'
-        kind, name = (CompressedImage, f'{base}/compressed') if compressed else (Image, image)
-        on_image, on_info = partial(self._on_image, side), partial(self._on_info, side)
-        self._infos[side] = MatchedSubscription(
-            node, CameraInfo, info, on_info, group, latched=True
-        )
-        self.images[side] = MatchedSubscription(node, kind, name, on_image, group)
+    def _wake(self) -> None:
+        self._timer.reset()
+        self._tick()
 
     def _tick(self) -> None:
-        for subscription in *self._infos.values(), *self.images.values():
-            subscription.refresh()
+        if not self._listeners:
+            self._timer.cancel()
+            self.topics.close()
+            self._synchronizer.flush()
+            self._held, self._held_at = None, -math.inf
+            return
+        self.topics.refresh()
         now = time.monotonic()
-        self._started_at = min(self._started_at, now)
         if now - self._held_at > TICK:
             self._release_held()
-        if now - max(images.heard_at for images in self.images.values()) > LONGEST_WAIT:
-            for pair in self.pairer.flush():
+        if now - max(images.heard_at for images in self.topics.images.values()) > LONGEST_WAIT:
+            for pair in self._synchronizer.flush():
                 self._on_pair(pair)
 
-    def _on_info(self, side: Side, msg: CameraInfo) -> None:
-        self._calibrations[side] = Calibration.from_info(msg, self.images[side].topic)
-        if len(self._calibrations) == len(self._infos):
+    def _on_info(self, stream: Stream, msg: CameraInfo) -> None:
+        images = self.topics.images.get(stream, self.topics.images['left'])
+        self._calibrations[stream] = Calibration.from_info(msg, images.topic)
+        if self._held is not None and not self._calibration_due():
             self._release_held()
 
-    def _on_image(self, side: Side, msg: Any) -> None:
-        other: Side = 'right' if side == 'left' else 'left'
-        if other not in self.images or self.images[other].deserted():
-            self.pairer.dead = other
-        for pair in self.pairer.add(side, stamp_ns(msg.header), msg):
+    def _calibration_due(self) -> bool:
+        """Whether a camera_info topic has a publisher, but has sent nothing yet."""
+        awaited = (info for s, info in self.topics.infos.items() if s not in self._calibrations)
+        return not all(info.unpublished() for info in awaited)
+
+    def _depth_fits(self) -> bool:
+        """Whether depth is registered to the left image, as far as the calibrations can tell."""
+        depth, left = self._calibrations.get('depth'), self._calibrations.get('left')
+        return depth is None or left is None or depth.same_view(left)
+
+    def _on_image(self, stream: Stream, msg: Any) -> None:
+        images = self.topics.images
+        wanted = any(wants() for wants in list(self._listeners.values()))
+        with_depth = wanted and not images['depth'].unpublished()
+        if with_depth and not self._with_depth:
+            self._synchronizer.rgbd.dead = None
+        self._with_depth = with_depth
+        if not with_depth:
+            if stream == 'depth':
+                return
+            self._synchronizer.absent('depth')
+        other: Stream = 'right' if stream == 'left' else 'left'
+        if stream != 'depth' and (other not in images or images[other].unpublished()):
+            self._synchronizer.absent(other)
+        for pair in self._synchronizer.add(stream, stamp_ns(msg.header), msg):
             self._on_pair(pair)
 
     def _on_pair(self, pair: Pair[Any]) -> None:
-        self._lone_pairs = 0 if pair.left and pair.right else self._lone_pairs + 1
+        self._unmatched['right'] = 0 if pair.left and pair.right else self._unmatched['right'] + 1
+        self._unmatched['depth'] = 0 if pair.depth else self._unmatched['depth'] + 1
         self._release_held()
         # Drivers send CameraInfo after the image, so the very first frame waits for it.
-        due = (not i.deserted() for s, i in self._infos.items() if s not in self._calibrations)
-        if self._held_at == -math.inf and any(due):
+        if self._held_at == -math.inf and self._calibration_due():
             self._held, self._held_at = pair, time.monotonic()
         else:
             self._announce(pair)
@@ -187,39 +170,46 @@ class CameraInput:
 
     def _announce(self, pair: Pair[Any]) -> None:
         self.epoch += pair.jumped
+        msg: Any = pair.left or pair.right
         frame = Frame(
             self._view('left', pair.left),
             self._view('right', pair.right),
             stamp_ns=pair.stamp_ns,
             left_calibration=self._calibrations.get('left'),
             right_calibration=self._calibrations.get('right'),
+            depth=self._view('depth', pair.depth if pair.depth and self._depth_fits() else None),
+            frame_id=msg.header.frame_id,
+            frozen=self._frozen.update(
+                *(m and fingerprint(m.data) for m in (pair.left, pair.right))
+            ),
         )
-        msg: Any = pair.left or pair.right
+        frame = arranged(frame, self.settings.options)
+        if not self.settings.stereo:
+            frame = replace(frame, right=None)
         shot = Shot(msg.header, frame, self.epoch, time.monotonic())
-        for listener in self.listeners:
+        for listener in list(self._listeners):
             listener(shot)
 
-    def _view(self, side: Side, msg: Any) -> View | None:
-        return None if msg is None else _DecodedOnce(msg, self.images[side].topic)
-
-    def _silent(self, side: Side) -> bool:
-        since = max(self.images[side].heard_at, self._started_at)
-        return time.monotonic() - since > self.settings.timeout
+    def _view(self, stream: Stream, msg: Any) -> View | None:
+        if msg is None:
+            return None
+        decoder = decode_depth if stream == 'depth' else decode
+        return _DecodedOnce(decoder, msg, self.topics.images[stream].topic)
 
 
 class _DecodedOnce:
     """A view that is decoded by the first node to ask, and never if none does."""
 
-    def __init__(self, msg: Any, topic: str) -> None:
-        self._msg, self._topic = msg, topic
+    def __init__(self, decoder: Callable[[Any], Image], msg: Any, topic: str) -> None:
+        self._decoder, self._msg, self._topic = decoder, msg, topic
         self._lock = threading.Lock()
-        self._image: Any = None
+        self._image: Image | None = None
 
-    def __call__(self) -> Any:
+    def __call__(self) -> Image:
         with self._lock:
             if self._image is None:
                 try:
-                    self._image = decode(self._msg)
+                    self._image = self._decoder(self._msg)
                 except InputError as error:
                     raise InputError(f'{self._topic}: {error}') from error
             return self._image

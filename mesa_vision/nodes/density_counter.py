@@ -2,66 +2,107 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from pathlib import Path
 from typing import Any
 
 from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Header
 from visualization_msgs.msg import Marker
 
+from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.messages import fill_image
+from mesa_vision.counting.count import NO_VIEW, UNFAMILIAR, Count
 from mesa_vision.counting.model import DensityModel
-from mesa_vision.errors import InputError
-from mesa_vision.msg import Count
+from mesa_vision.errors import InputError, NoView
+from mesa_vision.msg import Count as CountMessage
 from mesa_vision.nodes.camera_input import Shot
 from mesa_vision.nodes.camera_node import CameraNode, publish_if_heard
-from mesa_vision.nodes.displays import count_marker, density_points
+from mesa_vision.nodes.clouds import density_plane, density_points
+from mesa_vision.nodes.markers import count_marker, no_count_marker
 from mesa_vision.nodes.process import run, serve
-from mesa_vision.reports.overlay import overlay
+from mesa_vision.reports.overlay import count_overlay
 
 
 class DensityCounterNode(CameraNode[DensityModel]):
     def __init__(self, beside: CameraNode[Any] | None = None, **options: Any) -> None:
         super().__init__('density_counter', beside, **options)
-        self._count = self.output(Count, 'count')
+        self._count = self.output(CountMessage, 'count')
         self._marker = self.output(Marker, 'count/marker')
-        self._density = self.output(Image, 'density', depth=2)
-        self._overlay = self.output(Image, 'density/overlay', depth=2)
-        self._points = self.output(PointCloud2, 'density/points', depth=2)
+        self._density = self.output(Image, 'density', 2)
+        self._overlay = self.output(Image, 'density/overlay', 2)
+        self._points = self.output(PointCloud2, 'density/points', 2)
+        self._plane = self.output(PointCloud2, 'density/plane', 2)
+        self._unfamiliar = 0
+        self._latest: dict[str, str] = {}
         self.start('count_model')
 
     def load(self, path: Path) -> DensityModel:
         model = DensityModel.load(path)
-        if model.settings.stereo and not self.camera.settings.stereo:
-            raise InputError(f'{path}: this model needs both cameras, but stereo is false')
         model.warm_up()
         return model
 
-    def remember(self, model: DensityModel) -> Any:
-        return model.history()
+    def wants_depth(self) -> bool:
+        drawn = (self._points, self._plane)
+        weighted = self.model is not None and self.model.settings.stereo
+        return weighted or any(output.get_subscription_count() for output in drawn)
 
-    def process(self, model: DensityModel, history: Any, shot: Shot) -> None:
+    def process(self, stream: Any, shot: Shot) -> None:
         header, frame = shot.header, shot.frame
-        if frame.left is None:
-            raise InputError('the left image is missing, and densities lie on the left image')
-        image = frame.left()
-        count = model.count(frame, history)
-        msg = Count(header=header, count=float(count.total), region_names=list(count.regions))
-        msg.region_counts = [float(each) for each in count.regions.values()]
+        try:
+            if frame.left is None:
+                raise InputError('the left image is missing, and densities lie on the left image')
+            count = stream.update(frame)
+            if count.status == NO_VIEW:
+                raise NoView(count.reason)
+        except InputError as error:
+            self._latest = {'status': NO_VIEW if isinstance(error, NoView) else 'failed'}
+            self._marker.publish(no_count_marker(header, str(error)))
+            raise
+        msg = count_message(header, count)
         self._count.publish(msg)
-
         publish_if_heard(self._marker, lambda: count_marker(msg))
+
+        numbers = {'count': count.total, 'low': count.low, 'high': count.high}
+        self._latest = {'status': count.status, **{k: f'{v:.1f}' for k, v in numbers.items()}}
+        if count.status == UNFAMILIAR:
+            self._unfamiliar += 1
+            self.health.note(f'the view is unfamiliar, so the count may be wrong: {count.reason}')
+        self._publish_density(header, frame, count)
+
+    def details(self) -> dict[str, Any]:
+        return {'unfamiliar': self._unfamiliar, **self._latest}
+
+    def _publish_density(self, header: Header, frame: Frame, count: Count) -> None:
+        assert frame.left is not None
+        left = frame.left
         publish_if_heard(self._density, lambda: fill_image(Image(header=header), count.density()))
         publish_if_heard(
-            self._overlay,
-            lambda: fill_image(Image(header=header), overlay(image, count.grid, count.total)),
+            self._overlay, lambda: fill_image(Image(header=header), count_overlay(left(), count))
         )
-        publish_if_heard(self._points, lambda: density_points(header, frame, count))
+        try:
+            publish_if_heard(self._plane, lambda: density_plane(header, frame, count))
+            publish_if_heard(self._points, lambda: density_points(header, frame, count))
+        except InputError as error:
+            self.health.note(f'counting goes on, but without points in space: {error}')
 
-        size = image.shape[1], image.shape[0]
-        if model.image_size not in (None, size):
-            sizes = 'images are {}x{}, but the model was trained on {}x{}'
-            self.health.note(sizes.format(*size, *model.image_size))
+
+def count_message(header: Header, count: Count) -> CountMessage:
+    """The message for a frame that has a count."""
+    intervals = [count.region_intervals.get(name, (math.nan, math.nan)) for name in count.regions]
+    return CountMessage(
+        header=header,
+        count=float(count.total),
+        low=float(count.low),
+        high=float(count.high),
+        status=CountMessage.UNFAMILIAR if count.status == UNFAMILIAR else CountMessage.OK,
+        reason=count.reason,
+        region_names=list(count.regions),
+        region_counts=[float(each) for each in count.regions.values()],
+        region_lows=[float(low) for low, _ in intervals],
+        region_highs=[float(high) for _, high in intervals],
+    )
 
 
 def main() -> int:

@@ -1,11 +1,11 @@
-"""What a camera node tells /diagnostics and its log about how it fares."""
+"""A camera node's reports: /diagnostics, `~/status` and warnings in its log."""
 
 from __future__ import annotations
 
 import math
 import statistics
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,13 +13,14 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from mesa_vision.camera.messages import stamp_ns
+from mesa_vision.msg import FrameStatus
 from mesa_vision.nodes.camera_input import Shot
 
 WINDOW = 5.0
 """Rate, latency and the warning for a bad frame cover this many seconds."""
 
 REPEAT = 30.0
-"""Seconds before the log hears of the same trouble again."""
+"""Seconds before the same warning is logged again."""
 
 
 class _Result(NamedTuple):
@@ -34,26 +35,31 @@ class Health:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
+        self._statuses = node.create_publisher(FrameStatus, '~/status', 50)
         self._recent: deque[_Result] = deque(maxlen=1000)
-        self._processed = self._failed = 0
-        self._error, self._error_stamp, self._error_at = '', '', -math.inf
+        self._processed = 0
+        self._missed: Counter[int] = Counter()
+        self._error, self._error_at = '', -math.inf
         self._note, self._note_at = '', -math.inf
         self._warned: dict[str, float] = {}
 
     def processed(self, shot: Shot) -> None:
+        """Record a frame that got its result."""
         age = (self._node.get_clock().now().nanoseconds - stamp_ns(shot.header)) / 1e9
         now = time.monotonic()
         self._recent.append(_Result(now, age, now - shot.arrived_at))
         self._processed += 1
 
-    def failed(self, shot: Shot, cause: str) -> None:
-        self._failed += 1
-        self._error, self._error_at = cause, time.monotonic()
-        self._error_stamp = str(stamp_ns(shot.header))
-        self._warn(f'dropped a frame: {cause}')
+    def missed(self, shot: Shot, status: int, cause: str) -> None:
+        """Publish and record why a frame got no result. `status` is one of FrameStatus's."""
+        self._statuses.publish(FrameStatus(header=shot.header, status=status, cause=cause))
+        self._missed[status] += 1
+        if status != FrameStatus.DROPPED:
+            self._error, self._error_at = cause, time.monotonic()
+            self._warn(f'no result for a frame: {cause}')
 
     def note(self, text: str) -> None:
-        """Tell of something amiss with a frame that still got its result."""
+        """Warn of a problem with a frame that still got its result."""
         self._note, self._note_at = text, time.monotonic()
 
     def _warn(self, text: str) -> None:
@@ -81,15 +87,21 @@ class Health:
             'latency (ms)': _median_ms([result.since_stamp for result in recent]),
             'time in node (ms)': _median_ms([result.since_arrival for result in recent]),
             'processed': self._processed,
-            'failed': self._failed,
+            'dropped': self._missed[FrameStatus.DROPPED],
+            'failed': self._missed[FrameStatus.FAILED],
+            'no view': self._missed[FrameStatus.NO_VIEW],
             'last error': self._error,
-            'last error stamp (ns)': self._error_stamp,
         }
         troubled = DiagnosticStatus.ERROR if stopped else DiagnosticStatus.WARN
+        level = troubled if problems else DiagnosticStatus.OK
+        self.publish(level, '; '.join(problems) or 'ok', values)
+
+    def publish(self, level: bytes, message: str, values: Mapping[str, Any]) -> None:
+        """Publish one status as it is given."""
         status = DiagnosticStatus(
-            level=troubled if problems else DiagnosticStatus.OK,
+            level=level,
             name=self._node.get_fully_qualified_name().lstrip('/'),
-            message='; '.join(problems) or 'ok',
+            message=message,
             hardware_id=self._node.resolve_topic_name('left/image_raw'),
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )

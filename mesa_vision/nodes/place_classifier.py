@@ -3,72 +3,94 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker
 
-from mesa_vision.msg import Place
+from mesa_vision.msg import Place, Visit
 from mesa_vision.nodes.camera_input import Shot
 from mesa_vision.nodes.camera_node import CameraNode, publish_if_heard
-from mesa_vision.nodes.displays import place_marker
-from mesa_vision.nodes.parameters import declare, declare_optional
+from mesa_vision.nodes.markers import place_marker
+from mesa_vision.nodes.parameters import checked_number, declare, declare_optional
 from mesa_vision.nodes.process import run, serve
 from mesa_vision.places.decision import UNKNOWN, Rewards
-from mesa_vision.places.model import PlaceModel, Tracker
+from mesa_vision.places.model import PlaceModel
+from mesa_vision.places.stream import PlaceStream
+
+CHOICES = {
+    'unknown_prior': ('Share of unknown rooms.', (0, 0.99)),
+    **{f'rewards.{name}': ('What this outcome earns.', (-1e3, 1e3)) for name in asdict(Rewards())},
+}
+"""The parameters that replace a model's own values: each one's description and range."""
 
 
 class PlaceClassifierNode(CameraNode[PlaceModel]):
     def __init__(self, **options: Any) -> None:
         super().__init__('place_classifier', None, **options)
         declare(self, 'temporal', False, 'Filter over time (task 2).', settable=True)
-        self._prior = declare_optional(self, 'unknown_prior', 'Share of unknown rooms.', (0, 0.99))
-        self._rewards = {
-            name: declare_optional(self, f'rewards.{name}', 'What this outcome earns.', (-1e3, 1e3))
-            for name in asdict(Rewards())
-        }
+        first = {name: declare_optional(self, name, *about) for name, about in CHOICES.items()}
+        self._chosen = {name: value for name, value in first.items() if value is not None}
+        self._announced: str | None = None
         self._place = self.output(Place, 'place')
         self._label = self.output(String, 'place/label')
         self._marker = self.output(Marker, 'place/marker')
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._visit = self.output(Visit, 'place/visit', latched)
         self.create_service(Trigger, '~/reset', self._on_reset)
         self.start('place_model')
 
     def load(self, path: Path) -> PlaceModel:
-        model = PlaceModel.load(path)
-        chosen = {name: value for name, value in self._rewards.items() if value is not None}
-        model.rewards = replace(model.rewards, **chosen)
-        model.unknown_prior = model.unknown_prior if self._prior is None else self._prior
-        return model
+        return PlaceModel.load(path)
 
-    def remember(self, model: PlaceModel) -> Tracker:
-        return model.tracker()
+    def configure(self, model: PlaceModel | None, changes: Mapping[str, Any]) -> None:
+        chosen = self._chosen | {
+            name: checked_number(name, changes[name], CHOICES[name][1])
+            for name in changes.keys() & CHOICES.keys()
+        }
+        if model is not None:
+            rewards = {k.removeprefix('rewards.'): v for k, v in chosen.items() if '.' in k}
+            model.rewards = replace(model.rewards, **rewards)
+            model.unknown_prior = chosen.get('unknown_prior', model.unknown_prior)
+        self._chosen = chosen
 
-    def process(self, model: PlaceModel, tracker: Tracker, shot: Shot) -> None:
-        evidence = model.evidence(shot.frame)
-        filtered = tracker.update(evidence, shot.frame.stamp)
-        answer = filtered if self.get_parameter('temporal').value else model.answer(evidence)
+    def process(self, stream: PlaceStream, shot: Shot) -> None:
+        result = stream.update(shot.frame)
+        answer = result.answer(self.get_parameter('temporal').value)
         place = Place(
             header=shot.header,
             decision={UNKNOWN: Place.UNKNOWN, '': Place.ABSTAIN}.get(answer.label, Place.KNOWN),
             label=answer.label,
             confidence=float(answer.confidence),
-            categories=[*model.categories, UNKNOWN],
+            categories=[*stream.model.categories, UNKNOWN],
             probabilities=answer.probabilities.tolist(),
         )
         self._place.publish(place)
         self._label.publish(String(data=place.label))
         publish_if_heard(self._marker, lambda: place_marker(place))
-        if evidence.problem:
-            self.health.note(f'going on with one view: {evidence.problem}')
+        if result.problem:
+            self.health.note(f'going on with one view: {result.problem}')
+
+        # A stream that starts afresh, as after a pause, finds the same room again.
+        if result.arrived and result.visit and result.visit.category != self._announced:
+            self._announced = label = result.visit.category
+            visit = Visit(
+                header=shot.header, label=label, confidence=float(result.visit.confidence)
+            )
+            visit.start.sec, visit.start.nanosec = divmod(result.visit.start_ns or 0, 10**9)
+            self._visit.publish(visit)
 
     def details(self) -> dict[str, Any]:
         return {'temporal': self.get_parameter('temporal').value}
 
     def _on_reset(self, _: Any, response: Any) -> Any:
         self.forget()
+        self._announced = None
         response.success, response.message = True, 'the filter starts afresh'
         return response
 

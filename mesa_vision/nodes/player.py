@@ -5,10 +5,10 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo, Image
@@ -17,17 +17,25 @@ from std_msgs.msg import Header
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.messages import fill_image, stamp_ns
 from mesa_vision.errors import InputError
-
-NODES = {'place': 'place_classifier', 'count': 'density_counter'}
-"""Each result topic, and the node that publishes it."""
-
-GRACE = 5.0
-"""Seconds that a second node, in a process of its own, may start later than the first."""
+from mesa_vision.msg import FrameStatus
+from mesa_vision.nodes.running_nodes import publishers
 
 SETTLE = 0.3
 """DDS tells only our half of a new connection. This many seconds are left for the other half."""
 
-Status = Mapping[str, str]
+LEFT = 'left/image_raw'
+
+
+@dataclass
+class Replies:
+    """What came back for one frame."""
+
+    results: dict[str, Any] = field(default_factory=dict)
+    """By topic."""
+    statuses: dict[str, FrameStatus] = field(default_factory=dict)
+    """By the name of the node that has no result."""
+    problem: str = ''
+    """Why any results are missing."""
 
 
 class Player:
@@ -36,125 +44,100 @@ class Player:
     def __init__(self, node: Node, frame_id: str, timeout: float) -> None:
         self._node, self._frame_id, self._timeout = node, frame_id, timeout
         self._changed = threading.Condition()
-        self._statuses: dict[str, Status] = {}
-        self._statuses_before: dict[str, Status] = {}
         self._makers: dict[str, str] = {}
         self._awaited_ns: int | None = None
-        self._results: dict[str, Any] = {}
-        self._cameras: dict[str, tuple[Publisher, Publisher]] = {}
-        self._last_sides: Collection[str] = ()
-        node.create_subscription(DiagnosticArray, '/diagnostics', self._on_diagnostics, 50)
+        self._replies = Replies()
+        self._publishers: dict[str, Publisher] = {}
+        self._last_topics: Collection[str] = ()
 
-    def wait_for_nodes(self, needed: Collection[str], seconds: float) -> dict[str, Status]:
-        """The diagnostics of each node that has a model, by its result topic."""
-        deadline = settled_at = time.monotonic() + seconds
-        while True:
-            seen = {topic: self._statuses.get(name) for topic, name in self._publishers().items()}
-            ready = {topic: status for topic, status in seen.items() if status and status['model']}
-            now, started = time.monotonic(), bool(seen) and all(seen.values())
-            if started and ready and set(needed) <= set(ready):
-                settled_at = min(settled_at, now + GRACE)
-                if len(seen) == len(NODES) or now > settled_at:
-                    return ready
-            elif now > deadline or (started and len(seen) == len(NODES)):
-                absent = [NODES[topic] for topic in needed if topic not in ready]
-                names = ' and '.join(absent) or ' or '.join(NODES.values())
-                raise InputError(f'found no {names} that runs with a model')
-            time.sleep(0.1)
+    def listen(self, maker: str, topics: Mapping[str, type]) -> None:
+        """For each frame, await these topics or else a status from the node named `maker`."""
+        on_status = partial(self._on_status, maker)
+        self._node.create_subscription(FrameStatus, f'{maker}/status', on_status, 10)
+        for topic, kind in topics.items():
+            self._makers[topic] = maker
+            self._node.create_subscription(kind, topic, partial(self._on_result, topic), 10)
 
-    def listen(self, result: str, topic: str, kind: type) -> None:
-        """Await `topic` for each frame, from the node that publishes `result`."""
-        self._makers[topic] = self._publishers()[result]
-        self._node.create_subscription(kind, topic, partial(self._on_result, topic), 10)
-
-    def play(self, frame: Frame, stamp: int) -> tuple[dict[str, Any], str]:
-        """Send a frame. Return the messages that answer it, by topic, and why any are missing."""
+    def play(self, frame: Frame, stamp: int) -> Replies:
+        """Send a frame, and wait for its results."""
         header = Header(frame_id=self._frame_id)
         header.stamp.sec, header.stamp.nanosec = divmod(stamp, 10**9)
-        views = {'right': frame.right, 'left': frame.left}
         try:
-            images = {s: fill_image(Image(header=header), v()) for s, v in views.items() if v}
+            messages = _messages(frame, header)
         except InputError as error:
-            return {}, str(error)
-        self._connect(images)
+            return Replies(problem=str(error))
+        self._connect(messages)
         with self._changed:
-            self._awaited_ns, self._results = stamp, {}
-            self._statuses_before = dict(self._statuses)
-        for side, image in images.items():
-            info, calibration = CameraInfo(header=header), getattr(frame, f'{side}_calibration')
-            self._cameras[side][0].publish(calibration.fill_info(info) if calibration else info)
-            self._cameras[side][1].publish(image)
-            if side not in self._last_sides:
+            self._awaited_ns, self._replies = stamp, Replies()
+        for topic, msg in messages.items():
+            self._publishers[topic].publish(msg)
+            if isinstance(msg, Image) and topic != LEFT and topic not in self._last_topics:
                 time.sleep(SETTLE)  # Or the nodes might still take this camera for dead.
-        self._last_sides = set(images)
+        self._last_topics = set(messages)
         return self._wait()
-
-    def _wait(self) -> tuple[dict[str, Any], str]:
-        with self._changed:
-            self._changed.wait_for(lambda: all(self._refusals()), self._timeout)
-            late = f'no answer within {self._timeout:g} s'
-            causes = dict.fromkeys(cause or late for cause in self._refusals())
-            self._awaited_ns = None
-            return self._results, '; '.join(causes)
-
-    def _refusals(self) -> list[str]:
-        """For each topic still awaited, the error that its node has with this frame, or ''."""
-        awaited = (name for topic, name in self._makers.items() if topic not in self._results)
-        return [
-            status['last error'] if self._is_fresh_refusal(name, status) else ''
-            for name, status in ((name, self._statuses[name]) for name in awaited)
-        ]
-
-    def _is_fresh_refusal(self, name: str, status: Status) -> bool:
-        same_stamp = status['last error stamp (ns)'] == str(self._awaited_ns)
-        return same_stamp and status['failed'] != self._statuses_before[name]['failed']
 
     def gone(self) -> list[str]:
         """The nodes that were listened to and no longer run."""
-        return sorted(set(self._makers.values()) - set(self._publishers().values()))
+        return sorted(set(self._makers.values()) - set(publishers(self._node).values()))
 
-    def _connect(self, sides: Collection[str]) -> None:
-        """A camera appears with its first image, so that nodes never wait for an absent one."""
-        new = {
-            side: (
-                self._node.create_publisher(CameraInfo, f'{side}/camera_info', 2),
-                self._node.create_publisher(Image, f'{side}/image_raw', 2),
+    def _wait(self) -> Replies:
+        replies = self._replies
+
+        def answered() -> bool:
+            return all(
+                t in replies.results or m in replies.statuses for t, m in self._makers.items()
             )
-            for side in sides
-            if side not in self._cameras
+
+        with self._changed:
+            in_time = self._changed.wait_for(answered, self._timeout)
+            self._awaited_ns = None
+        causes = [status.cause for status in replies.statuses.values()]
+        causes += [] if in_time else [f'no answer within {self._timeout:g} s']
+        replies.problem = '; '.join(dict.fromkeys(causes))
+        return replies
+
+    def _connect(self, messages: Mapping[str, Any]) -> None:
+        """Advertise each topic at its first use, so that nodes never wait for an absent camera."""
+        new = {
+            topic: self._node.create_publisher(type(msg), topic, 2)
+            for topic, msg in messages.items()
+            if topic not in self._publishers
         }
-        self._cameras.update(new)
+        self._publishers.update(new)
         deadline = time.monotonic() + self._timeout
-        for publisher in (publisher for pair in new.values() for publisher in pair):
-            readers = self._node.count_subscribers(publisher.topic_name)
+        for topic, publisher in new.items():
+            readers = max(self._node.count_subscribers(publisher.topic_name), topic == LEFT)
             while publisher.get_subscription_count() < readers and time.monotonic() < deadline:
                 time.sleep(0.02)
-        if 'left' in new and not new['left'][1].get_subscription_count():
+        if LEFT in new and not new[LEFT].get_subscription_count():
             raise InputError(
-                f'the nodes do not listen to {new["left"][1].topic_name}: '
+                f'the nodes do not listen to {new[LEFT].topic_name}: '
                 'start them with that topic, and with image_transport raw'
             )
         if new:
             time.sleep(SETTLE)
 
-    def _publishers(self) -> dict[str, str]:
-        return {
-            topic: f'{info.node_namespace}/{info.node_name}'.lstrip('/')
-            for topic in NODES
-            for info in self._node.get_publishers_info_by_topic(
-                self._node.resolve_topic_name(topic)
-            )
-        }
-
-    def _on_diagnostics(self, msg: DiagnosticArray) -> None:
+    def _on_status(self, maker: str, msg: FrameStatus) -> None:
         with self._changed:
-            for status in msg.status:
-                values = {each.key: each.value for each in status.values}
-                self._statuses[status.name] = {'node': status.name, **values}
-            self._changed.notify_all()
+            if stamp_ns(msg.header) == self._awaited_ns:
+                self._replies.statuses[maker] = msg
+                self._changed.notify_all()
 
     def _on_result(self, topic: str, msg: Any) -> None:
         with self._changed:
             if stamp_ns(msg.header) == self._awaited_ns:
-                self._results[topic] = msg
+                self._replies.results[topic] = msg
                 self._changed.notify_all()
+
+
+def _messages(frame: Frame, header: Header) -> dict[str, Any]:
+    """By topic, in the order of sending. The left image, which completes the frame, is last."""
+    messages = {}
+    for side in 'right', 'left':
+        info, calibration = CameraInfo(header=header), getattr(frame, f'{side}_calibration')
+        if calibration or getattr(frame, side):
+            messages[f'{side}/camera_info'] = calibration.fill_info(info) if calibration else info
+    for stream in 'depth', 'right', 'left':
+        if view := getattr(frame, stream):
+            messages[f'{stream}/image_raw'] = fill_image(Image(header=header), view())
+    return messages

@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -16,11 +17,11 @@ from typing import Any
 from weakref import WeakSet
 
 import rclpy
+from rclpy.action import ActionServer
 from rclpy.executors import ShutdownException, SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
+from rclpy.service import Service
 from rclpy.signals import SignalHandlerOptions
-from rclpy.subscription import Subscription
-from rclpy.timer import Timer
 
 from mesa_vision import msg
 from mesa_vision.errors import InputError
@@ -51,7 +52,11 @@ def run(name: str, job: Callable[[], None]) -> int:
     signal.signal(signal.SIGTERM, _interrupt_once)
     prepare_process()
     use_large_image_profile()
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # A mistyped argument or parameter file.
+        print(f'{name}: {error}', file=sys.stderr)
+        return MISTAKE
     log = logging.getLogger('mesa_vision')
     log.setLevel(logging.INFO)
     log.addHandler(_RosLog(name))
@@ -79,19 +84,21 @@ def use_large_image_profile() -> None:
 
     With its own defaults, a lone image of over 512 kB can take seconds to arrive.
     """
-    own = (os.environ.get(f'{name}_DEFAULT_PROFILES_FILE') for name in ('FASTRTPS', 'FASTDDS'))
-    if any(own) or Path('DEFAULT_FASTRTPS_PROFILES.xml').exists():
+    names = 'FASTRTPS', 'FASTDDS'  # Up to version 2, and from version 3.
+    variables = [f'{name}_DEFAULT_PROFILES_FILE' for name in names]
+    files = [Path(f'DEFAULT_{name}_PROFILES.xml') for name in names]
+    if any(map(os.environ.get, variables)) or any(map(Path.exists, files)):
         return
     for prefix in Path(msg.__file__).parents:
         if (profile := prefix / 'share/mesa_vision/config/fastdds.xml').exists():
-            os.environ['FASTRTPS_DEFAULT_PROFILES_FILE'] = str(profile)
+            os.environ.update(dict.fromkeys(variables, str(profile)))
             return
 
 
 def serve(*nodes: Node) -> None:
-    """Spin until Ctrl-C, which is how a server is meant to end."""
+    """Spin until Ctrl-C or SIGTERM, and then return normally."""
     gc.freeze()  # Or each full collection would hold up a frame to search numba's objects.
-    gc.set_threshold(700)  # Python's own: a few objects in a cycle may hold a large image.
+    gc.set_threshold(700)  # Python's default, because a small cycle may hold a large image.
     with spinning(*nodes):
         try:
             while True:  # A signal that lands on another thread does not end a sleep.
@@ -117,7 +124,7 @@ def spinning(*nodes: Node) -> Iterator[None]:
 
 
 def cause(error: Exception) -> str:
-    """A user's mistake explains itself; anything else needs its place in the code."""
+    """The message of a user's mistake. For any other error, also its file and line."""
     if isinstance(error, InputError | OSError):
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
@@ -136,10 +143,10 @@ def _spin(executor: SingleThreadedExecutor, stop: threading.Event) -> None:
             handler, entity, _ = executor.wait_for_ready_callbacks(timeout_sec=0.25)
         except (TimeoutException, ShutdownException):
             continue
-        if isinstance(entity, Subscription | Timer):
-            _call(handler)
-        else:
+        if isinstance(entity, Service | ActionServer | None):  # None: an action's goal.
             threading.Thread(target=_call, args=(handler,), daemon=True).start()
+        else:
+            _call(handler)
 
 
 def _call(handler: Any) -> None:
@@ -151,7 +158,7 @@ def _call(handler: Any) -> None:
 
 
 def _interrupt_once(*_: Any) -> None:
-    """Ctrl-C arrives from the terminal and again from `ros2 launch`."""
+    """Raise KeyboardInterrupt, and ignore the second Ctrl-C that `ros2 launch` sends."""
     deadline = time.monotonic() + GRACE_SECONDS
 
     def terminate(*_: Any) -> None:

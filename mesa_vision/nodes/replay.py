@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from itertools import tee
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,21 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from mesa_vision.camera.messages import unpack
+from mesa_vision.camera.mounting import arranged
+from mesa_vision.camera.options import FrameOptions
+from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR
 from mesa_vision.counting.model import DensityModel
+from mesa_vision.data.dotted import Dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
-from mesa_vision.msg import Count, Place
+from mesa_vision.msg import Count, FrameStatus, Place
+from mesa_vision.nodes.camera_settings import declare_tolerance
 from mesa_vision.nodes.parameters import declare
-from mesa_vision.nodes.player import Player, Status
+from mesa_vision.nodes.player import Player, Replies
 from mesa_vision.nodes.process import TrackedNode, run, spinning
+from mesa_vision.nodes.running_nodes import RunningNode, call, wait_for_nodes
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import Answer
 from mesa_vision.workflows.scorecard import Published, Scorecard
@@ -36,7 +43,7 @@ PATHS = {
 TOPICS = {
     'left': "The bag's left image topic, where the choice is ambiguous.",
     'right': "The bag's right image topic.",
-    'label_topic': "The bag's string topic of true categories.",
+    'depth': "The bag's topic of registered depth.",
 }
 
 
@@ -50,9 +57,11 @@ class Replay(TrackedNode):
         if source is None:
             raise InputError('set the parameter `source` to a bag or a sequence')
         self._source = source
-        self._topics = {
-            name: declare(self, name, '', text) or None for name, text in TOPICS.items()
-        }
+        left, right, depth = (declare(self, n, '', text) or None for n, text in TOPICS.items())
+        self._options = FrameOptions(left, right, depth, sync_tolerance=declare_tolerance(self))
+        self._label_topic = declare(
+            self, 'label_topic', '', "The bag's string topic of true categories."
+        )
         self._rate = declare(self, 'rate', 0.0, 'Frames a second; 0: no limit.', between=(0, 1e3))
         self._startup = declare(
             self, 'startup_timeout', 120.0, 'Seconds to wait for the nodes.', between=(0, 1e4)
@@ -63,19 +72,33 @@ class Replay(TrackedNode):
 
     def play(self) -> Scorecard:
         """Play every frame, and write the results."""
-        check_outputs(folders=[self._output])
-        visits = read_sequence(self._source, labels=self._labels, **self._topics)
-        card = self._meet_nodes()
-        for index, (visit, dots) in enumerate(self._with_dots(visits, card.counter)):
+        check_outputs(Scorecard.files(self._output), [self._output], [self._source, self._labels])
+        recorded = read_sequence(
+            self._source, self._options, labels=self._labels, label_topic=self._label_topic or None
+        )
+        # Reading the first frame reports a bad source before the wait for the nodes.
+        recorded = chain(list(islice(recorded, 1)), recorded)
+        nodes = self._meet_nodes()
+        # The truth of a count depends on the model's mask.
+        counter = DensityModel.load(nodes['count'].model_file) if self._dots else None
+        temporal = 'place' in nodes and nodes['place'].parameters['temporal']
+        card = Scorecard(counter, temporal=temporal)
+        # The nodes get frames as recorded. Dots and pictures lie on frames as they arrange them.
+        told = (nodes.get('count') or nodes['place']).parameters
+        mounting = FrameOptions(rotate=told['rotate'], side_by_side=told['side_by_side'])
+        recorded, again = tee(recorded)
+        upright = (replace(each, frame=arranged(each.frame, mounting)) for each in again)
+        frames = zip(self._with_dots(upright, counter), (each.frame for each in recorded))
+
+        for index, ((labelled, dotted), frame) in enumerate(frames):
             due = time.monotonic() + (1 / self._rate if self._rate else 0)
-            stamp = visit.frame.stamp_ns
-            stamp = index * round(PERIOD * 1e9) if stamp is None else stamp
-            messages, problem = self._player.play(visit.frame, stamp)
-            card.add(visit, dots, _published(messages, problem))
-            if problem:
-                self.get_logger().warning(f'{visit.frame.name}: {problem}')
+            stamp = index * round(PERIOD * 1e9) if frame.stamp_ns is None else frame.stamp_ns
+            replies = self._player.play(frame, stamp)
+            card.add(labelled, dotted.dots, _published(replies, nodes.get('count')), dotted.part)
+            if replies.problem:
+                self.get_logger().warning(f'{frame.name}: {replies.problem}')
                 if gone := self._player.gone():
-                    card.stopped = f'{" and ".join(gone)} stopped running at {visit.frame.name}'
+                    card.stopped = f'{" and ".join(gone)} stopped running at {frame.name}'
                     break
             self.get_logger().info(f'playing frame {index + 1}', throttle_duration_sec=5.0)
             time.sleep(max(0.0, due - time.monotonic()))
@@ -83,49 +106,43 @@ class Replay(TrackedNode):
             self.get_logger().info(f'wrote {card.write(self._output, title=str(self._source))}')
         return card
 
-    def _meet_nodes(self) -> Scorecard:
+    def _meet_nodes(self) -> dict[str, RunningNode]:
         """Wait for the nodes that the ground truth calls for, and listen to all that run."""
-        wanted = {'place': self._labels or self._topics['label_topic'], 'count': self._dots}
+        wanted = {'place': self._labels or self._label_topic, 'count': self._dots}
         self.get_logger().info('waiting for the nodes')
-        nodes = self._player.wait_for_nodes([t for t in wanted if wanted[t]], self._startup)
-        if 'place' in nodes:
-            self._player.listen('place', 'place', Place)
-            self._reset(nodes['place'])
-        if 'count' in nodes:
-            self._player.listen('count', 'count', Count)
-            if self._dots:
-                self._player.listen('count', 'density', Image)
-            if self._output:
-                self._player.listen('count', 'density/overlay', Image)
-        # The truth of a count depends on the model's mask.
-        counter = DensityModel.load(nodes['count']['model']) if self._dots else None
-        temporal = 'place' in nodes and nodes['place']['temporal'] == 'True'
-        return Scorecard(counter, temporal=temporal)
-
-    def _reset(self, status: Status) -> None:
-        """The filter may remember another recording."""
-        client = self.create_client(Trigger, f'/{status["node"]}/reset')
-        if client.wait_for_service(5.0):
-            client.call_async(Trigger.Request())
+        nodes = wait_for_nodes(self, [topic for topic in wanted if wanted[topic]], self._startup)
+        if places := nodes.get('place'):
+            self._player.listen(places.name, {'place': Place})
+            # Its filter may remember another recording.
+            call(self, Trigger, f'{places.name}/reset', Trigger.Request(), 5.0)
+        if counter := nodes.get('count'):
+            images = {'density': self._dots, 'density/overlay': self._output}
+            heard = {topic: Image for topic in images if images[topic]}
+            self._player.listen(counter.name, {'count': Count, **heard})
+        return nodes
 
     def _with_dots(
-        self, visits: Iterator[LabelledFrame], counter: DensityModel | None
-    ) -> Iterator[tuple[LabelledFrame, Any]]:
+        self, frames: Iterator[LabelledFrame], counter: DensityModel | None
+    ) -> Iterator[tuple[LabelledFrame, Dotted]]:
         if self._dots is None or counter is None:
-            return ((visit, None) for visit in visits)
-        visits, again = tee(visits)
-        dotted = match_dots((v.frame for v in again), self._dots, counter.training.get('label'))
-        return ((visit, each.dots) for each, visit in zip(dotted, visits))
+            return ((each, Dotted(each.frame, None)) for each in frames)
+        frames, again = tee(frames)
+        dotted = match_dots((e.frame for e in again), self._dots, counter.training.get('label'))
+        return ((labelled, each) for each, labelled in zip(dotted, frames))
 
 
-def _published(messages: Mapping[str, Any], problem: str) -> Published:
-    published = Published(problem=problem)
+def _published(replies: Replies, counter: RunningNode | None) -> Published:
+    messages, published = replies.results, Published(problem=replies.problem)
     if place := messages.get('place'):
         published.answer = Answer(place.label, place.confidence, np.array(place.probabilities))
         published.categories = list(place.categories[:-1])
     if count := messages.get('count'):
-        published.count = count.count
+        published.count, published.low, published.high = count.count, count.low, count.high
+        published.status = UNFAMILIAR if count.status == Count.UNFAMILIAR else OK
         published.regions = dict(zip(count.region_names, count.region_counts))
+    elif counter:
+        told = replies.statuses.get(counter.name)
+        published.status = NO_VIEW if told and told.status == FrameStatus.NO_VIEW else 'failed'
     if density := messages.get('density'):
         published.density = unpack(density)
     if overlay := messages.get('density/overlay'):

@@ -1,4 +1,4 @@
-"""A subscription that follows its publishers' quality of service, and explains its silence."""
+"""A subscription that follows its publishers' quality of service."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ try:
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
 
-QUEUE = 5
+QUEUE = 10
+"""Room for the images that DDS delivers at once after it has resent a lost fragment."""
 
 
 class MatchedSubscription:
@@ -43,7 +44,10 @@ class MatchedSubscription:
         self.topic: str = node.resolve_topic_name(name)
         self.publishers: list[Any] = []
         self.heard_at = -math.inf
-        self._node, self._kind, self._name = node, kind, name
+        self.kind = kind
+        self.lost, self.lost_at = 0, -math.inf
+        """How many messages the middleware has reported lost, and when it last did."""
+        self._node, self._name = node, name
         self._callback, self._group, self._latched = callback, group, latched
         self._subscription: Any = None
         self._policies: tuple[Any, Any] | None = None
@@ -60,68 +64,60 @@ class MatchedSubscription:
         reliability, durability = ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE
         if self._reliability != 'auto':
             reliability = ReliabilityPolicy[self._reliability.upper()]
-        elif self._offers_best_effort():
+        elif self.offers_best_effort():
             reliability = ReliabilityPolicy.BEST_EFFORT
         stored = {offer.durability for offer in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}
         if self._latched and stored:
             durability = DurabilityPolicy.TRANSIENT_LOCAL
         if self._policies == (reliability, durability):
             return
+        self._unsubscribe()
         self._policies = reliability, durability
-        if self._subscription is not None:
-            self._node.destroy_subscription(self._subscription)
         self._subscription = self._node.create_subscription(
-            self._kind,
+            self.kind,
             self._name,
             self._receive,
             QoSProfile(depth=QUEUE, reliability=reliability, durability=durability),
             callback_group=self._group,
-            # The default would warn of the very mismatch that the next refresh mends.
-            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+            # The default callback would warn of a mismatch that the next refresh mends.
+            event_callbacks=SubscriptionEventCallbacks(
+                message_lost=self._on_loss, use_default_callbacks=False
+            ),
             qos_overriding_options=QoSOverridingOptions(
                 [QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH]
             ),
         )
 
-    def deserted(self) -> bool:
+    def close(self) -> None:
+        """Unsubscribe until the next `refresh`."""
+        self._unsubscribe()
+        self.publishers = []
+
+    @property
+    def best_effort(self) -> bool:
+        """Whether the subscription is best effort at this moment."""
+        return self._policies is not None and self._policies[0] == ReliabilityPolicy.BEST_EFFORT
+
+    def unpublished(self) -> bool:
         """Whether the topic has no publisher at this moment."""
         return not self.publishers and not self._node.count_publishers(self.topic)
 
-    def why_silent(self) -> str:
-        """The likely reason that nothing arrives."""
-        if not self.publishers:
-            return self._look_around()
-        offered = self.publishers[0].topic_type
-        if offered.rpartition('/')[2] != self._kind.__name__:
-            return f'it carries {offered}, not {self._kind.__name__}; check image_transport'
-        if self._offers_best_effort() and self._reliability == 'reliable':
-            return 'its publisher is best effort, but qos_overrides asks for reliable'
-        if self._policies and self._policies[0] == ReliabilityPolicy.BEST_EFFORT:
-            return (
-                'the camera has stopped, or best-effort delivery loses its large images '
-                "(start the driver with this package's config/fastdds.xml)"
-            )
-        return 'its publisher sends nothing; the camera has stopped, or the bag is paused'
-
-    def _look_around(self) -> str:
-        images = [
-            topic
-            for topic, types in self._node.get_topic_names_and_types()
-            if {'sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage'} & set(types)
-            and '/density' not in topic
-            and self._node.count_publishers(topic)
-        ]
-        if f'{self.topic}/compressed' in images:
-            return f'only {self.topic}/compressed is published; set image_transport:=compressed'
-        if images:
-            return f'nothing publishes it; the image topics are {", ".join(sorted(images)[:8])}'
-        return 'nothing publishes it; is the driver running, with the same ROS_DOMAIN_ID?'
-
-    def _offers_best_effort(self) -> bool:
+    def offers_best_effort(self) -> bool:
+        """Whether any publisher is best effort."""
         return any(
             publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
             for publisher in self.publishers
         )
+
+    def _unsubscribe(self) -> None:
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+        self._subscription = self._policies = None
+
+    def _on_loss(self, event: Any) -> None:
+        if self.heard_at > -math.inf or self.best_effort:  # Else they were sent before we came.
+            self.lost += event.total_count_change
+            self.lost_at = time.monotonic()
 
     def _receive(self, msg: Any) -> None:
         self.heard_at = time.monotonic()

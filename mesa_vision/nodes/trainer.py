@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from pathlib import Path
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
     from mesa_vision.counting.train import Round
 
 CANCEL_WAIT = 1.2
-"""Seconds for a cancelled training to stop. If it is still compiling, it stops unwatched."""
+"""Seconds for a cancelled training to stop. After that it ends in the background."""
+
+FEEDBACK_PERIOD = 0.3
+"""Seconds between feedback messages within a stage. Rounds can be a thousand times faster."""
 
 FILES = {
     'roi': 'Mask of the part of the image that counts.',
@@ -61,6 +65,7 @@ class Trainer(TrackedNode):
         if not goal.data or not all(goal.data) or not goal.output:
             raise InputError('training needs both data (a folder of dotted images) and output')
         output = _path(goal.output).absolute()
+        files: dict[str, Any] = {n: _path(file) for n in FILES if (file := getattr(goal, n))}
         model = train_from_files(
             [_path(folder) for folder in goal.data],
             output,
@@ -68,19 +73,28 @@ class Trainer(TrackedNode):
             validation=[_path(folder) for folder in goal.validation if folder],
             label=goal.label or None,
             on_round=on_round,
-            **{name: _path(file) for name in FILES if (file := getattr(goal, name))},
+            **files,
         )
-        mae = model.validation.get('mae')
-        measured = '' if mae is None else f'; mean absolute error {mae:.2f} on held-out images'
-        self.get_logger().info(f'saved {output}{measured}')
-        mae = math.nan if mae is None else float(mae)
-        return TrainCounter.Result(success=True, model=str(output), validation_mae=mae)
+        self.get_logger().info(f'saved {output}\n{model.summary()}')
+        mae, constant = (model.validation.get(key) for key in ('mae', 'constant_mae'))
+        return TrainCounter.Result(
+            success=True,
+            model=str(output),
+            validation_mae=math.nan if mae is None else float(mae),
+            constant_mae=math.nan if constant is None else float(constant),
+            summary=model.summary(),
+        )
 
     def _execute(self, handle: Any) -> Any:
+        sent_at: dict[str, float] = {}
+
         def report(feedback: Any) -> None:
             if handle.is_cancel_requested or not handle.is_active or self._closing:
                 raise CancelledError
-            handle.publish_feedback(feedback)
+            now = time.monotonic()
+            if feedback.stage not in sent_at or now - max(sent_at.values()) > FEEDBACK_PERIOD:
+                sent_at[feedback.stage] = now
+                handle.publish_feedback(feedback)
 
         training = self._pool.submit(self.train, handle.request, report)
         while not training.done() and not handle.is_cancel_requested:
@@ -93,11 +107,11 @@ class Trainer(TrackedNode):
         except CancelledError:
             if not self._closing:
                 handle.canceled()
-            return TrainCounter.Result(message='cancelled', validation_mae=math.nan)
+            return _failure('cancelled')
         except Exception as error:  # A failed goal must not end the node.
             self.get_logger().error(cause(error))
             handle.abort()
-            return TrainCounter.Result(message=cause(error), validation_mae=math.nan)
+            return _failure(cause(error))
         handle.succeed()
         return result
 
@@ -116,9 +130,9 @@ def _declare_goal(node: Node) -> Any:
         output=declare(node, 'output', '', 'The model file to write.'),
         validation=declare_list(node, 'validation', 'Folders to choose the regularisation on.'),
         label=declare(node, 'label', '', "Which of the annotation tool's classes to count."),
-        stereo=declare(node, 'stereo', False, 'Take depth from each stereo pair.'),
+        stereo=declare(node, 'stereo', False, 'Take depth from each stereo pair or depth image.'),
         video=declare(node, 'video', False, 'The images are consecutive frames of a fixed camera.'),
-        features=declare(node, 'features', defaults.features, 'Pixel features.', choices=FEATURES),
+        features=declare(node, 'features', defaults.features, 'The encoder.', choices=FEATURES),
         solver=declare(node, 'solver', defaults.solver, 'QP solver.', choices=SOLVERS),
         object_size=declare(node, 'object_size', 0.0, 'Pixels; 0 estimates it.', between=(0, 1e4)),
         seed=declare(node, 'seed', 0, 'For every random choice.', between=(0, 2**32 - 1)),
@@ -130,6 +144,10 @@ def _settings(goal: Any) -> Settings:
     """A field that is empty or zero keeps its default."""
     names = 'features', 'solver', 'object_size', 'video', 'stereo', 'seed'
     return Settings(**{name: value for name in names if (value := getattr(goal, name))})
+
+
+def _failure(message: str) -> Any:
+    return TrainCounter.Result(message=message, validation_mae=math.nan, constant_mae=math.nan)
 
 
 def _feedback(done: Round) -> Any:

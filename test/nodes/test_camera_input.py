@@ -1,15 +1,22 @@
 """Delivery, pairing and bad messages, seen through the nodes' topics."""
 
 import time
+from dataclasses import replace
 
 import cv2
+import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
+from mesa_vision.msg import FrameStatus
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rig import BEST_EFFORT, header, seconds, until
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from rig import BEST_EFFORT, header, points_of, seconds, until
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 
+from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.messages import fill_image
 from mesa_vision.counting.model import DensityModel
+from mesa_vision.nodes import silence
 
 
 @pytest.fixture(scope='session')
@@ -123,13 +130,15 @@ def test_stamps_that_never_match_are_reported(rig, counter, frames):
 @pytest.mark.parametrize(('field', 'value'), [('step', 0), ('data', b'123'), ('encoding', 'what')])
 def test_a_bad_message_is_dropped_and_the_next_counted(rig, counter, frames, capfd, field, value):
     counts, left = rig.counter(counter), rig.camera('left')
-    bad = left.message(frames[0], 1)
+    bad, missed = left.message(frames[0], 1), rig.missed()
     setattr(bad, field, value)
     left.images.publish(bad)
     status = rig.status('density_counter', lambda status: status['failed'] == '1')
     assert f'{rig.namespace}/left/image_raw' in status['last error']
     assert field in status['last error']
     assert status['last error'] in capfd.readouterr().err
+    told = FrameStatus(header=bad.header, status=FrameStatus.FAILED, cause=status['last error'])
+    assert missed.next() == told
     left.send(frames[0], 2)
     assert seconds(counts.next()) == 2
 
@@ -147,6 +156,81 @@ def test_silence_suggests_the_compressed_topic(rig, counter):
     rig.node.create_publisher(CompressedImage, 'left/image_raw/compressed', 1)
     rig.counter(counter, camera_timeout=0.1)
     rig.status('density_counter', lambda s: 'image_transport:=compressed' in s['message'])
+
+
+@pytest.mark.parametrize('transport', ['ffmpeg', 'foxglove'])
+def test_silence_names_a_video_transport_and_the_way_out(rig, counter, transport):
+    rig.node.create_publisher(CompressedImage, f'left/image_raw/{transport}', 1)
+    rig.counter(counter, camera_timeout=0.1)
+    status = rig.status('density_counter', lambda s: f'the {transport} transport' in s['message'])
+    assert 'H.264' in status['message']
+    assert 'image_transport republish' in status['message']
+
+
+@pytest.mark.parametrize(
+    ('middleware', 'named'),
+    [('rmw_fastrtps_cpp', ['Fast']), ('rmw_cyclonedds_cpp', ['Cyclone']), ('rmw_zenoh_cpp', [])],
+)
+def test_advice_on_large_images_fits_the_middleware(middleware, named):
+    advice = silence.large_image_advice(middleware, reliable=False)
+    assert [name for name in ('Fast', 'Cyclone') if name in advice] == named
+
+
+@pytest.mark.parametrize('encoding', ['16UC1', 'mono16', '32FC1', 'compressedDepth'])
+def test_registered_depth_in_each_form(rig, counter, frames, encoding):
+    millimetres = np.tile(np.linspace(6000, 2000, 120).astype(np.uint16)[:, None], 160)
+    metres = millimetres / np.float32(1000)
+    rig.counter(counter)
+    clouds, left = rig.listen(PointCloud2, 'density/points'), rig.camera('left')
+    stamped = header(1.005, 'left_optical')
+    if encoding == 'compressedDepth':
+        depth = rig.depth(CompressedImage, 'depth/image_raw/compressedDepth')
+        data = bytes(12) + cv2.imencode('.png', millimetres)[1].tobytes()
+        msg = CompressedImage(header=stamped, format='16UC1; compressedDepth png', data=data)
+    else:
+        depth = rig.depth()
+        msg = fill_image(Image(header=stamped), metres if encoding == '32FC1' else millimetres)
+        msg.encoding = encoding
+    left.send(frames[0], 1)
+    depth.publish(msg)
+    z = points_of(clouds.next())['z']
+    assert [z[0].mean(), z[-1].mean()] == pytest.approx([6, 2], rel=0.1)
+
+
+def test_depth_of_another_view_is_left_out(rig, counter, frames):
+    rig.counter(counter)
+    clouds, left = rig.listen(PointCloud2, 'density/points'), rig.camera('left')
+    depth, info = rig.depth(), rig.depth(CameraInfo, 'depth/camera_info')
+    info.publish(Calibration.pinhole(160, 120, focal=60).fill_info(CameraInfo()))
+    left.send(frames[0], 1)
+    depth.publish(fill_image(Image(header=header(1)), np.full((120, 160), 2, np.float32)))
+    assert np.isnan(points_of(clouds.next())['z']).all()
+    rig.status('density_counter', lambda status: 'is not registered' in status['message'])
+
+
+def test_depth_that_nothing_needs_is_not_waited_for(rig, counter, frames):
+    counts, left, _ = rig.counter(counter), rig.camera('left'), rig.depth()
+    for stamp in 1, 1.1:
+        left.send(frames[0], stamp)
+        assert seconds(counts.next()) == stamp
+    rig.status('density_counter', lambda s: s['processed'] == '2' and s['message'] == 'ok')
+
+
+def test_a_camera_mounted_on_its_side(rig, counter, frames):
+    counts = rig.counter(counter, rotate=90)
+    rig.camera('left').send(Frame.of(np.rot90(frames[0].left())), 1)
+    assert counts.next().count == offline(counter, Frame(frames[0].left))
+
+
+def test_both_views_in_one_image(rig, stereo_counter, frames):
+    counts, frame = rig.counter(stereo_counter, side_by_side=True), frames[0]
+    right_info = rig.node.create_publisher(CameraInfo, 'right/camera_info', 1)
+    until(right_info.get_subscription_count)
+    right_info.publish(frame.right_calibration.fill_info(CameraInfo()))
+    joined = replace(frame, left=lambda: np.hstack([frame.left(), frame.right()]))
+    rig.camera('left').send(joined, 1)
+    assert counts.next().count == offline(stereo_counter, frame)
+    assert not rig.node.count_subscribers('right/image_raw')
 
 
 @pytest.mark.parametrize(('alive', 'dead'), [('left', 'right'), ('right', 'left')])

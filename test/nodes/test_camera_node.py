@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from mesa_vision.msg import Count, Place
+from mesa_vision.msg import Count, FrameStatus, Place
 from rig import header, seconds, until
 from rosgraph_msgs.msg import Clock
 
@@ -16,6 +16,7 @@ from mesa_vision.errors import InputError
 from mesa_vision.nodes import camera_input
 from mesa_vision.nodes.density_counter import DensityCounterNode
 from mesa_vision.nodes.place_classifier import PlaceClassifierNode
+from mesa_vision.nodes.worker import queue_length
 
 
 class GatedCounter(DensityCounterNode):
@@ -71,7 +72,7 @@ def test_counting_goes_on_after_the_same_or_a_retrained_model_is_set(
     first, second = (trained('count', '--roi', str(mask), '--seed', seed) for seed in '01')
     counts, left = rig.counter(first), rig.camera('left')
     for stamp, path in enumerate([first, first, second], 1):
-        assert until(rig.set('density_counter', 'model', str(path)).result).results[0].successful
+        assert rig.outcome('density_counter', 'model', str(path)).successful
         left.send(frames[0], stamp)
         assert counts.next().count == DensityModel.load(path).count(frames[0]).total
 
@@ -80,7 +81,7 @@ def test_a_bad_model_is_refused_and_the_old_one_stays(rig, counter, places, fram
     counts, left = rig.counter(counter), rig.camera('left')
     (tmp_path / 'cut.model').write_bytes(counter.read_bytes()[:200])
     for bad in tmp_path / 'cut.model', tmp_path / 'absent.model', places:
-        (result,) = until(rig.set('density_counter', 'model', str(bad)).result).results
+        result = rig.outcome('density_counter', 'model', str(bad))
         assert not result.successful
         assert bad.name in result.reason
     left.send(frames[0], 1)
@@ -91,13 +92,14 @@ def test_a_bad_model_is_refused_and_the_old_one_stays(rig, counter, places, fram
 def test_a_node_without_a_model_says_so_and_takes_one_later(rig, counter, frames):
     counts = rig.counter('')
     rig.status('density_counter', lambda status: 'no model' in status['message'])
-    assert until(rig.set('density_counter', 'model', str(counter)).result).results[0].successful
+    assert rig.outcome('density_counter', 'model', str(counter)).successful
     rig.camera('left').send(frames[0], 1)
     assert seconds(counts.next()) == 1
 
 
 def test_a_busy_node_takes_the_newest_frame_and_counts_the_rest(rig, gated, frames):
     counts, left = rig.listen(Count, 'count'), rig.camera('left')
+    missed = rig.missed()
     gated.may_count.clear()
     left.send(frames[0], 1)
     until(gated.counting.is_set)
@@ -106,6 +108,55 @@ def test_a_busy_node_takes_the_newest_frame_and_counts_the_rest(rig, gated, fram
     rig.status('density_counter', lambda status: status['dropped'] == '2')
     gated.may_count.set()
     assert [seconds(counts.next()), seconds(counts.next())] == [1, 4]
+    told = [(seconds(each), each.status) for each in (missed.next(), missed.next())]
+    assert told == [(2, FrameStatus.DROPPED), (3, FrameStatus.DROPPED)]
+
+
+def test_a_burst_waits_only_for_a_worker_that_will_catch_up():
+    steady = [index / 10 for index in range(20)]
+    burst = [*steady, *[2.5] * 6]
+    assert queue_length(burst, [0.05] * 10) >= 6
+    assert queue_length(burst, [0.12] * 10) == 1
+    assert queue_length([time / 3 for time in steady], [0.05] * 10) == 1
+
+
+def test_a_paused_node_unsubscribes_and_then_goes_on(rig, counter, frames):
+    counts, left = rig.counter(counter), rig.camera('left')
+    rig.enable('density_counter', False)
+    topics = 'left/image_raw', 'left/camera_info', 'right/image_raw', 'depth/image_raw'
+    until(lambda: not any(map(rig.node.count_subscribers, topics)))
+    left.send(frames[0], 1)
+    status = rig.status('density_counter', lambda status: status['message'] == 'paused')
+    assert status['level'] == DiagnosticStatus.OK
+    rig.enable('density_counter', True)
+    until(lambda: left.images.get_subscription_count() and left.info.get_subscription_count())
+    left.send(frames[0], 2)
+    assert seconds(counts.next()) == 2
+
+
+def test_one_node_of_a_process_pauses_without_the_other(rig, places, counter, frames):
+    first = PlaceClassifierNode(**rig.options({'model': places, 'enabled': False}))
+    rig.spin(first, DensityCounterNode(first, **rig.options({'model': counter})))
+    answers, counts = rig.listen(Place, 'place'), rig.listen(Count, 'count')
+    left = rig.camera('left')
+    left.send(frames[0], 1)
+    assert seconds(counts.next()) == 1
+    rig.enable('place_classifier', True)
+    rig.enable('density_counter', False)
+    left.send(frames[0], 2)
+    assert seconds(answers.next()) == 2
+    assert counts.empty()
+    rig.enable('place_classifier', False)
+    until(lambda: not left.images.get_subscription_count())
+
+
+def test_of_two_swaps_close_together_the_last_wins(rig, gated, counter, trained):
+    other = trained('count', '--video')
+    for first, last in [(counter, other), (other, counter)] * 5:
+        swaps = [rig.set('density_counter', 'model', str(path)) for path in (first, last)]
+        assert all(until(swap.result).results[0].successful for swap in swaps)
+        assert gated.get_parameter('model').value == str(last)
+        assert gated.model.settings.video == (last == other)
 
 
 def test_latency_is_by_simulated_time_which_may_stand_still(rig, counter, frames):
@@ -137,7 +188,13 @@ def test_nodes_side_by_side_decode_each_image_once(rig, places, counter, frames,
 
 @pytest.mark.parametrize(
     ('name', 'value'),
-    [('image_transport', 'theora'), ('sync_tolerance', -1), ('sync_tolerance', 2.0), ('stereo', 3)],
+    [
+        ('image_transport', 'theora'),
+        ('sync_tolerance', -1),
+        ('sync_tolerance', 2.0),
+        ('stereo', 3),
+        ('rotate', 45),
+    ],
 )
 def test_a_bad_parameter_is_named(rig, name, value):
     with pytest.raises(InputError, match=name):

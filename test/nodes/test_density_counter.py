@@ -1,14 +1,18 @@
-import cv2
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from rig import header
+from diagnostic_msgs.msg import DiagnosticStatus
+from mesa_vision.msg import Count, FrameStatus
+from rig import header, points_of, seconds
 from sensor_msgs.msg import Image, PointCloud2
 from visualization_msgs.msg import Marker
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.camera.messages import unpack
+from mesa_vision.camera.messages import fill_image, unpack
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.nodes import density_counter
+from mesa_vision.nodes.markers import count_marker
 
 OUTPUTS = {
     'density': Image,
@@ -18,9 +22,10 @@ OUTPUTS = {
 }
 
 
-def points_of(cloud):
-    values = np.frombuffer(cloud.data, '<f4').reshape(cloud.height, cloud.width, -1)
-    return {field.name: values[..., field.offset // 4] for field in cloud.fields}
+def height_above_floor(points):
+    """The generated camera is 1.2 m above the floor, and looks 12 degrees down."""
+    below = points['y'] * np.cos(np.radians(12)) + points['z'] * np.sin(np.radians(12))
+    return np.median(below[-3:])
 
 
 def test_every_output_tells_the_same_count(rig, trained, frames):
@@ -36,26 +41,49 @@ def test_every_output_tells_the_same_count(rig, trained, frames):
     assert (density.encoding, overlay.encoding) == ('32FC1', 'bgr8')
     assert unpack(density).shape == unpack(overlay).shape[:2] == frames[0].left().shape[:2]
     assert unpack(density).sum() == pytest.approx(count, rel=1e-4)
-    assert marker.text == f'count {count:.1f}'
+    assert marker.text.startswith(f'count {count:.1f}')
     assert min(marker.scale.x, marker.scale.z, marker.color.a) > 0
     points = points_of(cloud)
     assert points['density'].sum() == pytest.approx(count, rel=1e-4)
-    # The camera is 1.2 m above the floor and looks 12 degrees down.
-    below = points['y'] * np.cos(np.radians(12)) + points['z'] * np.sin(np.radians(12))
-    assert np.median(below[-3:]) == pytest.approx(1.2, abs=0.15)
+    assert height_above_floor(points) == pytest.approx(1.2, abs=0.15)
 
 
-def test_an_uncalibrated_camera_gets_its_points_on_a_plane(rig, counter, frames):
-    counts, clouds = rig.counter(counter), rig.listen(PointCloud2, 'density/points')
-    rig.camera('left').send(Frame(frames[0].left), 1)
+def test_without_depth_no_point_has_a_position(rig, counter, frames):
+    counts = rig.counter(counter)
+    ears = [rig.listen(PointCloud2, f'density/{name}') for name in ('points', 'plane')]
+    rig.camera('left').send(frames[0], 1)
+    cloud, plane = (ear.next() for ear in ears)
+    assert not cloud.is_dense
+    assert all(np.isnan(points_of(cloud)[axis]).all() for axis in 'xyz')
+    assert (points_of(plane)['z'] == 3).all()
+    assert points_of(cloud)['density'].sum() == pytest.approx(counts.next().count, rel=1e-4)
+
+
+def test_points_lie_at_stereo_depth_though_the_model_uses_none(rig, counter, frames):
+    rig.counter(counter)
+    ears = [rig.listen(PointCloud2, f'density/{name}') for name in ('points', 'plane')]
+    rig.stereo()(frames[0], 1)
+    cloud, plane = (ear.next() for ear in ears)
+    assert height_above_floor(points_of(cloud)) == pytest.approx(1.2, abs=0.15)
+    assert plane.width == 0
+
+
+def test_points_of_a_turned_rgbd_camera_lie_in_its_own_frame(rig, counter, frames):
+    rig.counter(counter, rotate=180)
+    clouds, left, depth = rig.listen(PointCloud2, 'density/points'), rig.camera('left'), rig.depth()
+    metres = np.full((120, 160), 5, np.float32)
+    metres[:, :60] = 2
+    left.send(replace(frames[0], left=lambda: frames[0].left()[::-1, ::-1]), 1)
+    depth.publish(fill_image(Image(header=header(1, 'left_optical')), metres))
     points = points_of(clouds.next())
-    assert points['density'].sum() == pytest.approx(counts.next().count, rel=1e-4)
-    assert np.ptp(points['z']) == 0
+    near = points['z'] < 2.01
+    assert 0.3 < near.mean() < 0.4
+    assert (points['x'][near] < 0).all()
 
 
 def test_nothing_is_drawn_while_nobody_looks(rig, counter, frames, monkeypatch):
     drawn = []
-    for name in 'overlay', 'density_points', 'count_marker', 'fill_image':
+    for name in 'count_overlay', 'density_points', 'density_plane', 'count_marker', 'fill_image':
         monkeypatch.setattr(density_counter, name, lambda *_, name=name: drawn.append(name))
     rig.counter(counter)
     rig.camera('left').send(frames[0], 1)
@@ -74,20 +102,45 @@ def test_regions_are_counted_by_name(rig, counter, frames, tmp_path):
     assert 0 < count.region_counts[0] < count.count
 
 
-def test_another_image_size_is_counted_and_mentioned(rig, counter, frames):
-    counts = rig.counter(counter, stereo=False)
-    rig.camera('left').send(Frame.of(cv2.resize(frames[0].left(), (200, 150))), 1)
-    counts.next()
-    rig.status('density_counter', lambda s: '200x150' in s['message'] and '160x120' in s['message'])
+def test_the_message_and_the_marker_hold_intervals_and_doubt(counter, frames):
+    count = replace(
+        DensityModel.load(counter).stream().update(frames[0]),
+        total=5.0,
+        low=3.0,
+        high=8.0,
+        regions={'door': 2.0},
+        region_intervals={'door': (1.0, 4.0)},
+        status='unfamiliar',
+        reason='too dark',
+    )
+    msg = density_counter.count_message(header(1), count)
+    assert (msg.low, msg.high, msg.status, msg.reason) == (3, 8, Count.UNFAMILIAR, 'too dark')
+    assert (list(msg.region_lows), list(msg.region_highs)) == ([1], [4])
+    assert count_marker(msg).text == 'count 5.0 (3.0 to 8.0),  door 2.0 (1.0 to 4.0),  unfamiliar'
+
+
+def test_a_covered_camera_gets_a_status_and_no_count(rig, trained, frames):
+    counts = rig.counter(trained('count', '--stereo'))
+    missed, markers, send = rig.missed(), rig.listen(Marker, 'count/marker'), rig.stereo()
+    black = Frame.of(np.zeros_like(frames[0].left())).left
+    send(replace(frames[0], left=black, right=black), 1)
+    told = missed.next()
+    assert (told.header, told.status) == (header(1, 'left_optical'), FrameStatus.NO_VIEW)
+    assert markers.next().text == f'no count: {told.cause}'
+    status = rig.status('density_counter', lambda status: status['no view'] == '1')
+    assert status['level'] == DiagnosticStatus.ERROR
+    assert told.cause in status['message']
+    send(frames[0], 2)
+    assert seconds(counts.next()) == 2
 
 
 def test_a_jump_back_in_time_clears_the_motion_history(rig, trained, frames):
     path = trained('count', '--video')
     model = DensityModel.load(path)
-    history = model.history()
-    expected = [model.count(frame, history).total for frame in frames[:2]]
-    fresh = model.count(frames[2]).total
-    assert fresh != model.count(frames[2], history).total
+    stream = model.stream()
+    *expected, remembering = (stream.update(frame).total for frame in frames[:3])
+    fresh = model.stream().update(frames[2]).total
+    assert fresh != remembering
 
     counts, left = rig.counter(path), rig.camera('left')
     for frame, stamp, total in zip(frames, [100, 101, 0], [*expected, fresh]):

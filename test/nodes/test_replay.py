@@ -6,12 +6,14 @@ import shutil
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from mesa_vision.camera.frame import Frame
 from mesa_vision.cli.main import main
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.errors import InputError
-from mesa_vision.nodes import player
+from mesa_vision.nodes import running_nodes
 from mesa_vision.nodes.density_counter import DensityCounterNode
 from mesa_vision.nodes.replay import Replay
 
@@ -40,7 +42,7 @@ def replay_in_processes(rig, vision, **parameters):
 @pytest.fixture
 def replay(rig, monkeypatch, tmp_path):
     """Replay in this process, to nodes that run already. Its output is tmp_path/out."""
-    monkeypatch.setattr(player, 'GRACE', 0)
+    monkeypatch.setattr(running_nodes, 'GRACE', 0)
 
     def play(**parameters):
         node = Replay(**rig.options({'output': tmp_path / 'out', **parameters}))
@@ -70,7 +72,8 @@ def test_from_a_bag_to_dots_to_a_model_and_back(rig, world, places, tmp_path):
         for path in (out / 'scores.json', tmp_path / 'c', tmp_path / 'p')
     )
     assert (scores['frames'], scores['missing'], scores['images']) == (12, 0, 6)
-    assert {key: scores[key] for key in counting} == pytest.approx(counting)
+    for key in 'mae', 'rmse', 'bias', 'mesa':
+        assert scores[key] == pytest.approx(counting[key])
     assert scores['task2'] == rooms['task2']
     assert f'mae {counting["mae"]:.2f}' in log
     assert 'Replay through the nodes' in (out / 'index.html').read_text()
@@ -125,11 +128,11 @@ def test_a_slow_model_misses_none_of_50_frames(rig, replay, counter, frames, tmp
 
 def test_frames_without_a_result_keep_their_rows(rig, replay, counter, frames, tmp_path):
     class Picky(DensityCounterNode):
-        def process(self, model, history, shot):
+        def process(self, stream, shot):
             if shot.frame.stamp == 2:
                 raise InputError('not this one')
             if shot.frame.stamp != 3:
-                super().process(model, history, shot)
+                super().process(stream, shot)
 
     write_bag(tmp_path / 'bag', (replace(frames[0], stamp_ns=i * 10**9) for i in range(1, 5)))
     rig.spin(Picky(**rig.options({'model': counter})))
@@ -137,6 +140,21 @@ def test_frames_without_a_result_keep_their_rows(rig, replay, counter, frames, t
     table = rows(tmp_path / 'out/frames.csv', 'count', 'problem')
     assert table[1:3] == [['', 'not this one'], ['', 'no answer within 3 s']]
     assert table[0] == table[3] != ['', '']
+
+
+def test_a_relative_model_and_a_turned_camera(rig, replay, counter, frames, tmp_path, monkeypatch):
+    write_bag(tmp_path / 'bag', [Frame.of(np.rot90(frames[0].left()), stamp_ns=10**9)])
+    command('export', tmp_path / 'bag', '-o', tmp_path / 'dots', '--rotate', 90)
+    for image in (tmp_path / 'dots').rglob('*.png'):
+        image.with_suffix('.csv').write_text('x,y\n150,10\n')
+    monkeypatch.chdir(counter.parent)
+    rig.counter(counter.name, rotate=90)
+    monkeypatch.chdir(tmp_path)
+    replay(source='bag', dots='dots')
+    command('count', 'predict', counter, 'bag', '--rotate', 90, '--csv', 'counts.csv')
+    columns = 'count', 'low', 'high', 'status'
+    assert rows('out/frames.csv', *columns) == rows('counts.csv', *columns)
+    assert numbers('out/frames.csv', 'true_count') == [1]
 
 
 def test_a_second_replay_starts_with_a_fresh_filter(rig, replay, places, frames, tmp_path):

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from action_msgs.msg import GoalStatus
 from mesa_vision.action import TrainCounter
@@ -37,27 +39,30 @@ def test_a_failed_goal_then_a_good_one(ask, world, counter, frames, tmp_path):
     assert (failed.status, failed.result.success) == (GoalStatus.STATUS_ABORTED, False)
     assert 'absent' in failed.result.message
 
+    start = time.monotonic()
     handle, rounds = ask(world.train, tmp_path / 'a.model')
     done = outcome(handle)
+    assert len(rounds) <= 4 * (time.monotonic() - start) + len({each.stage for each in rounds})
     assert (done.status, done.result.success) == (GoalStatus.STATUS_SUCCEEDED, True)
     model, from_command = DensityModel.load(done.result.model), DensityModel.load(counter)
     assert done.result.validation_mae == model.validation['mae']
+    assert done.result.summary == model.summary()
     assert model.count(frames[0]).total == pytest.approx(from_command.count(frames[0]).total)
     cuts = [each for each in rounds if each.stage == 'cuts']
-    assert len(cuts) > 3
+    assert cuts
     assert all(each.cuts > 0 and each.regularisation > 0 for each in cuts)
 
 
 def test_a_cancelled_goal_leaves_the_old_file(ask, world, counter, tmp_path):
     output = tmp_path / 'a.model'
-    output.write_bytes(b'old')
+    output.write_bytes(counter.read_bytes())
     handle, rounds = ask(world.train, output, solver='osqp')
     until(lambda: rounds)
     handle.cancel_goal_async()
     assert outcome(handle).status == GoalStatus.STATUS_CANCELED
     # Goals take turns, so when this one has failed the first has really stopped.
     assert 'features' in outcome(ask(world.train, output, features='best')[0]).result.message
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b'old']
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [counter.read_bytes()]
 
 
 def test_parameters_train_once_and_exit(rig, world, counter, tmp_path):
