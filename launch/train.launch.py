@@ -1,35 +1,23 @@
 """Train a counter once, or without `data` serve the train_counter action."""
 
-from launch.actions import DeclareLaunchArgument
-from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
-from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
-from launch_ros.substitutions import FindPackageShare
+from pathlib import Path
 
-from launch import LaunchDescription
+from launch.launch_description_sources.python_launch_file_utilities import (
+    load_python_launch_file_as_module,
+)
 
-DEFAULTS = PathJoinSubstitution([FindPackageShare('mesa_vision'), 'config', 'trainer.yaml'])
-ARGUMENTS = [
-    ('data', '', 'Folder of images with their dots.'),
-    ('output', '', 'The model file to write.'),
-    ('validation', '', 'Folder on which to choose the regularisation.'),
-    ('parameters', DEFAULTS, 'File of other parameters: features, mask, weighting.'),
-]
+shared = load_python_launch_file_as_module(str(Path(__file__).resolve().with_name('processes.py')))
+
+ARGUMENTS = {
+    'data': (str, 'Folder of images with their dots.'),
+    'output': (str, 'The model file to write.'),
+    'validation': (str, 'Folder on which to choose the regularisation.'),
+}
 
 
-def typed(kind, *names):
-    return {name: ParameterValue(LaunchConfiguration(name), value_type=kind) for name in names}
+def start(processes):
+    return [processes.node('trainer', processes.pick(*ARGUMENTS))]
 
 
 def generate_launch_description():
-    trainer = Node(
-        package='mesa_vision',
-        executable='trainer',
-        parameters=[LaunchConfiguration('parameters'), typed(str, 'data', 'output', 'validation')],
-        output='screen',
-    )
-    arguments = [
-        DeclareLaunchArgument(name, default_value=default, description=description)
-        for name, default, description in ARGUMENTS
-    ]
-    return LaunchDescription([*arguments, trainer])
+    return shared.describe(ARGUMENTS, 'trainer.yaml', start)

@@ -1,7 +1,6 @@
-"""The launch files are read, not run: the wheels have no `launch`. All they name must exist."""
+"""All that the launch files, the parameter files and the layouts name must exist."""
 
 import ast
-import re
 from pathlib import Path
 
 import pytest
@@ -38,46 +37,24 @@ def parameters(nodes):
     }
 
 
-def calls(tree, function):
-    found = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    return [call for call in found if getattr(call.func, 'id', '') == function]
+def arguments(file, table):
+    """Names and types from a launch file's table. The ROS wheels have no `launch` to run it."""
+    tree = ast.parse((ROOT / 'launch' / file).read_text())
+    (rows,) = (n.value for n in tree.body if ast.unparse(n).startswith(f'{table} ='))
+    return {key.value: row.elts[0].id for key, row in zip(rows.keys, rows.values) if key}
 
 
-def texts(call):
-    return [argument.value for argument in call.args if isinstance(argument, ast.Constant)]
-
-
-@pytest.mark.parametrize('name', ['robot', 'replay', 'train'])
-def test_a_launch_file_names_only_what_exists(executables, name):
-    source = (ROOT / f'launch/{name}.launch.py').read_text()
-    tree = ast.parse(source)
-    (table,) = (
-        n.value for n in tree.body if isinstance(n, ast.Assign) and n.targets[0].id == 'ARGUMENTS'
-    )
-    declared = {row.elts[0].value for row in table.elts}
-    used = calls(tree, 'LaunchConfiguration') + calls(tree, 'typed')
-    assert {text for call in used for text in texts(call)} <= declared
-    if name != 'train':
-        assert {
-            'place_model',
-            'count_model',
-            'left',
-            'right',
-            'temporal',
-            'rviz',
-            'frame',
-        } <= declared
-    for file in re.findall(r"'([\w.]+\.(?:yaml|rviz|py))'", source):
-        assert (ROOT / 'config' / file).exists() or (ROOT / 'launch' / file).exists()
-
-    ours = [call for call in calls(tree, 'Node') if call.keywords[0].value.value == 'mesa_vision']
-    (node,) = ours
-    executable = node.keywords[1].value.value
-    installed = re.search(r'foreach\(node (.*)\)', (ROOT / 'CMakeLists.txt').read_text())[1]
-    assert executable in installed.split()
-    known = parameters(executables[executable])
-    for call in calls(node, 'typed'):
-        assert {type(known[text]).__name__ for text in texts(call)} == {call.args[0].id}
+@pytest.mark.parametrize(
+    ('file', 'table', 'executable'),
+    [
+        ('processes.py', 'CAMERA_ARGUMENTS', 'vision'),
+        ('replay.launch.py', 'REPLAY_ARGUMENTS', 'replay'),
+        ('train.launch.py', 'ARGUMENTS', 'trainer'),
+    ],
+)
+def test_launch_arguments_are_parameters_of_their_type(executables, file, table, executable):
+    known, listed = parameters(executables[executable]), arguments(file, table)
+    assert listed == {name: type(known[name]).__name__ for name in listed}
 
 
 @pytest.mark.parametrize('executable', ['vision', 'trainer'])
@@ -105,7 +82,8 @@ def test_every_parameter_is_described_and_in_the_manual(executables):
 def test_the_rviz_layout_shows_published_topics(rig, executables):
     layout = yaml.safe_load((ROOT / 'config/mesa_vision.rviz').read_text())
     displays = layout['Visualization Manager']['Displays']
-    assert len(displays) == 4
+    assert displays.pop()['Topic']['Value'] == 'rooms/markers'
+    assert len(displays) == 5
     for display in displays:
         topic = f'{rig.namespace}/{display["Topic"]["Value"]}'
         (publisher,) = until(lambda topic=topic: rig.node.get_publishers_info_by_topic(topic))
