@@ -1,6 +1,6 @@
 """The nodes under a full-size stereo camera: rate, latency, overload and a long bad day.
 
-python -m benchmarks.topics [--rows ROW...] [--seconds S] [--pairs N]
+python -m benchmarks.topics [--rows ROW...] [--seconds S] [--pairs N] [--plain-driver]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import psutil
 import rclpy
 from mesa_vision.msg import Count, Place
 from sensor_msgs.msg import Image, PointCloud2
+from std_srvs.srv import SetBool
 from visualization_msgs.msg import Marker
 
 from benchmarks import robot_models
@@ -22,6 +23,7 @@ from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.images import read_image
 from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
 from mesa_vision.nodes.process import spinning, use_large_image_profile
+from mesa_vision.nodes.running_nodes import NODES, call
 from mesa_vision.places.model import PlaceModel
 
 RESULTS = {'place': Place, 'count': Count}
@@ -55,7 +57,7 @@ def stream(processes, rate, duration, topics=RESULTS):
     with robot(processes, robot_models.mall_pairs(), topics) as (camera, nodes):
         before = cpu_seconds(nodes)
         stamps = [camera.send() for _ in paced(round(rate * duration), rate)]
-        time.sleep(1)
+        time.sleep(4)  # DDS may resend the last pair after 3 s.
         cores = (cpu_seconds(nodes) - before) / duration
         megabytes = sum(node.memory_info().rss for node in nodes) / 2**20
         return *delivery(camera, stamps), f'{cores:.2f}', f'{megabytes:.0f}'
@@ -96,14 +98,25 @@ def streams(rows, duration):
         yield 'One process, 30 pairs/s', *stream(vision(robot_models.mall()), 30, duration)
 
 
+def paused(duration):
+    """The CPU that both nodes take after `~/enable` false, while the camera goes on."""
+    with robot(vision(robot_models.mall()), robot_models.mall_pairs(), RESULTS) as (camera, nodes):
+        for name in NODES.values():
+            assert call(camera, SetBool, f'{name}/enable', SetBool.Request(data=False)).success
+        before = cpu_seconds(nodes)
+        for _ in paced(round(10 * duration), 10):
+            camera.send()
+        return f'{(cpu_seconds(nodes) - before) / duration:.3f}'
+
+
 def small():
     """One image at a time: the time through topics beside the model's own."""
     cells = Frame.of(read_image(DATA / 'vgg_cells/101cell.png'))
     room = Frame.of(read_image(next((DATA / 'tower/test').rglob('*.jpg'))))
     counter, places = robot_models.cells(), robot_models.tower()
     for name, topic, frame, path, work in [
-        ('density_counter', 'count', cells, counter, DensityModel.load(counter).count),
-        ('place_classifier', 'place', room, places, PlaceModel.load(places).evidence),
+        ('density_counter', 'count', cells, counter, DensityModel.load(counter).stream().update),
+        ('place_classifier', 'place', room, places, PlaceModel.load(places).stream().update),
     ]:
         own = seconds(lambda work=work, frame=frame: work(frame), repeats=30)
         with robot([(name, {'model': path})], [frame], {topic: RESULTS[topic]}) as (camera, _):
@@ -141,21 +154,27 @@ def soak(pairs):
 
 
 def main():
-    rows = ['small', 'one-process', 'two-processes', 'rviz', 'overload', 'soak']
+    rows = ['small', 'one-process', 'two-processes', 'rviz', 'overload', 'paused', 'soak']
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--rows', nargs='+', choices=rows, default=rows)
     parser.add_argument('--seconds', type=float, default=20, help='of each stream')
     parser.add_argument('--pairs', type=int, default=20_000, help='of the soak')
+    parser.add_argument(
+        '--plain-driver', action='store_true', help="leave the camera on Fast DDS's defaults"
+    )
     args = parser.parse_args()
     keep_ros_private()
-    use_large_image_profile()
+    if not args.plain_driver:
+        use_large_image_profile()
     rclpy.init(args=['--ros-args', *QUIET])
     if 'small' in args.rows:
         print_table(['Node', 'Image', 'Model alone (ms)', 'Median (ms)', '95% (ms)'], small())
-    if set(args.rows) - {'small', 'soak'}:
+    if set(args.rows) - {'small', 'paused', 'soak'}:
         latency = ['Median (ms)', '95% (ms)', 'Worst (ms)']
         header = ['1360×1024 Bayer stereo', 'Pairs', 'Dropped', *latency, 'Cores', 'MB']
         print_table(header, streams(args.rows, args.seconds))
+    if 'paused' in args.rows:
+        print_table(['Cores while paused'], [[paused(args.seconds)]])
     if 'soak' in args.rows:
         sent = f'Pairs, at {SOAK_RATE} a second'
         header = [sent, 'Places and counts', 'Longest gap (s)', 'Peak MB', 'Growth after warm-up']

@@ -91,7 +91,9 @@ def use_large_image_profile() -> None:
         return
     for prefix in Path(msg.__file__).parents:
         if (profile := prefix / 'share/mesa_vision/config/fastdds.xml').exists():
-            os.environ.update(dict.fromkeys(variables, str(profile)))
+            # The build spells the file for its Fast DDS. Version 3 warns of the older variable.
+            version_3 = 'heartbeat_period' in profile.read_text()
+            os.environ[variables[version_3]] = str(profile)
             return
 
 

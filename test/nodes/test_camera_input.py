@@ -26,7 +26,7 @@ def stereo_counter(trained):
 
 
 def offline(model, frame):
-    return pytest.approx(DensityModel.load(model).count(frame).total, abs=1e-6)
+    return pytest.approx(DensityModel.load(model).stream().update(frame).total, abs=1e-6)
 
 
 def reliability(rig, topic='left/image_raw'):

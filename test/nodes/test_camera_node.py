@@ -49,7 +49,9 @@ def gated(rig, counter):
 
 def test_counts_flow_while_a_new_model_loads(rig, gated, counter, trained, frames):
     other = trained('count', '--video')
-    old, new = (DensityModel.load(path).count(frames[0]).total for path in (counter, other))
+    old, new = (
+        DensityModel.load(path).stream().update(frames[0]).total for path in (counter, other)
+    )
     assert old != new
     counts, left = rig.listen(Count, 'count'), rig.camera('left')
     gated.may_load.clear()
@@ -74,7 +76,7 @@ def test_counting_goes_on_after_the_same_or_a_retrained_model_is_set(
     for stamp, path in enumerate([first, first, second], 1):
         assert rig.outcome('density_counter', 'model', str(path)).successful
         left.send(frames[0], stamp)
-        assert counts.next().count == DensityModel.load(path).count(frames[0]).total
+        assert counts.next().count == DensityModel.load(path).stream().update(frames[0]).total
 
 
 def test_a_bad_model_is_refused_and_the_old_one_stays(rig, counter, places, frames, tmp_path):
@@ -85,7 +87,7 @@ def test_a_bad_model_is_refused_and_the_old_one_stays(rig, counter, places, fram
         assert not result.successful
         assert bad.name in result.reason
     left.send(frames[0], 1)
-    assert counts.next().count == DensityModel.load(counter).count(frames[0]).total
+    assert counts.next().count == DensityModel.load(counter).stream().update(frames[0]).total
     assert rig.status('density_counter')['model'] == str(counter)
 
 

@@ -98,7 +98,10 @@ def test_regions_are_counted_by_name(rig, counter, frames, tmp_path):
     counts = rig.counter(tmp_path / 'regions.model')
     rig.camera('left').send(frames[0], 1)
     count = counts.next()
-    assert dict(zip(count.region_names, count.region_counts)) == model.count(frames[0]).regions
+    assert (
+        dict(zip(count.region_names, count.region_counts))
+        == model.stream().update(frames[0]).regions
+    )
     assert 0 < count.region_counts[0] < count.count
 
 

@@ -47,7 +47,9 @@ def test_a_failed_goal_then_a_good_one(ask, world, counter, frames, tmp_path):
     model, from_command = DensityModel.load(done.result.model), DensityModel.load(counter)
     assert done.result.validation_mae == model.validation['mae']
     assert done.result.summary == model.summary()
-    assert model.count(frames[0]).total == pytest.approx(from_command.count(frames[0]).total)
+    assert model.stream().update(frames[0]).total == pytest.approx(
+        from_command.count(frames[0]).total
+    )
     cuts = [each for each in rounds if each.stage == 'cuts']
     assert cuts
     assert all(each.cuts > 0 and each.regularisation > 0 for each in cuts)
