@@ -112,7 +112,7 @@ class Learner:
         unseen = (k for k in spread_order(len(self._frames)) if self._is_open(k))
         return next((index for index in unseen if index not in skipped), None)
 
-    def next_step(self) -> Callable[[], None] | None:
+    def _next_step(self) -> Callable[[], None] | None:
         """The most urgent work: what the user is looking at, then learning, then picking."""
         fits, shown = len(self.fits), list(self._shown)
         if fits and shown and shown[0] not in self.estimates:
@@ -131,7 +131,7 @@ class Learner:
     def _work(self) -> None:
         while not self._stopping:
             self._wake.clear()
-            if not (step := self.next_step()):
+            if not (step := self._next_step()):
                 self._wake.wait()
                 continue
             try:

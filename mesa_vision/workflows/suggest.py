@@ -33,7 +33,7 @@ TILE = 0.6
 """Of the picture's width and height: four tiles overlap by a small box."""
 SAME_OBJECT = 0.3
 """Intersection over union."""
-CROWDED = 50
+CROWDED = 40
 """Objects in a frame, beyond which the detector finds only a part."""
 
 
@@ -74,7 +74,7 @@ def suggest_dots(
     if kept:
         log.info('%s: %d frames keep the dots that they had', output, kept)
     if crowded := sum(count > CROWDED for _, count in counts):
-        log.warning('%d frames are crowded, and the detector misses much of a crowd', crowded)
+        log.warning('%d frames are crowded, and the detector may have missed much', crowded)
     return counts
 
 

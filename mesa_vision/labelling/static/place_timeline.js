@@ -131,16 +131,19 @@ export class Timeline {
     position(byId('window'), first / length, (first + span) / length);
   }
 
-  /** Each thumbnail stands for a power of two of frames, so panning and zooming need few new ones. */
+  /** Thumbnails start at each cut, and at multiples of a power of two, so zooming needs few new ones. */
   #drawFilm(place) {
     const { length, pictures } = this.data;
     const framesEach = (this.#span * THUMBNAIL_WIDTH) / (byId('timeline').clientWidth || 1);
     const step = 2 ** Math.max(0, Math.round(Math.log2(framesEach)));
     const end = Math.min(length, this.#first + this.#span);
-    const starts = [];
-    for (let start = Math.floor(this.#first / step) * step; start < end; start += step) starts.push(start);
+    const first = Math.floor(this.#first / step) * step;
+    const edges = new Set(this.#visits.map(({ start }) => start).filter((cut) => cut > first && cut < end));
+    for (let start = first; start < end; start += step) edges.add(start);
+    const starts = [...edges].sort((one, other) => one - other);
+    const endOf = (start) => starts[starts.indexOf(start) + 1] ?? Math.ceil(end / step) * step;
     const create = (start) => element('img', { alt: '', src: `${pictures}thumbnail/${start}` });
-    reconcile(byId('film'), starts, String, create, (picture, start) => place(picture, start, start + step));
+    reconcile(byId('film'), starts, String, create, (picture, start) => place(picture, start, endOf(start)));
   }
 }
 
