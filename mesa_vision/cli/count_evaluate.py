@@ -48,7 +48,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> int:
-    from mesa_vision.evaluation.counting import describe_errors
+    from mesa_vision.reports.counting_text import describe_errors
     from mesa_vision.workflows.count_evaluate import evaluate_from_files
 
     problems = Problems()

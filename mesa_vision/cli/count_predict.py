@@ -55,7 +55,7 @@ def _predict(args: argparse.Namespace) -> int:
     inputs = [args.model, args.regions, *args.inputs]
     check_outputs([(args.csv, TABLE_KIND)], [args.density], inputs)
 
-    from mesa_vision.workflows.count_batch import FAILED
+    from mesa_vision.evaluation.counting import FAILED
     from mesa_vision.workflows.count_predict import predict_from_files
 
     problems = Problems()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.accuracy import count_errors
-from mesa_vision.counting.count import OK
+from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR
 from mesa_vision.counting.mesa.distance import Box, worst_boxes
 from mesa_vision.counting.prepare.truth import at_dots, dot_density, resample, rescale_dots
 from mesa_vision.errors import InputError
@@ -23,23 +24,8 @@ if TYPE_CHECKING:
 
 Part = tuple[float, float, float, float]
 
+FAILED = 'failed'  # The status of a frame that could not be read, and so has no Count.
 MOST_PIXELS = 4_000_000
-
-_FIGURES = (
-    ('images', 'd', ''),
-    ('mae', '.2f', 'mean absolute error of the count'),
-    ('rmse', '.2f', 'root-mean-square error'),
-    ('bias', '.2f', 'mean of predicted minus true'),
-    ('mesa', '.2f', 'mean error in the worst box of an image'),
-    ('mean_count', '.2f', 'mean of the true counts'),
-    ('constant_mae', '.2f', 'error of always guessing the mean count of training'),
-    ('coverage', '.0%', 'of the ok frames have the truth inside their 90% interval'),
-    ('interval_width', '.2f', 'mean width of those intervals'),
-    ('ok', '.0%', 'of the frames are like those of training'),
-    ('unfamiliar', '.0%', 'are not, and are scored all the same'),
-    ('no_view', '.0%', 'show nothing to count, and are not scored'),
-    ('failed', '.0%', 'could not be read, and are not scored'),
-)
 
 
 @dataclass(frozen=True)
@@ -84,10 +70,13 @@ def score_image(
     """Compare a count and its image-sized density with the dots inside the model's mask."""
     height, width = density.shape
     true_density, truth = model.truth(dots, (width, height))
+    share = 1.0
     if part:
-        density = density * _cover(part, (width, height), (width, height))
+        cover = _cover(part, (width, height), (width, height))
+        density, share = density * cover, float(cover.mean())
         count = max(0.0, float(density.sum()))
-    return ImageScore(name, truth, float(count), _worst_box(density - true_density), part=part)
+    box = _worst_box(density - true_density)
+    return ImageScore(name, truth, float(count), box, part=part, share=share)
 
 
 def score_count(model: DensityModel, image: Dotted, count: Count) -> ImageScore:
@@ -169,33 +158,19 @@ def summarise_trust(scores: Sequence[ImageScore], guess: float | None) -> dict[s
     }
 
 
+def constant_guess(model: DensityModel) -> float | None:
+    """The mean count of the training images. A version-1 model gives only their totals."""
+    training = model.training
+    try:
+        return float(training.get('mean_count') or training['dots'] / training['images'])
+    except (KeyError, TypeError, ValueError, ZeroDivisionError):
+        return None
+
+
+def status_shares(statuses: Counter[str]) -> dict[str, float]:
+    """The share of the frames that has each status."""
+    return {name: statuses[name] / statuses.total() for name in (OK, UNFAMILIAR, NO_VIEW, FAILED)}
+
+
 def _mean(values: Sequence[float]) -> float | None:
     return float(np.mean(values)) if values else None
-
-
-def describe_errors(summary: Mapping[str, Any]) -> str:
-    """The figures of `count evaluate` as a table for a person."""
-    lines = [
-        f'{key:<15}{summary[key]:>8{style}}  {meaning}'.rstrip()
-        for key, style, meaning in _FIGURES
-        if summary[key] is not None
-    ]
-    return '\n'.join([*lines, *caveats(summary)])
-
-
-def caveats(summary: Mapping[str, Any]) -> list[str]:
-    """What a reader of the figures must know."""
-    said = []
-    if summary['constant_mae'] is not None and summary['mae'] >= summary['constant_mae']:
-        said.append('On these images the model is no better than a constant guess.')
-    if summary['model_labelled']:
-        said.append(
-            'The dots of {model_labelled} of these {images} images are model-labelled and not '
-            'checked: there the figures show agreement with that model, not with the truth.'
-        )
-    if summary['partly_dotted']:
-        said.append(
-            'In {partly_dotted} of these {images} images only the finished rectangle is scored, '
-            'and has no interval.'
-        )
-    return [sentence.format(**summary) for sentence in said]

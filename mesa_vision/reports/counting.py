@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import View
 from mesa_vision.counting.count import OK, UNFAMILIAR
-from mesa_vision.evaluation.counting import ImageScore, caveats
+from mesa_vision.evaluation.counting import ImageScore
+from mesa_vision.reports.counting_text import caveats
 from mesa_vision.reports.page import BLUE, GREY, RED, new_plot, report_files, save_plot, write_page
 from mesa_vision.reports.pictures import Picture
 

@@ -33,8 +33,8 @@ def count_text(total: float, low: float, high: float) -> str:
     return f'{total:.1f}' + ('' if math.isnan(low) else f' ({low:.1f} to {high:.1f})')
 
 
-def overlay(image: Image, density: NDArray[np.floating], count: float | None = None) -> Image:
-    """Tint the image where the density is high, and write the count in its corner, as bgr8.
+def overlay(image: Image, density: NDArray[np.floating]) -> Image:
+    """Tint the image where the density is high, as bgr8.
 
     The density covers the whole image, at any resolution.
     """
@@ -47,10 +47,7 @@ def overlay(image: Image, density: NDArray[np.floating], count: float | None = N
     heat = cv2.resize(heat, (width, height), interpolation=cv2.INTER_LINEAR)
     colours = cv2.applyColorMap(128 + heat // 2, cv2.COLORMAP_INFERNO)
     weight = np.sqrt(heat * np.float32(OPACITY**2 / 255))
-    picture = cv2.blendLinear(picture, colours, 1 - weight, weight)
-    if count is not None:
-        _caption(picture, [f'{count:.1f}'], WHITE)
-    return picture
+    return cv2.blendLinear(picture, colours, 1 - weight, weight)
 
 
 def _caption(picture: Image, lines: list[str], colour: tuple[int, int, int]) -> None:

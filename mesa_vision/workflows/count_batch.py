@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.count import NO_VIEW, UNFAMILIAR
 from mesa_vision.errors import InputError
+from mesa_vision.evaluation.counting import FAILED
 from mesa_vision.jobs import Jobs, cores, read_ahead
 from mesa_vision.progress import progress
 from mesa_vision.workflows.problems import Problems
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 T = TypeVar('T')
 R = TypeVar('R')
 
-FAILED = 'failed'
 PIXELS_AT_ONCE = 200_000_000  # About 1.2 GB.
 
 logger = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
-from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR
+from mesa_vision.counting.count import NO_VIEW
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.dotted import Dotted, read_dotted
@@ -21,10 +21,16 @@ from mesa_vision.data.export import match_dots
 from mesa_vision.data.outputs import check_outputs, write_json
 from mesa_vision.data.sources import read_frames
 from mesa_vision.errors import InputError
-from mesa_vision.evaluation.counting import score_count, summarise, summarise_trust
+from mesa_vision.evaluation.counting import (
+    constant_guess,
+    score_count,
+    status_shares,
+    summarise,
+    summarise_trust,
+)
 from mesa_vision.jobs import Jobs
 from mesa_vision.reports.counting import Case, CountingReport
-from mesa_vision.workflows.count_batch import FAILED, count_sequences, warning_of_doubts
+from mesa_vision.workflows.count_batch import count_sequences, warning_of_doubts
 from mesa_vision.workflows.count_data import as_mounted
 from mesa_vision.workflows.problems import Problems
 
@@ -74,9 +80,8 @@ def evaluate_from_files(
     if problems.status and not report.scores:
         return None
 
-    summary = summarise(report.scores) | summarise_trust(report.scores, _mean_count(model))
-    for status in OK, UNFAMILIAR, NO_VIEW, FAILED:
-        summary[status] = statuses[status] / statuses.total()
+    summary = summarise(report.scores) | summarise_trust(report.scores, constant_guess(model))
+    summary |= status_shares(statuses)
     if json_file:
         write_json(json_file, summary, kind=SCORES_KIND)
     if report_folder:
@@ -92,15 +97,6 @@ def _check_dots(data: Sequence[Path], dots: Sequence[Path]) -> None:
     for path in data:
         if not dots and is_bag(path):
             raise InputError(f'{path}: a bag has no dots: `export` it, dot that, and give --dots')
-
-
-def _mean_count(model: DensityModel) -> float | None:
-    """Of the training images. A model of format version 1 gives only their totals."""
-    training = model.training
-    try:
-        return float(training.get('mean_count') or training['dots'] / training['images'])
-    except (KeyError, TypeError, ValueError, ZeroDivisionError):
-        return None
 
 
 def _frames(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,15 @@ from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.outputs import write_json
 from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.data.tables import stamp_text, write_table
-from mesa_vision.evaluation.counting import ImageScore, Part, score_image, summarise
+from mesa_vision.evaluation.counting import (
+    ImageScore,
+    Part,
+    constant_guess,
+    score_image,
+    status_shares,
+    summarise,
+    summarise_trust,
+)
 from mesa_vision.evaluation.places import expected_labels, score_places
 from mesa_vision.places.decision import Answer
 from mesa_vision.reports.contact_sheet import ContactSheet
@@ -90,7 +99,8 @@ class Scorecard:
         frame, truth = visit.frame, None
         if self.counter and not (dots is None or got.count is None or got.density is None):
             score = score_image(self.counter, frame.name, dots, got.count, got.density, part)
-            self._counted.append(score)
+            low, high = (math.nan, math.nan) if part else (got.low, got.high)
+            self._counted.append(replace(score, low=low, high=high, status=got.status))
             truth = None if part else score.truth
         self._categories = got.categories or self._categories
         without_pixels = replace(got, density=None, overlay=None)
@@ -103,8 +113,12 @@ class Scorecard:
     def scores(self) -> dict[str, Any]:
         """Under the keys of the command line's --json. A missing label counts as no answer."""
         scores: dict[str, Any] = {'frames': len(self._rows), 'missing': self.missing}
-        if self._counted:
-            scores.update(summarise(self._counted))
+        if self.counter and self._counted:
+            guess = constant_guess(self.counter)
+            scores |= summarise(self._counted) | summarise_trust(self._counted, guess)
+            del scores['model_labelled']  # A replay is not told who placed the dots.
+        if statuses := Counter(row.got.status for row in self._rows if row.got.status):
+            scores |= status_shares(statuses)
         truths = [row.category for row in self._rows]
         if self._categories and any(truths):
             silence = Answer('', 0.0, np.zeros(len(self._categories) + 1))
@@ -122,8 +136,7 @@ class Scorecard:
             lines.append(line.format(**scores[self._task]) + self._task[-1])
         if 'mae' in scores:
             line = 'counting  mae {mae:.2f}, rmse {rmse:.2f}, bias {bias:+.2f} on {images} images'
-            mean = np.mean([score.truth for score in self._counted])
-            lines.append(f'{line.format(**scores)} of {mean:.1f} objects on average')
+            lines.append((line + ' of {mean_count:.1f} objects on average').format(**scores))
         return '\n'.join(lines)
 
     def write(self, folder: Path, *, title: str) -> Path:

@@ -2,7 +2,8 @@ import pytest
 
 from mesa_vision.counting.mesa.distance import Box
 from mesa_vision.errors import InputError
-from mesa_vision.evaluation.counting import ImageScore, caveats, summarise, summarise_trust
+from mesa_vision.evaluation.counting import ImageScore, summarise, summarise_trust
+from mesa_vision.reports.counting_text import caveats
 
 
 def test_a_summary_worked_by_hand():
