@@ -13,32 +13,33 @@ find_package(std_msgs REQUIRED)
 file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} msg/*)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
   DEPENDENCIES action_msgs geometry_msgs std_msgs)
-# `ros2 interface show` looks for an action in a folder of that name.
-install(FILES msg/TrainCounter.action DESTINATION share/${PROJECT_NAME}/action)
+# `ros2 interface show` looks for a service or an action in a folder of that name.
+foreach(kind action srv)
+  file(GLOB definitions msg/*.${kind})
+  install(FILES ${definitions} DESTINATION share/${PROJECT_NAME}/${kind})
+endforeach()
 
-# rosidl installs a Python package of our name with an empty __init__.py, which must give way.
 set(prefix "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}")
-set(package "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")
-install(CODE "file(REMOVE \"${prefix}/${package}/__init__.py\")")
-if(EDITABLE)
-  # pip's record of the package stands; rosidl's would hide it.
-  install(CODE "file(GLOB records \"${prefix}/${package}-*.egg-info\")
-    file(REMOVE_RECURSE \${records})")
-  # `ros2 launch` follows links to files, but not to folders.
-  install(DIRECTORY DESTINATION share/${PROJECT_NAME}/launch)
-  install(DIRECTORY DESTINATION share/${PROJECT_NAME}/config)
-  file(GLOB linked RELATIVE ${PROJECT_SOURCE_DIR} launch/*.py config/*)
-  foreach(file ${linked})
-    install(CODE "file(CREATE_LINK \"${PROJECT_SOURCE_DIR}/${file}\"
-      \"${prefix}/share/${PROJECT_NAME}/${file}\" SYMBOLIC)")
-  endforeach()
-else()
-  # As CODE, so that it follows the removal under --symlink-install too.
-  install(CODE "file(INSTALL \"${PROJECT_SOURCE_DIR}/${PROJECT_NAME}/__init__.py\"
-    DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${package}\")")
-  install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${package} PATTERN "__pycache__" EXCLUDE)
-  install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
-endif()
+file(GLOB shared CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} launch/*.py config/*)
+foreach(file ${shared})
+  set(source "${PROJECT_SOURCE_DIR}/${file}")
+  # Fast DDS 3, which came with Kilted, renamed a setting, and rejects a file with the old name.
+  if(file STREQUAL "config/fastdds.xml" AND ament_cmake_VERSION VERSION_GREATER_EQUAL 2.7)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
+    file(READ "${source}" profile)
+    string(REPLACE heartbeatPeriod heartbeat_period profile "${profile}")
+    set(source "${PROJECT_BINARY_DIR}/${file}")
+    file(WRITE "${source}" "${profile}")
+  endif()
+  get_filename_component(folder "share/${PROJECT_NAME}/${file}" DIRECTORY)
+  if(EDITABLE)
+    # `ros2 launch` follows links to files, but not to folders.
+    install(CODE "file(MAKE_DIRECTORY \"${prefix}/${folder}\")
+      file(CREATE_LINK \"${source}\" \"${prefix}/share/${PROJECT_NAME}/${file}\" SYMBOLIC)")
+  else()
+    install(FILES "${source}" DESTINATION ${folder})
+  endif()
+endforeach()
 
 # Executables run the Python that ran the build, so they see its virtual environment.
 function(install_executable name module destination)
@@ -69,3 +70,18 @@ endif()
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()
+
+# rosidl installs a Python package of our name with an empty __init__.py, which must give way.
+# Since Lyrical it does so in ament_package(), so this comes last.
+set(package "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")
+install(CODE "file(REMOVE \"${prefix}/${package}/__init__.py\")")
+if(EDITABLE)
+  # pip's record of the package stands; rosidl's would hide it.
+  install(CODE "file(GLOB records \"${prefix}/${package}-*.egg-info\")
+    file(REMOVE_RECURSE \${records})")
+else()
+  # As CODE, so that it follows the removal under --symlink-install too.
+  install(CODE "file(INSTALL \"${PROJECT_SOURCE_DIR}/${PROJECT_NAME}/__init__.py\"
+    DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${package}\")")
+  install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${package} PATTERN "__pycache__" EXCLUDE)
+endif()

@@ -28,19 +28,11 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- The libraries that apt has. pip adds the rest of setup.py's list: see docs/robot.md. -->
-  <exec_depend>python3-defusedxml</exec_depend>
-  <exec_depend>python3-flask</exec_depend>
-  <exec_depend>python3-jinja2</exec_depend>
+  <!-- What the rest of a robot is compiled against. pip adds the others: see docs/install.md. -->
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
-  <exec_depend>python3-pil</exec_depend>
-  <exec_depend>python3-platformdirs</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
-  <exec_depend>python3-sklearn</exec_depend>
-  <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-venv</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 

@@ -5,25 +5,37 @@ import sys
 
 from setuptools import setup
 
+# .ci/check-ubuntu-22.04.sh runs the tests with exactly these floors. Humble's numpy 1.21 allows
+# no numba after 0.57 and no ONNX Runtime after 1.12.
 LIBRARIES = [
-    'defusedxml',
-    'flask>=2.0',
-    'huggingface_hub',
-    'jinja2',
-    'matplotlib',
-    'numba>=0.56,!=0.58.0',  # 0.58.0 installs beside Humble's numpy 1.21, then refuses it.
-    'onnx',
-    'onnxruntime',
-    'osqp>=1',
-    'pillow>=9',
-    'platformdirs',
-    'pyyaml',
-    'rosbags>=0.10',
-    'safetensors',
-    'scikit-learn>=1.2',
-    'scipy',
-    'threadpoolctl',
-    'tqdm',
+    'av>=16.0.0',
+    'backports.zstd>=1.0.0; python_version < "3.14"',
+    'coverage>=7.6.1',  # numba fails to import beside an older one, and colcon brings that.
+    'defusedxml>=0.7.1',
+    'flask>=2.0.1',
+    'huggingface_hub>=0.34.0',
+    'jinja2>=3.0.3',
+    'lz4>=4.0.2',
+    'matplotlib>=3.5.1',
+    'mcap>=1.6.0',
+    'numba>=0.56.4,!=0.58.0',  # 0.58.0 installs beside Humble's numpy 1.21, then refuses it.
+    'onnx>=1.14.0',
+    'onnxruntime>=1.12.1',
+    'openpyxl>=3.0.9',
+    'osqp>=1.0.1',
+    'pi-heif>=1.0.0',
+    'pillow>=11.3.0',
+    'platformdirs>=2.5.1',
+    'pyyaml>=5.3.1',
+    'rosbags>=0.11.7',
+    'safetensors>=0.4.0',
+    'scikit-learn>=1.2.0',
+    'scipy>=1.8.0',
+    'simplejpeg>=1.7.6',
+    'threadpoolctl>=3.1.0',
+    'tifffile>=2023.7.10',
+    'tqdm>=4.60.0',
+    'werkzeug>=2.0.2',
 ]
 
 
@@ -46,7 +58,7 @@ def numpy_and_opencv() -> list[str]:
     if has_opencv and not from_pypi:
         return [f'numpy=={numpy}']
     held = numpy.startswith('1.')
-    return [f'numpy=={numpy}' if held else 'numpy>=1.21', 'opencv-python-headless>=4.5']
+    return [f'numpy=={numpy}' if held else 'numpy>=1.21.5', 'opencv-python-headless>=4.5.4']
 
 
 setup(install_requires=LIBRARIES + numpy_and_opencv())

@@ -12,4 +12,7 @@ train_and_predict
 pip uninstall --yes mesa_vision
 pip install "git+file://$source"
 pip check
-train_and_predict --features sift
+on_terminal count predict counter.zip world/second_floor
+# The pages' templates, scripts and styles came too.
+installed="$(python -c 'import mesa_vision; print(*mesa_vision.__path__)')"
+git -C "$source/mesa_vision" ls-files | (cd "$installed" && xargs ls > /dev/null)

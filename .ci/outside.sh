@@ -3,6 +3,8 @@ set -euo pipefail
 unset PYTHONPATH VIRTUAL_ENV
 export MESA_VISION_DATA="${MESA_VISION_DATA:-$(realpath ../shared/data)}"
 export PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+# These checks share the machine with the tests, and compile only the modules that they import.
+export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PIP_COMPILE=0
 
 isolated="$PWD/.ci/isolated"
 work="$(mktemp -d)"
@@ -16,16 +18,36 @@ git -C "$source" -c user.name=ci -c user.email=ci@localhost commit --quiet --mes
 git -C "$source" reset --quiet --hard
 cd "$work"
 
-# Leaves counter.zip and places.zip, trained on world/. Arguments go to `place train`.
+# Makes and activates a robot's virtual environment on the Ubuntu release $1, whose Python is $2.
+# The libraries that apt would have installed lie outside it, where pip cannot change them.
+enter_ubuntu() {
+  if ! PYENV_VERSION="$2" "python$2" -m venv venv 2> /dev/null; then
+    micromamba create --quiet --yes --prefix "$work/python" --channel conda-forge "python=$2"
+    python/bin/python -m venv --clear venv
+  fi
+  . venv/bin/activate
+  pip install --no-deps --target system --requirement "$source/.ci/ubuntu-$1.txt"
+  rm -r system/opencv_python_headless-*.dist-info  # apt's OpenCV has no record that pip reads.
+  pip uninstall --yes pip setuptools 2> /dev/null
+  echo "$work/system" > "venv/lib/python$2/site-packages/system.pth"
+  pip() { python -m pip "$@"; }
+}
+
+# Runs `mesa-vision` on a terminal, where it draws progress bars, and shows the output if it fails.
+on_terminal() {
+  script --quiet --return --command "stty cols 80 rows 24; mesa-vision ${*@Q}" terminal.log \
+    > /dev/null || { cat terminal.log; return 1; }
+}
+
+# Leaves counter.zip and places.zip, trained on world/. Arguments go to both `train` commands.
 train_and_predict() {
-  rm -rf world
-  python -c "from mesa_vision.demo.world import write_world
+  [ -d world ] || python -c "from mesa_vision.demo.world import write_world
 write_world('world', size=(160, 120), frames_per_room=3)"
-  mesa-vision count train world/first_floor -o counter.zip
-  mesa-vision count evaluate counter.zip world/first_floor --report report
-  mesa-vision count predict counter.zip world/second_floor --csv counts.csv
-  mesa-vision place train world/first_floor -o places.zip "$@"
-  mesa-vision place predict places.zip world/second_floor --csv places.csv
+  on_terminal count train world/first_floor -o counter.zip "$@"
+  on_terminal count evaluate counter.zip world/first_floor --report report
+  on_terminal count predict counter.zip world/second_floor --csv counts.csv
+  on_terminal place train world/first_floor -o places.zip "$@"
+  on_terminal place predict places.zip world/second_floor --csv places.csv
   python - << 'END'
 import csv
 
@@ -43,15 +65,14 @@ assert count > 5 and np.isclose(count, float(counts[0]['count']), atol=0.01), (c
 END
 }
 
-# The tests that need no ROS, with the Python that is active.
-test_library() {
-  pip install hypothesis psutil pytest pytest-timeout 'dask[distributed]'
-  export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
-  (cd "$source" && "$isolated" python -m pytest --quiet --ignore=test/nodes)
+# Runs pytest with these arguments, in the Python that is active.
+run_tests() {
+  pip install hypothesis psutil pytest pytest-timeout
+  (cd "$source" && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$isolated" python -m pytest --quiet "$@")
 }
 
-# Which copy of each named module Python finds, and its version.
-versions() {
-  python -c "import sys
-for module in map(__import__, sys.argv[1:]): print(module.__file__, module.__version__)" "$@"
+# Fails unless Python still finds the system's numpy and OpenCV, which cv_bridge is built against.
+check_system_is_kept() {
+  python -c "import cv2, numpy
+assert all(m.__file__.startswith('$work/system/') for m in (cv2, numpy)), (cv2, numpy)"
 }

@@ -3,9 +3,9 @@
   Fast DDS settings for large images: room in shared memory within a machine, and in the UDP
   buffers between machines. It opens no transport to the network beyond the built-in one.
 
-  This package's nodes use it unless another profile is set. Give it to the camera's driver too:
-
-      export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml
+  This package's nodes use it unless another profile is set. Give the installed copy to the
+  camera's driver too, as docs/install.md shows. The source suits Fast DDS 2; for Fast DDS 3, the
+  build respells the heartbeat's element.
 
   Linux caps the UDP buffers at net.core.rmem_max and net.core.wmem_max: raise both to 8388608.
 -->

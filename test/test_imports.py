@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -29,6 +30,7 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 ROS = {'rclpy', 'mesa_vision.msg', 'mesa_vision.srv', 'mesa_vision.action'}
+ROS_INTERFACE = re.compile(r'\w+_(msgs|srvs|interfaces)\.')
 MODULES = sorted(set(PACKAGE.rglob('*.py')) - {PACKAGE / '__init__.py'})
 
 
@@ -43,7 +45,7 @@ def imports(path):
 
 
 def is_ros(name):
-    return any(f'{name}.'.startswith(f'{ros}.') for ros in ROS) or '_msgs.' in name
+    return any(f'{name}.'.startswith(f'{ros}.') for ros in ROS) or bool(ROS_INTERFACE.match(name))
 
 
 def allowed(path, name):

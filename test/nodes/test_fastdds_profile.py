@@ -4,11 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
 
 # Each pair is sent once the last has arrived, so only the transport can lose one.
 PEER = """
@@ -77,8 +74,8 @@ wait $!
 
 
 def exchange(script, *prefix):
-    profile = str(ROOT / 'config/fastdds.xml')
-    env = {'PYTHON': sys.executable, 'PEER': PEER, 'FASTRTPS_DEFAULT_PROFILES_FILE': profile}
+    # The `ros` fixture has named the profile in the environment, as a node does.
+    env = {'PYTHON': sys.executable, 'PEER': PEER}
     done = subprocess.run(
         [*prefix, 'sh', '-ec', script], env=os.environ | env, capture_output=True, text=True
     )
