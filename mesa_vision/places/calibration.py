@@ -14,9 +14,9 @@ Doubles = NDArray[np.float64]
 
 WEIGHTS = np.array([1, 1.25, 1.5, 0])
 """Of the measures of novelty, each in its standard deviations among held-out views."""
-SLOPE, EVEN = 2.5, 1.35
+SLOPE, EVEN = 2.5, 1.45
 """The log likelihood ratio of 'unknown' is SLOPE × (z - EVEN), where z is the weighted sum in its
-own standard deviations. With the default prior, 'unknown' is the likelier from z = 2."""
+own standard deviations. With the default prior, 'unknown' is the likelier from z = 2.15."""
 SHRINKAGE = 10
 """A category's typical novelty counts this many views of the average category beside its own."""
 PENALTY = 2e-3
