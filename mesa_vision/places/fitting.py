@@ -10,7 +10,13 @@ import numpy as np
 
 from mesa_vision.places.calibration import Calibrator, Doubles
 from mesa_vision.places.examples import Examples
-from mesa_vision.places.folds import FOLDS, NEVER_HELD_OUT, assign_folds, distinct_views
+from mesa_vision.places.folds import (
+    FOLDS,
+    NEVER_HELD_OUT,
+    assign_folds,
+    distinct_views,
+    second_laps,
+)
 from mesa_vision.places.held_out import held_out_results
 from mesa_vision.places.scorer import Scorer, mean_distance
 
@@ -45,7 +51,10 @@ def fit_examples(
     scorer, folds = fit(taught), np.full(len(examples), NEVER_HELD_OUT)
     folds[used] = assign_folds(classes[used], examples.areas[used])
     trials = [(fit(used & (folds != fold)), folds == fold) for fold in range(FOLDS)]
-    trials.append((scorer, ~taught))
+    checking, known = ~taught, ~taught & (classes < count)
+    nearest = scorer.scores(examples[known].whole())[1]
+    checking[known] = ~second_laps(nearest, examples.areas[known], bandwidth)
+    trials.append((scorer, checking))
     if not any((classes[rows] < count).any() for _, rows in trials):
         trials.append((scorer, taught))  # One view of each category: nothing to hold out.
     held_out = np.concatenate([np.flatnonzero(rows) for _, rows in trials])

@@ -46,3 +46,10 @@ def distinct_views(embeddings: Floats, areas: NDArray[Any], bandwidth: float) ->
                 distinct[row] = not (alike[row] & distinct).any()
         earlier[rows] = True
     return distinct
+
+
+def second_laps(nearest: Floats, areas: NDArray[Any], bandwidth: float) -> NDArray[np.bool_]:
+    """Which validation views lie in an area that mostly repeats training, from their distances."""
+    rows = np.unique(areas, return_inverse=True)[1]
+    repeats = np.bincount(rows, nearest < REPEAT * bandwidth) / np.bincount(rows)
+    return np.asarray(repeats[rows] > 0.5)

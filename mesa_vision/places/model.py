@@ -118,15 +118,3 @@ class PlaceModel:
         from mesa_vision.places.storage import load_model
 
         return load_model(path, threads)
-
-    def tracker(self) -> Tracker:
-        """Task 2 from evidence and a stamp in seconds."""
-        return Tracker(self)
-
-
-class Tracker:
-    def __init__(self, model: PlaceModel) -> None:
-        self.stream = model.stream()
-
-    def update(self, evidence: Evidence, stamp: float | None) -> Answer:
-        return self.stream.advance(evidence, None if stamp is None else round(stamp * 1e9))

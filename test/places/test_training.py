@@ -180,5 +180,6 @@ def test_a_second_lap_does_not_make_other_rooms_unknown():
     lap = walk([('Corridor', 12), ('Office', 12)])
     once, twice = train(lap), train(lap + lap)
     assert twice.calibrator.typical == pytest.approx(once.calibrator.typical, abs=0.01)
+    assert np.array_equal(train(lap, lap).calibrator.typical, once.calibrator.typical)
     assert not twice.validation['by_category']['Office']['other_rooms']
     assert labels(twice, 'Corridor', 'Office', 'Library') == ['Corridor', 'Office', 'unknown']

@@ -52,15 +52,12 @@ def read_sequence(
     *,
     labels: str | Path | None = None,
     label_topic: str | None = None,
-    left: str | None = None,
-    right: str | None = None,
 ) -> Iterator[LabelledFrame]:
     """Every frame in order, with None for no label.
 
     Labels are checked against all the frames before the first is given, so that a mistake in them
     stops a job before its long work.
     """
-    options = replace(options, left=left or options.left, right=right or options.right)
     path = Path(path)
     if label_topic and (labels or not is_bag(path)):
         raise InputError(f'{path}: a label topic needs a bag, and no table of labels beside it')
