@@ -32,6 +32,10 @@ TICK = 0.2
 LONGEST_WAIT = 4.0
 """Seconds for which the last image of a stream waits for its partner. DDS may resend after 3."""
 
+PATIENCE, PATIENCE_FOR_DEPTH = 0.5, 1.5
+"""Seconds, by the stamps, that an image waits for a partner that DDS may be resending.
+The wait is longer while depth is wanted, because a lone image gives none."""
+
 UNMATCHED = 5
 """After this many frames in a row without a partner, the stamps are reported not to match."""
 
@@ -139,6 +143,8 @@ class CameraInput:
     def _on_image(self, stream: Stream, msg: Any) -> None:
         images = self.topics.images
         wanted = any(wants() for wants in list(self._listeners.values()))
+        for pairer in self._synchronizer.stereo, self._synchronizer.rgbd:
+            pairer.patience = PATIENCE_FOR_DEPTH if wanted else PATIENCE
         with_depth = wanted and not images['depth'].unpublished()
         if with_depth and not self._with_depth:
             self._synchronizer.rgbd.dead = None
