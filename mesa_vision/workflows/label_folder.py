@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.data.atomic import atomic_write, clear_drafts
 from mesa_vision.data.bags.bag import is_bag
+from mesa_vision.data.documents import read_bytes
 from mesa_vision.data.dots.search import find_marks
 from mesa_vision.data.dotted import Dotted, read_dotted
 from mesa_vision.data.export import frame_stem, look_different, write_frame
@@ -133,7 +135,9 @@ def open_frame_folder(
 def _is_native(file: Path) -> bool:
     """Whether a file holds nothing but x and y, so that writing it again loses nothing."""
     with suppress(InputError):
-        table = read_table(file, ('x', 'y'))
-        only_dots = not any(cell.strip() for row in table.rows for cell in row[2:])
-        return only_dots and [cell.strip() for cell in table.header[:2]] == ['x', 'y']
-    return file.stat().st_size == 0
+        content = read_bytes(file).removeprefix(codecs.BOM_UTF8)
+        if not content.startswith((b'x,y', b'"x","y"')):
+            return not content.strip()
+        rows = read_table(file, ('x', 'y')).rows
+        return not any(cell.strip() for row in rows for cell in row[2:])
+    return False

@@ -49,13 +49,14 @@ def test_two_servers_on_one_folder_keep_each_others_edits(tmp_path):
     assert read_dotted(tmp_path)[0].dots.tolist() == [[2, 2], [3, 3]]
 
 
-@pytest.mark.parametrize('tool', ['imagej', 'classes', 'labelme', 'yolo'])
+@pytest.mark.parametrize('tool', ['imagej', 'classes', 'titled', 'labelme', 'yolo'])
 def test_another_tools_dots_are_corrected_and_its_files_left_alone(tmp_path, tool):
     folder = write_blobs(tmp_path / 'images', [0, 0])
     point = {'shape_type': 'point', 'label': 'a', 'points': [[9, 9]]}
     name, text = {
         'imagej': ('images/{}.csv', ' ,X,Y\n1,9,9\n'),
         'classes': ('images/{}.csv', 'x,y,label\n9,9,a\n'),
+        'titled': ('images/{}.csv', 'Counted on Monday\nx,y\n9,9\n'),
         'labelme': ('images/{}.json', json.dumps({'shapes': [point], 'imagePath': 'a.png'})),
         'yolo': ('labels/{}.txt', '0 0.5 0.5 0.1 0.1\n'),
     }[tool]
