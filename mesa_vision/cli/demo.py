@@ -19,7 +19,7 @@ def add_commands(commands: Commands) -> None:
         commands,
         'demo',
         _demo,
-        'train both models on a generated building, and replay its second floor through the nodes',
+        'train both models on a generated building, and patrol its second floor through the nodes',
         'Needs ROS 2, which `make demo` sets up. Its traffic stays on this machine.',
     )
     parser.add_argument(

@@ -22,6 +22,8 @@ PIPE_CLOSED = 141
 COMMANDS = (
     'count',
     'place',
+    'rooms',
+    'patrol',
     'export',
     'info',
     'demo',

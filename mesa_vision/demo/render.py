@@ -6,7 +6,7 @@ World axes, in metres: x to the right, y up from the floor, z along the room.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Image
+from mesa_vision.counting.compiled import compiled
 
 Point = tuple[float, float, float]
 Array = NDArray[np.float64]
@@ -35,10 +36,34 @@ class Face:
 
 @dataclass(frozen=True)
 class Scene:
-    """Faces in the order of drawing, and the (n, 3) centres of balls that nothing hides."""
+    """Faces, and the (n, 3) centres of balls."""
 
     faces: list[Face]
     balls: Array
+
+    def placed(self, turn: Array, shift: Point) -> Scene:
+        """The scene after a 3×3 rotation and a shift."""
+        faces = [
+            Face(
+                tuple(turn @ f.corner + shift),
+                tuple(turn @ f.across),
+                tuple(turn @ f.down),
+                f.texture,
+            )
+            for f in self.faces
+        ]
+        return Scene(faces, self.balls @ turn.T + shift)
+
+    @cached_property
+    def arrays(self) -> tuple[Array, Image, Image]:
+        """Each face's 4×3 plane, its texture's first texel, rows and columns, and all texels."""
+        planes = np.array(
+            [[[*f.across, 0], [*f.down, 0], [*f.corner, 1]] for f in self.faces], float
+        )
+        shapes = np.array([face.texture.shape[:2] for face in self.faces])
+        starts = np.cumsum(shapes.prod(axis=1)) - shapes.prod(axis=1)
+        texels = np.concatenate([face.texture.reshape(-1, 3) for face in self.faces])
+        return planes.transpose(0, 2, 1), np.column_stack([starts, shapes]), texels
 
 
 def projection(camera: Calibration, position: Point, yaw: float, pitch: float) -> Array:
@@ -52,16 +77,24 @@ def projection(camera: Calibration, position: Point, yaw: float, pitch: float) -
     return np.reshape(camera.P, (3, 4)) @ to_optical
 
 
-def render(scene: Scene, matrix: Array, camera: Calibration) -> Image:
-    """The scene in bgr8, drawn at twice the size to smooth its edges."""
+def render(scene: Scene, matrix: Array, camera: Calibration) -> tuple[Image, Image]:
+    """The scene in bgr8, drawn at twice the size to smooth its edges, and its faces' depth."""
     doubled = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ matrix
-    canvas = np.full((2 * camera.height, 2 * camera.width, 3), 90, np.uint8)
-    for face in scene.faces:
-        _draw_face(canvas, face, doubled)
+    planes, textures, texels = scene.arrays
+    planes = doubled @ planes
+    facing = (np.linalg.det(planes) > 1e-9) & (
+        planes[:, 2, 2] + planes[:, 2, :2].clip(0).sum(axis=1) > 0
+    )
+    canvas, nearness = _draw_faces(
+        np.linalg.inv(planes[facing]), textures[facing], texels, 2 * camera.height, 2 * camera.width
+    )
     centres, depths = project(scene.balls, doubled)
     for index in np.argsort(-depths):
-        _draw_ball(canvas, centres[index], 2 * camera.focal * BALL_RADIUS / depths[index])
-    return cv2.resize(canvas, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
+        radius = 2 * camera.focal * BALL_RADIUS / depths[index]
+        _draw_ball(canvas, nearness, centres[index], radius, depths[index])
+    size = camera.width, camera.height
+    depth = 1 / np.maximum(cv2.resize(nearness, size, interpolation=cv2.INTER_AREA), 1e-3)
+    return cv2.resize(canvas, size, interpolation=cv2.INTER_AREA), depth
 
 
 def project(points: Array, matrix: Array) -> tuple[Array, Array]:
@@ -71,45 +104,69 @@ def project(points: Array, matrix: Array) -> tuple[Array, Array]:
     return seen[:, :2] / seen[:, 2:], seen[:, 2]
 
 
-def _draw_face(canvas: Image, face: Face, matrix: Array) -> None:
-    plane = matrix @ np.array([[*face.across, 0], [*face.down, 0], [*face.corner, 1]]).T
-    outline = _in_front(np.array([[0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]]) @ plane.T)
-    if np.linalg.det(plane) <= 0 or len(outline) < 3:
-        return
-    pixels = outline[:, :2] / outline[:, 2:]
-    window, start = _window(canvas, pixels.min(axis=0), pixels.max(axis=0))
-    if window.size == 0:
-        return
-    rows, columns = face.texture.shape[:2]
-    texels = np.array([[1 / columns, 0, 0.5 / columns], [0, 1 / rows, 0.5 / rows], [0, 0, 1]])
-    shift = np.array([[1, 0, -start[0]], [0, 1, -start[1]], [0, 0, 1]])
-    warped = cv2.warpPerspective(
-        face.texture, shift @ plane @ texels, window.shape[1::-1], borderMode=cv2.BORDER_REPLICATE
-    )
-    mask = np.zeros(window.shape[:2], np.uint8)
-    cv2.fillConvexPoly(mask, np.rint(pixels - start).astype(np.int32), 1)
-    cv2.copyTo(warped, mask, window)
+@compiled(fastmath=True)
+def _draw_faces(
+    inverses: Array, textures: Image, texels: Image, height: int, width: int
+) -> tuple[Image, Image]:
+    """Each inverse takes a pixel to (across, down, 1) on its face, all divided by the depth."""
+    canvas = np.full((height, width, 3), 90, np.uint8)
+    nearness, owners = np.zeros((height, width), np.float32), np.zeros(width, np.int64)
+    for y in range(height):
+        for face in range(len(inverses)):
+            m = inverses[face]
+            u, v, w = m[0, 1] * y + m[0, 2], m[1, 1] * y + m[1, 2], m[2, 1] * y + m[2, 2]
+            first, last = 0.0, width - 1.0
+            # Along a row, each of the four edges is a limit: slope * x + offset >= 0.
+            for slope, offset in (
+                (m[0, 0], u),
+                (m[1, 0], v),
+                (m[2, 0] - m[0, 0], w - u),
+                (m[2, 0] - m[1, 0], w - v),
+            ):
+                if slope > 1e-12:
+                    first = max(first, -offset / slope)
+                elif slope < -1e-12:
+                    last = min(last, -offset / slope)
+                elif offset < 0:
+                    last = -1.0
+            if first <= last:
+                for x in range(int(np.ceil(first - 1e-6)), int(last + 1e-6) + 1):
+                    if m[2, 0] * x + w > nearness[y, x]:
+                        nearness[y, x], owners[x] = m[2, 0] * x + w, face
+        for x in range(width):
+            if nearness[y, x] > 0:
+                n = owners[x]
+                start, rows, columns = textures[n, 0], textures[n, 1], textures[n, 2]
+                u = inverses[n, 0, 0] * x + inverses[n, 0, 1] * y + inverses[n, 0, 2]
+                v = inverses[n, 1, 0] * x + inverses[n, 1, 1] * y + inverses[n, 1, 2]
+                u = min(max(u / nearness[y, x] * columns - 0.5, 0), columns - 1)
+                v = min(max(v / nearness[y, x] * rows - 0.5, 0), rows - 1)
+                left, right = int(u), min(int(u) + 1, columns - 1)
+                top, bottom = start + int(v) * columns, start + min(int(v) + 1, rows - 1) * columns
+                u, v = u - int(u), v - int(v)
+                for c in range(3):
+                    upper = (1 - u) * texels[top + left, c] + u * texels[top + right, c]
+                    lower = (1 - u) * texels[bottom + left, c] + u * texels[bottom + right, c]
+                    canvas[y, x, c] = int((1 - v) * upper + v * lower + 0.5)
+    return canvas, nearness
 
 
-def _in_front(outline: Array) -> Array:
-    """Cut off the part of a polygon that is beside or behind the camera."""
-    kept = []
-    for one, other in zip(outline, outline[[1, 2, 3, 0]]):
-        if one[2] >= _NEAREST:
-            kept.append(one)
-        if (one[2] >= _NEAREST) != (other[2] >= _NEAREST):
-            kept.append(one + (other - one) * (_NEAREST - one[2]) / (other[2] - one[2]))
-    return np.array(kept)
-
-
-def _draw_ball(canvas: Image, centre: Array, radius: float) -> None:
+def _draw_ball(canvas: Image, nearness: Image, centre: Array, radius: float, depth: float) -> None:
     window, start = _window(canvas, centre - radius, centre + radius)
     if window.size == 0:
         return
     scale = radius / (_SPRITE / 2)
     placed = np.column_stack([scale * np.eye(2), centre - start - scale * (_SPRITE - 1) / 2])
     ball = cv2.warpAffine(_ball_sprite(), placed, window.shape[1::-1])
+    ball[
+        is_hidden(depth, 1 / _window(nearness, centre - radius, centre + radius)[0].clip(1e-3))
+    ] = 0
     window[...] = ball[..., :3] + window * (1 - ball[..., 3:])
+
+
+def is_hidden(ball: Array | float, face: Image) -> Image:
+    """Whether a face at one depth hides a ball at another. The floor under a ball does not."""
+    return np.asarray(face < ball - 2 * BALL_RADIUS)
 
 
 @cache

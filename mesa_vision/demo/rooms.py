@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,16 +14,20 @@ LENGTH, HEIGHT = 8.0, 2.6
 _WHITE, _STEEL, _DARK, _SKY = (238, 240, 240), (185, 182, 178), (48, 44, 42), (250, 215, 165)
 
 
-class _Room:
+class Room:
     """Furniture stands along the side walls, and balls lie in the aisle between it."""
 
-    def __init__(self, rng: np.random.Generator, width: float, wall: ArrayLike) -> None:
-        self.rng, self.width = rng, width * rng.uniform(0.95, 1.1)
+    def __init__(
+        self, rng: np.random.Generator, width: float, length: float, wall: ArrayLike
+    ) -> None:
+        self.rng, self.width, self.length = rng, width * rng.uniform(0.95, 1.1), length
         wall = self.tint(wall)
-        self.floor = Surface(self.width, LENGTH, _WHITE)
-        self.end = Surface(self.width, HEIGHT, wall)
-        self.sides = {side: Surface(LENGTH, HEIGHT, wall) for side in (-1, 1)}
+        self.floor = Surface(self.width, length, _WHITE)
+        self.start, self.end = (Surface(self.width, HEIGHT, wall) for _ in range(2))
+        self.sides = {side: Surface(length, HEIGHT, wall) for side in (-1, 1)}
         self.furniture: list[Face] = []
+        self.footprints: list[tuple[float, float, float, float]] = []
+        """The x and z of two corners of each thing that stands on the floor."""
         self.aisle = self.width / 2
 
     def tint(self, colour: ArrayLike) -> Array:
@@ -32,7 +36,7 @@ class _Room:
     def bays(self, pitch: float) -> Iterator[tuple[int, float]]:
         """The side and near end of each place for furniture, the farthest first."""
         for side in self.sides:
-            for z in np.arange(LENGTH - pitch - self.rng.uniform(0, 0.3), 0.5, -pitch):
+            for z in np.arange(self.length - pitch - self.rng.uniform(0, 0.3), 0.5, -pitch):
                 yield side, float(z)
 
     def box(
@@ -48,7 +52,10 @@ class _Room:
             Face((left, top, z + length), (depth, 0, 0), (0, 0, -length), lid),
             Face((left, y, z), (depth, 0, 0), (0, 0, length), end),
             Face((left, top, z), (depth, 0, 0), (0, -height, 0), end),
+            Face((left + depth, top, z + length), (-depth, 0, 0), (0, -height, 0), end),
         ]
+        if y < 0.75:
+            self.footprints.append((left, z, left + depth, z + length))
         self.aisle = min(self.aisle, abs(x))
 
     def along(self, side: int, x: float, top: float, z: float, surface: Surface) -> Face:
@@ -63,37 +70,43 @@ class _Room:
         for pane in range(panes):
             self.end.framed(start + 0.7 * pane, sill, 0.7, 2.3 - sill, _SKY, _WHITE)
 
-    def scene(self, balls: int, between: tuple[float, float]) -> Scene:
+    def scene(self, balls: int, between: tuple[float, float], lane: float = 0.0) -> Scene:
+        """All but the wall at the start. The side walls are the fourth and fifth face.
+
+        Balls stay `lane` away from the middle, where the robot drives.
+        """
         half, rng = self.width / 2, self.rng
         spots: list[Array] = []
         reach = self.aisle - 2 * BALL_RADIUS
         for spot in rng.uniform((-reach, between[0]), (reach, between[1]), (20 * balls, 2)):
-            if len(spots) < balls and all(np.hypot(*(spot - other)) > 0.33 for other in spots):
+            apart = all(np.hypot(*(spot - other)) > 0.33 for other in spots)
+            if len(spots) < balls and apart and abs(spot[0]) >= lane:
                 spots.append(spot)
                 self.floor.shadow(half + spot[0], spot[1], BALL_RADIUS)
-        ceiling = Surface(self.width, LENGTH, (222, 224, 224))
+        ceiling = Surface(self.width, self.length, (222, 224, 224))
         ceiling.tile((0.6, 0.6), [(222, 224, 224)], rng)
-        for z in np.arange(0.6, LENGTH, 1.8):
+        for z in np.arange(0.6, self.length, 1.8):
             ceiling.framed(half - 0.6, z, 1.2, 0.6, (300, 300, 300), _STEEL)
         across = (self.width, 0, 0)
         shell = [
-            Face((-half, 0, LENGTH), across, (0, 0, -LENGTH), self.floor.finish(1, rng)),
-            Face((-half, HEIGHT, 0), across, (0, 0, LENGTH), ceiling.finish(1, rng)),
-            Face((-half, HEIGHT, LENGTH), across, (0, -HEIGHT, 0), self.end.finish(1, rng)),
+            Face((-half, 0, self.length), across, (0, 0, -self.length), self.floor.finish(1, rng)),
+            Face((-half, HEIGHT, 0), across, (0, 0, self.length), ceiling.finish(1, rng)),
+            Face((-half, HEIGHT, self.length), across, (0, -HEIGHT, 0), self.end.finish(1, rng)),
             *(self.along(side, side * half, HEIGHT, 0, wall) for side, wall in self.sides.items()),
         ]
         centres = np.array([(x, BALL_RADIUS, z) for x, z in spots]).reshape(-1, 3)
         return Scene(shell + self.furniture, centres)
 
 
-def _corridor(rng: np.random.Generator) -> _Room:
-    room = _Room(rng, 2.4, (212, 226, 228))
+def corridor(rng: np.random.Generator, length: float, *, closed_doors: bool = True) -> Room:
+    """Its side walls have painted doors, unless they are to get real ones."""
+    room = Room(rng, 2.4, length, (212, 226, 228))
     room.floor.tile((room.width / 2, 2.0), [room.tint((150, 165, 150))], rng)
     door, band = room.tint((150, 100, 55)), room.tint((160, 175, 165))
-    for wall in *room.sides.values(), room.end:
-        wall.patch(0, 0, LENGTH, 1.0, band)
-        wall.patch(0, 0, LENGTH, 0.1, _DARK)
-    doors = [(room.sides[side], z) for side, z in room.bays(rng.uniform(1.9, 2.3))]
+    for wall in *room.sides.values(), room.end, room.start:
+        wall.patch(0, 0, length, 1.0, band)
+        wall.patch(0, 0, length, 0.1, _DARK)
+    doors = [(room.sides[side], z) for side, z in room.bays(rng.uniform(1.9, 2.3)) if closed_doors]
     for wall, x in *doors, (room.end, room.width / 2 - 0.45):
         wall.framed(x, -0.05, 0.9, 2.1, door, _WHITE)
         wall.framed(x + 0.3, 1.25, 0.3, 0.55, _SKY, _DARK)
@@ -103,8 +116,8 @@ def _corridor(rng: np.random.Generator) -> _Room:
     return room
 
 
-def _office(rng: np.random.Generator) -> _Room:
-    room = _Room(rng, 4.4, (228, 226, 222))
+def _office(rng: np.random.Generator, length: float) -> Room:
+    room = Room(rng, 4.4, length, (228, 226, 222))
     room.floor.tile((0.5, 0.5), [room.tint((128, 104, 88)), room.tint((120, 98, 84))], rng)
     room.windows(0.85, 4)
     wood = room.tint((165, 200, 218))
@@ -127,8 +140,8 @@ def _office(rng: np.random.Generator) -> _Room:
     return room
 
 
-def _kitchen(rng: np.random.Generator) -> _Room:
-    room = _Room(rng, 3.8, _WHITE)
+def _kitchen(rng: np.random.Generator, length: float) -> Room:
+    room = Room(rng, 3.8, length, _WHITE)
     room.floor.tile((0.4, 0.4), [room.tint((225, 228, 228)), room.tint((95, 92, 90))], rng)
     for wall in *room.sides.values(), room.end:
         wall.tile((0.2, 0.2), [room.tint((232, 232, 225))], rng)
@@ -156,8 +169,8 @@ def _kitchen(rng: np.random.Generator) -> _Room:
     return room
 
 
-def _library(rng: np.random.Generator) -> _Room:
-    room = _Room(rng, 3.4, (215, 220, 220))
+def _library(rng: np.random.Generator, length: float) -> Room:
+    room = Room(rng, 3.4, length, (215, 220, 220))
     room.floor.tile((0.5, 0.5), [room.tint((112, 128, 98)), room.tint((104, 120, 92))], rng)
     wood = room.tint((72, 68, 66))
 
@@ -166,7 +179,6 @@ def _library(rng: np.random.Generator) -> _Room:
         for y in np.arange(0.1, 2.0, 0.35):
             shelves.patch(0.04, y, shelves.width - 0.08, 0.31, wood * 0.4)
             for x in np.arange(0.05, shelves.width - 0.1, 0.06):
-                # No warm colours: the first floor teaches the counter that those are balls.
                 cover = np.sort(rng.uniform(50, 220, 3))[::-1]
                 shelves.patch(x, y, 0.05, rng.uniform(0.18, 0.29), cover)
         return shelves
@@ -177,11 +189,16 @@ def _library(rng: np.random.Generator) -> _Room:
     return room
 
 
-_KINDS = {'Corridor': _corridor, 'Office': _office, 'Kitchen': _kitchen, 'Library': _library}
+KINDS: dict[str, Callable[[np.random.Generator, float], Room]] = {
+    'Corridor': corridor,
+    'Office': _office,
+    'Kitchen': _kitchen,
+    'Library': _library,
+}
 
 
 def build_room(
     category: str, rng: np.random.Generator, balls: int, between: tuple[float, float]
 ) -> Scene:
     """A room with up to this many balls on its floor, between two distances from its start."""
-    return _KINDS[category](rng).scene(balls, between)
+    return KINDS[category](rng, LENGTH).scene(balls, between)

@@ -1,4 +1,4 @@
-"""The demo: learn on one floor of a generated building, and replay another through the nodes."""
+"""The demo: learn on one floor of a generated building, and patrol another through the nodes."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mesa_vision.data.documents import read_json
 from mesa_vision.data.sequences.sequence import read_sequence
+from mesa_vision.demo.building import FIRST_FLOOR, Building, write_building
 from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
-from mesa_vision.demo.world import write_world
 from mesa_vision.errors import InputError
+from mesa_vision.mapping.findings_file import FINDINGS
+from mesa_vision.mapping.rooms_file import ROOMS
 from mesa_vision.places.training import train_places
 
 log = logging.getLogger(__name__)
@@ -22,7 +25,7 @@ _QUIET = '--log-level', 'warn'
 
 
 def run_demo(out: Path) -> None:
-    """Replay prints the scores."""
+    """Replay prints the scores of the frames, and then come those of the rooms."""
     if not (find_spec('rclpy') and find_spec('mesa_vision.msg')):
         raise InputError(
             "the demo needs ROS 2 and this package's messages: run `make demo` in the checkout, "
@@ -33,7 +36,8 @@ def run_demo(out: Path) -> None:
 
     log.info('1/4 drawing two floors of a building')
     _clear(out)
-    world = write_world(out / 'building')
+    building = write_building(out / 'building')
+    world = building.world
 
     log.info('2/4 training the counter on the first floor, in the trainer node')
     training = {'data': world.train, 'output': counter, 'stereo': True}
@@ -44,20 +48,39 @@ def run_demo(out: Path) -> None:
 
     log.info("4/4 replaying the second floor's bag through the nodes")
     models = {'place_model': places, 'count_model': counter, 'temporal': True}
-    truth = {'source': world.bag, 'labels': world.labels, 'dots': world.dots, 'output': out}
+    truth = {'labels': world.labels, 'dots': world.dots, 'output': out / 'frames'}
+    mapping = {'floor': building.floor_map, 'output': out}
     # Replay is the camera, and keeps quiet until the nodes are ready and after its last frame.
     with (
+        running(node_command('room_mapper', mapping, *_QUIET)) as mapper,  # It saves as it ends.
         running(node_command('vision', {**models, 'camera_timeout': 3600}, *_QUIET)),
-        running(node_command('replay', truth, *_QUIET)) as replay,
+        running(node_command('replay', {'source': world.bag, **truth}, *_QUIET)) as replay,
     ):
         _finish('replay', replay)
-    print(f'picture   {out / "picture.png"}\nreport    {out / "index.html"}')
+    _finish('room_mapper', mapper)
+    print(f'\n{_room_scores(building, out)}\n')
+    print(f'frames    {out / "frames" / "index.html"}\nreport    {out / "index.html"}')
+
+
+def _room_scores(building: Building, out: Path) -> str:
+    if not (out / ROOMS).exists():
+        raise InputError('the room_mapper node saved no map; see above')
+    lines = [f'{"room":<12}{"category":<10}{"count":>6}   truth']
+    for room in read_json(out / ROOMS)['rooms']:
+        true = building.space_at(room['goal'])
+        count = '-' if room['count'] is None else f'{room["count"]:.1f}'
+        untaught = '' if true.category in ('Corridor', *FIRST_FLOOR) else ' (not taught)'
+        found = f'{room["name"]:<12}{room["category"] or "-":<10}{count:>6}'
+        lines.append(f'{found}   {true.category}{untaught}, {true.balls}')
+    return '\n'.join(lines)
 
 
 def _clear(out: Path) -> None:
-    """Remove an earlier demo's building, and never anything else."""
+    """Remove an earlier demo's building, map and report, and never anything else."""
     if (out / _MARK).exists():
         shutil.rmtree(out / 'building', ignore_errors=True)
+        for name in FINDINGS, ROOMS, 'index.html':
+            (out / name).unlink(missing_ok=True)
     elif out.exists() and any(out.iterdir()):
         raise InputError(f'{out}: holds other files: choose a new or empty folder')
     out.mkdir(parents=True, exist_ok=True)

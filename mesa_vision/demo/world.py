@@ -1,10 +1,12 @@
-"""A generated building: a stereo camera drives through rooms with balls on the floor."""
+"""A stereo camera in single generated rooms with balls on the floor, and the files of a drive."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.calibration_file import write_calibration
 from mesa_vision.data.images import write_image
 from mesa_vision.data.tables import write_table
-from mesa_vision.demo.render import Array, Point, Scene, project, projection, render
+from mesa_vision.demo.render import Array, Point, Scene, is_hidden, project, projection, render
 from mesa_vision.demo.rooms import LENGTH, build_room
 from mesa_vision.errors import InputError
 
@@ -23,8 +25,8 @@ SECOND_FLOOR = ('Corridor', 'Kitchen', 'Library', 'Office')
 SIZE = (480, 360)
 BASELINE = 0.2
 PERIOD_NS = 200_000_000
-_START_NS = 1_000 * 10**9
-_PITCH = np.radians(12)
+START_NS = 1_000 * 10**9
+PITCH = np.radians(12)
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,24 @@ class World:
     labels: Path
     dots: Path
 
+    @classmethod
+    def inside(cls, out: Path) -> World:
+        """The paths in a folder that does not hold them yet."""
+        names = 'first_floor', 'second_floor', 'second_floor_labels.csv', 'second_floor_dots'
+        if taken := [name for name in names if (out / name).exists()]:
+            raise InputError(f'{out / taken[0]}: already exists')
+        return cls(*(out / name for name in names))
+
 
 def shoot(scene: Scene, position: Point, yaw: float, size: tuple[int, int] = SIZE) -> Shot:
     """What the stereo camera sees from one pose."""
     cameras = [Calibration.pinhole(*size, 0.8 * size[0], offset) for offset in (0, BASELINE)]
-    matrices = [projection(camera, position, yaw, _PITCH) for camera in cameras]
-    left, right = (render(scene, matrix, camera) for matrix, camera in zip(matrices, cameras))
+    matrices = [projection(camera, position, yaw, PITCH) for camera in cameras]
+    (left, faces), (right, _) = (render(scene, *each) for each in zip(matrices, cameras))
     dots, depths = project(scene.balls, matrices[0])
-    inside = ((dots >= 0) & (dots <= np.subtract(size, 1))).all(axis=1)
+    inside = np.asarray(((dots >= 0) & (dots <= np.subtract(size, 1))).all(axis=1))
+    columns, rows = np.rint(dots[inside]).astype(int).T
+    inside[inside] = ~is_hidden(depths[inside], faces[rows, columns])
     frame = Frame.of(left, right, left_calibration=cameras[0], right_calibration=cameras[1])
     return Shot(frame, dots[inside], depths[inside])
 
@@ -70,50 +82,63 @@ def drive(
         for step, along in enumerate(np.linspace(0, 1, frames_per_room)):
             sway = np.sin(phase + 2 * np.pi * along)
             shot = shoot(scene, (-0.25 * sway, 1.2, 0.4 + 2.6 * along), 0.25 * sway, size)
-            index = number * frames_per_room + step
-            stamp_ns = _START_NS + index * PERIOD_NS
-            # The name that the frame will have when it is read from a bag.
-            frame = replace(shot.frame, name=f'{index:06d}_at_{stamp_ns}', stamp_ns=stamp_ns)
+            frame = stamped(shot.frame, number * frames_per_room + step, PERIOD_NS)
             yield replace(shot, frame=frame, category=category, area=f'room {number + 1}')
+
+
+def stamped(frame: Frame, index: int, period_ns: int) -> Frame:
+    """With its stamp, and the name that it will have when it is read from a bag."""
+    stamp_ns = START_NS + index * period_ns
+    return replace(frame, name=f'{index:06d}_at_{stamp_ns}', stamp_ns=stamp_ns)
 
 
 def write_world(
     out: str | Path, seed: int = 0, *, size: tuple[int, int] = SIZE, frames_per_room: int = 12
 ) -> World:
-    """Write both floors into a folder that does not hold them yet."""
-    names = 'first_floor', 'second_floor', 'second_floor_labels.csv', 'second_floor_dots'
-    paths = [Path(out, name) for name in names]
-    if taken := [path for path in paths if path.exists()]:
-        raise InputError(f'{taken[0]}: already exists')
-    world = World(*paths)
+    """Write two rows of single rooms, without poses: a small world that is quick to learn."""
+    world = World.inside(Path(out))
     first, second = (
         list(drive(floor, seed, size=size, frames_per_room=frames_per_room))
         for floor in (FIRST_FLOOR, SECOND_FLOOR)
     )
+    write_training(world, first)
+    write_recording(world, second)
+    return world
 
-    _write_dotted(world.train / 'left', first)
-    for shot in first:
+
+def write_training(world: World, shots: Sequence[Shot], dotted: int = 1) -> None:
+    """Every frame gets its category, and every `dotted`-th one its dots."""
+    for index, shot in enumerate(shots):
         assert shot.frame.right
+        _write_left(world.train / 'left', shot, with_dots=index % dotted == 0)
         write_image(world.train / 'right' / f'{shot.frame.name}.png', shot.frame.right())
-    frame = first[0].frame
+    frame = shots[0].frame
     assert frame.left_calibration
     assert frame.right_calibration
     write_calibration(world.train / 'left.yaml', frame.left_calibration)
     write_calibration(world.train / 'right.yaml', frame.right_calibration)
-    rows = [(f'{s.frame.name}.png', s.category, s.frame.stamp, s.area) for s in first]
+    rows = [(f'{s.frame.name}.png', s.category, s.frame.stamp, s.area) for s in shots]
     write_table(world.train / 'labels.csv', ('image', 'category', 'stamp', 'area'), rows)
 
-    write_bag(world.bag, (shot.frame for shot in second))
-    _write_dotted(world.dots, second)
-    # In seconds from the first frame. A room ends half-way between two frames.
-    ends = (np.arange(len(SECOND_FLOOR) + 1) * frames_per_room - 0.5) * PERIOD_NS / 1e9
-    ends = ends.clip(0).round(3).tolist()
-    write_table(world.labels, ('start', 'end', 'category'), zip(ends, ends[1:], SECOND_FLOOR))
-    return world
 
-
-def _write_dotted(folder: Path, shots: list[Shot]) -> None:
+def write_recording(
+    world: World, shots: Sequence[Shot], others: Iterable[tuple[str, int, Any]] = ()
+) -> None:
+    """The bag with any other messages, and its truth."""
+    write_bag(world.bag, (shot.frame for shot in shots), others=others)
     for shot in shots:
-        assert shot.frame.left
-        write_image(folder / f'{shot.frame.name}.png', shot.frame.left())
+        _write_left(world.dots, shot, with_dots=True)
+    # In seconds from the first frame. A room ends half-way between two frames.
+    period = (shots[1].frame.stamp or 0) - (shots[0].frame.stamp or 0)
+    stays = [(category, len(list(run))) for category, run in groupby(s.category for s in shots)]
+    ends = (np.cumsum([0, *(frames for _, frames in stays)]) - 0.5) * period
+    times = ends.clip(0).round(3).tolist()
+    rows = zip(times, times[1:], (category for category, _ in stays))
+    write_table(world.labels, ('start', 'end', 'category'), rows)
+
+
+def _write_left(folder: Path, shot: Shot, *, with_dots: bool) -> None:
+    assert shot.frame.left
+    write_image(folder / f'{shot.frame.name}.png', shot.frame.left())
+    if with_dots:
         write_table(folder / f'{shot.frame.name}.csv', ('x', 'y'), shot.dots.round(2).tolist())

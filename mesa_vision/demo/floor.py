@@ -1,0 +1,162 @@
+"""One connected floor: a corridor with doors into rooms on both sides, and its floor map.
+
+The corridor runs along z. In the map's frame, x is this z and y is this -x.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mesa_vision.demo.clutter import poster, shelves
+from mesa_vision.demo.render import Array, Face, Point, Scene
+from mesa_vision.demo.rooms import HEIGHT, KINDS, Room, corridor
+from mesa_vision.demo.textures import Surface
+from mesa_vision.mapping.floor_map import FloorMap
+from mesa_vision.mapping.grid import Grid
+
+# In metres.
+ROOM_LENGTH, WALL = 6.0, 0.15
+DOOR_WIDTH, DOOR_HEIGHT = 1.0, 2.1
+FIRST_DOOR, DOOR_SPACING = 2.9, 2.6
+LANE = 0.3
+RESOLUTION = 0.05
+
+
+@dataclass(frozen=True)
+class Space:
+    """A room or the corridor, with the truth about it."""
+
+    category: str
+    room: Room
+    balls: int
+    side: int = 0
+    """-1 to the left of the corridor, and 1 to its right."""
+    entrance: Point = (0.0, 0.0, 0.0)
+
+    @property
+    def turn(self) -> Array:
+        """From the room's own axes to the floor's."""
+        return np.asarray(cv2.Rodrigues(np.array([0, self.side * np.pi / 2, 0]))[0].round())
+
+    def corners(self, x0: float, z0: float, x1: float, z1: float) -> Array:
+        """Two corners in the room's own axes, as the lower and upper corner on the map."""
+        placed = np.array([[x0, 0, z0], [x1, 0, z1]]) @ self.turn.T + self.entrance
+        return np.sort(on_map(placed), axis=0)
+
+    @property
+    def box(self) -> Array:
+        """Its lower and upper corner on the map."""
+        return self.corners(-self.room.width / 2, 0, self.room.width / 2, self.room.length)
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The corridor is the first space."""
+
+    spaces: list[Space]
+    scene: Scene
+
+    def space_at(self, point: Array) -> int:
+        """The index of the space at a point of the map. A doorway belongs to the corridor."""
+        inside = ((s.box[0] <= point).all() and (point <= s.box[1]).all() for s in self.spaces)
+        return next((index for index, found in enumerate(inside) if found), 0)
+
+    def floor_map(self) -> FloorMap:
+        """As a laser scanner near the ground would have mapped it."""
+        grid = Grid.around(np.vstack([space.box for space in self.spaces]), RESOLUTION, 0.5)
+        free, known = np.zeros((2, *grid.shape), bool)
+
+        def cells(box: Array) -> tuple[slice, slice]:
+            (left, top), (right, bottom) = np.ceil(grid.to_pixels(box)).astype(int)
+            return np.s_[top:bottom, left:right]
+
+        for space in self.spaces:
+            known[cells(space.box + np.array([[-WALL], [WALL]]))] = free[cells(space.box)] = True
+            if space.side:
+                free[cells(space.corners(-DOOR_WIDTH / 2, -WALL, DOOR_WIDTH / 2, 0))] = True
+            for footprint in space.room.footprints:
+                free[cells(space.corners(*footprint))] = False
+        return FloorMap(grid, free, known & ~free)
+
+
+def on_map(points: Array) -> Array:
+    """The map's x and y of points in the scene."""
+    return np.asarray(points[..., [2, 0]] * (1, -1))
+
+
+def build_floor(categories: Sequence[str], rng: np.random.Generator) -> Floor:
+    """Rooms of these categories, on the left and the right in turn."""
+    hall = corridor(rng, 2 * FIRST_DOOR + DOOR_SPACING * (len(categories) - 1), closed_doors=False)
+    spaces, scenes = [], []
+    doors: dict[int, list[float]] = {-1: [], 1: []}
+    for index, category in enumerate(categories):
+        side, z = 2 * (index % 2) - 1, FIRST_DOOR + DOOR_SPACING * index
+        room = KINDS[category](rng, ROOM_LENGTH)
+        scene = _furnished(room, int(rng.integers(6, 22)))
+        entrance = side * (hall.width / 2 + WALL), 0.0, z
+        spaces.append(Space(category, room, len(scene.balls), side, entrance))
+        scenes.append(scene.placed(spaces[-1].turn, entrance))
+        doors[side].append(z)
+        _door_frame(hall.sides[side], z)
+        for x in z - 1.9, z + 1.2:
+            poster(hall, hall.sides[side], x, rng.uniform(0.3, 1.3))
+
+    shelves(hall, -0.6, 1.2, 1.15, at_end=False)
+    scene = hall.scene(int(rng.integers(6, 12)), (0.8, hall.length - 0.5), LANE)
+    faces = [*scene.faces[:3], *scene.faces[5:], _first_wall(hall)]
+    faces += _with_doors(scene.faces[3], doors[-1])
+    faces += _with_doors(scene.faces[4], [hall.length - z for z in reversed(doors[1])])
+    faces += [face for each in scenes for face in each.faces]
+    balls = np.vstack([each.balls for each in (scene, *scenes)])
+    return Floor([Space('Corridor', hall, len(scene.balls)), *spaces], Scene(faces, balls))
+
+
+def _furnished(room: Room, balls: int) -> Scene:
+    """A room with its clutter, its balls and its doorway, in its own axes."""
+    rng, half = room.rng, DOOR_WIDTH / 2
+    shelves(room, half + 0.2, 0.8, 1.85, at_end=False)
+    shelves(room, rng.uniform(-1.0, -0.2), 1.2, 0.8, at_end=True)
+    poster(room, room.start, room.width / 2 + half + 0.25, rng.uniform(0.3, 1.3))
+    poster(room, room.end, rng.uniform(0.1, 0.4), 1.2)
+    _door_frame(room.start, room.width / 2)
+    scene = room.scene(balls, (0.8, room.length - 0.7), LANE)
+    paint, down = Surface(WALL, DOOR_HEIGHT, (200, 205, 205)).finish(1, rng), (0, -DOOR_HEIGHT, 0)
+    doorway = [
+        Face((-half, DOOR_HEIGHT, -WALL), (0, 0, WALL), down, paint),
+        Face((half, DOOR_HEIGHT, 0), (0, 0, -WALL), down, paint),
+        Face((-half, 0, 0), (DOOR_WIDTH, 0, 0), (0, 0, -WALL), paint),
+        Face((-half, DOOR_HEIGHT, -WALL), (DOOR_WIDTH, 0, 0), (0, 0, WALL), paint),
+    ]
+    wall = _with_doors(_first_wall(room), [room.width / 2])
+    return Scene([*scene.faces, *wall, *doorway], scene.balls)
+
+
+def _door_frame(wall: Surface, middle: float) -> None:
+    wall.patch(
+        middle - DOOR_WIDTH / 2 - 0.08, 0, DOOR_WIDTH + 0.16, DOOR_HEIGHT + 0.08, (150, 100, 55)
+    )
+
+
+def _first_wall(room: Room) -> Face:
+    texture = room.start.finish(0.95, room.rng)
+    return Face((room.width / 2, HEIGHT, 0), (-room.width, 0, 0), (0, -HEIGHT, 0), texture)
+
+
+def _with_doors(wall: Face, middles: Sequence[float]) -> list[Face]:
+    """A wall in pieces, around doors at these distances from its left edge."""
+    length, (rows, columns) = np.linalg.norm(wall.across), wall.texture.shape[:2]
+    posts = np.add.outer(middles, [-DOOR_WIDTH / 2, DOOR_WIDTH / 2]).ravel() / length
+    pieces = []
+    for index, (left, right) in enumerate(zip([0, *posts], [*posts, 1])):
+        share = 1 - DOOR_HEIGHT / HEIGHT * (index % 2)
+        corner = np.add(wall.corner, np.multiply(wall.across, left))
+        across, down = np.multiply(wall.across, right - left), np.multiply(wall.down, share)
+        texture = wall.texture[
+            : round(rows * share), round(columns * left) : round(columns * right)
+        ]
+        pieces.append(Face(tuple(corner), tuple(across), tuple(down), texture))
+    return pieces

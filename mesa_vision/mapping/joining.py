@@ -1,0 +1,63 @@
+"""Joins the live results of the two camera nodes into frames, in the order of their stamps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mesa_vision.camera.poses import Pose
+from mesa_vision.mapping.stay import Observation
+
+PATIENCE = 10.0
+"""Seconds that a frame waits for the slower node."""
+POSE_PATIENCE = 2.0
+
+_Moment = tuple[int, int]
+"""How often the clock has gone back, and the stamp."""
+
+
+@dataclass
+class _Parts:
+    frame_id: str
+    arrived: float
+    parts: dict[str, Any] = field(default_factory=dict)
+
+
+class Joiner:
+    """A part is a field of Observation. Each node drops other frames, so either may be missing."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[_Moment, _Parts] = {}
+        self._newest: dict[str, tuple[_Moment, float]] = {}
+        self._released: _Moment = (0, -1)
+        self._first_heard = math.inf
+
+    def add(self, part: str, value: Any, frame_id: str, stamp_ns: int, now: float) -> None:
+        """Take a result that arrived at `now`, in seconds of a steady clock."""
+        (lap, last), heard = self._newest.get(part, ((0, -1), -math.inf))
+        lap += stamp_ns < last
+        if now - heard > PATIENCE:  # A node that has been silent may have missed a restart.
+            present = max((moment[0] for moment, _ in self._newest.values()), default=0)
+            lap = next((n for n, stamp in self._waiting if stamp == stamp_ns), max(lap, present))
+        moment = lap, stamp_ns
+        self._newest[part], self._first_heard = (moment, now), min(self._first_heard, now)
+        if moment > self._released:
+            self._waiting.setdefault(moment, _Parts(frame_id, now)).parts[part] = value
+
+    def due(
+        self, expected: Collection[str], pose_of: Callable[[str, int], Pose | None], now: float
+    ) -> Iterator[Observation]:
+        """The frames for which nothing more will come. With `now` infinite, that is all."""
+        for moment, frame in sorted(self._waiting.items()):
+            for part in expected:
+                newest, heard = self._newest.get(part, ((0, -1), self._first_heard))
+                if newest < moment and now - min(heard, frame.arrived) < PATIENCE:
+                    return
+            pose = pose_of(frame.frame_id, moment[1])
+            if not pose and now - frame.arrived < POSE_PATIENCE:
+                return
+            del self._waiting[moment]
+            self._released = moment
+            yield Observation(moment[1], pose, **frame.parts)

@@ -1,0 +1,58 @@
+"""Publishes the pose of each frame that replay plays, so that room_mapper can map a bag."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
+from rclpy.node import Node
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.mounting import turn
+from mesa_vision.camera.poses import NoPose, Poses, sample_of
+from mesa_vision.data.bags.poses import RecordedPoses
+
+
+class PosePlayer:
+    """It publishes only while a room_mapper runs, so that a robot's own TF is left alone."""
+
+    def __init__(self, node: Node, source: Path, frame_id: str) -> None:
+        self._node, self._frame_id = node, frame_id
+        self._recorded = RecordedPoses(source, Poses())
+        self._world: str | None = None
+        self._publisher = node.create_publisher(TFMessage, '/tf', 100)
+
+    def play(self, frame: Frame, stamp: int) -> None:
+        """Call this just before the frame is sent with this stamp."""
+        if (
+            'room_mapper',
+            self._node.get_namespace(),
+        ) not in self._node.get_node_names_and_namespaces():
+            return
+        try:
+            self._world, pose = self._recorded.pose(frame, self._world)
+        except NoPose:
+            return
+        upright = np.eye(4)
+        upright[:3, :3] = turn(frame.rotation).T
+        links = [(self._world, self._frame_id, pose.matrix @ upright)]
+        if pose.odometry is not None:
+            links = [
+                (self._world, 'replay_odom', pose.matrix @ np.linalg.inv(pose.odometry)),
+                ('replay_odom', self._frame_id, pose.odometry @ upright),
+            ]
+        message = TFMessage()
+        for parent, child, matrix in links:
+            sample, header = sample_of(matrix), Header(frame_id=parent)
+            header.stamp.sec, header.stamp.nanosec = divmod(stamp, 10**9)
+            transform = Transform(
+                translation=Vector3(**dict(zip('xyz', sample))),
+                rotation=Quaternion(**dict(zip('xyzw', sample[3:]))),
+            )
+            message.transforms.append(
+                TransformStamped(header=header, child_frame_id=child, transform=transform)
+            )
+        self._publisher.publish(message)

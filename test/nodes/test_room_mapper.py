@@ -1,0 +1,158 @@
+import json
+import math
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
+from hall import FLOOR, MOUNT, ROUTE, counts, lap, look, mapped
+from mesa_vision.msg import Place, Rooms, Sighting
+from mesa_vision.srv import FindRoom
+from nav_msgs.msg import OccupancyGrid, Odometry
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rig import header, until
+from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
+from visualization_msgs.msg import MarkerArray
+
+from mesa_vision.camera.poses import mounted, sample_of
+from mesa_vision.demo.robot import planar
+from mesa_vision.nodes import room_mapper
+from mesa_vision.nodes.process import spinning
+from mesa_vision.nodes.room_mapper_messages import goal_pose, sighting_message
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@pytest.fixture
+def start(rig, tmp_path):
+    """Starts a mapper, with its own TF topics. Closing the stack that it returns stops it."""
+
+    def start(**parameters):
+        options = rig.options(
+            {'output': tmp_path, **parameters}, ['/tf:=tf', '/tf_static:=tf_static']
+        )
+        stack = rig.stack.enter_context(ExitStack())
+        stack.enter_context(spinning(room_mapper.RoomMapper(**options)))
+        return stack
+
+    return start
+
+
+def talker(rig, kind, topic, qos=200):
+    publisher = rig.node.create_publisher(kind, topic, qos)
+    until(publisher.get_subscription_count, f'a reader of {topic}')
+    return publisher.publish
+
+
+def latest(rig, kind, topic, check):
+    heard = []
+    rig.node.create_subscription(kind, topic, heard.append, LATCHED)
+    return until(lambda: heard and check(heard[-1]) and heard[-1], topic)
+
+
+def ask(rig, kind, service, **fields):
+    return until(rig.call(kind, f'room_mapper/{service}', kind.Request(**fields)).result)
+
+
+def tf(seconds, parent, child, matrix):
+    x, y, z, *turn = sample_of(matrix)
+    motion = Transform(
+        translation=Vector3(x=x, y=y, z=z), rotation=Quaternion(**dict(zip('xyzw', turn)))
+    )
+    link = TransformStamped(header=header(seconds, parent), child_frame_id=child, transform=motion)
+    return TFMessage(transforms=[link])
+
+
+def place(seconds, shares):
+    categories, probabilities = list(shares), list(shares.values())
+    return Place(
+        header=header(seconds), confidence=0.9, categories=categories, probabilities=probabilities
+    )
+
+
+def floor_message():
+    floor, message = FLOOR.floor_map(), OccupancyGrid(header=header(0, 'map'))
+    message.info.height, message.info.width = floor.grid.shape
+    message.info.resolution, message.info.origin = (
+        floor.grid.resolution,
+        goal_pose(floor.grid.origin),
+    )
+    message.data.frombytes(
+        np.select([floor.free, floor.occupied], [0, 100], -1).astype('i1').tobytes()
+    )
+    return message
+
+
+def test_it_maps_as_patrol_does_finds_rooms_and_survives_a_restart(rig, start, tmp_path):
+    running = start()
+    talker(rig, TFMessage, 'tf_static', LATCHED)(tf(0, 'base_link', 'camera', mounted(*MOUNT)))
+    talker(rig, OccupancyGrid, 'map', LATCHED)(floor_message())
+    latest(rig, Rooms, 'rooms', lambda message: len(message.rooms) == 3)
+    send_tf, send_place = talker(rig, TFMessage, 'tf'), talker(rig, Place, 'place')
+    send_sighting = talker(rig, Sighting, 'density/sighting')
+    for seconds, (pose, observed) in enumerate(zip(ROUTE, lap()), start=100):
+        frame, _, count = look(pose)
+        send_tf(tf(seconds, 'map', 'base_link', planar(*pose)))
+        send_place(place(seconds, observed.probabilities))
+        send_sighting(sighting_message(header(seconds), frame, count))
+
+    rooms = latest(rig, Rooms, 'rooms', lambda message: message.header.stamp.sec == seconds)
+    recorded = mapped(lap())
+    live = {room.category: room.count for room in rooms.rooms}
+    assert live == pytest.approx(counts(recorded), abs=0.02)
+    markers = latest(rig, MarkerArray, 'rooms/markers', lambda m: len(m.markers) == 8).markers
+    assert any(marker.text.startswith('Kitchen 1\n') for marker in markers)
+    answer = ask(rig, FindRoom, 'find', name='kitchen')
+    at = answer.pose.pose.position
+    assert (answer.success, answer.message, answer.pose.header.frame_id) == (
+        True,
+        'Kitchen 1',
+        'map',
+    )
+    assert (at.x, at.y) == pytest.approx(recorded.find('Kitchen').goal[:2])
+    refusal = ask(rig, FindRoom, 'find', name='Garage')
+    assert not refusal.success
+    assert 'Office 1' in refusal.message
+
+    # A user renames a room while the node runs, and at first leaves the file broken.
+    assert ask(rig, Trigger, 'save').success
+    path = tmp_path / 'rooms.json'
+    text = path.read_text()
+    path.write_text(text[:-5])
+    assert 'rooms.json' in ask(rig, Trigger, 'save').message
+    assert path.read_text() == text[:-5]
+    path.write_text(text.replace('"name": "Kitchen 1"', '"name": "Canteen"'))
+    assert ask(rig, FindRoom, 'find', name='Canteen').success
+    running.close()
+    assert 'Canteen' in (tmp_path / 'visits.csv').read_text()
+
+    start()
+    again = latest(rig, Rooms, 'rooms', lambda m: m.rooms and not math.isnan(m.rooms[0].seen))
+    assert {room.category: room.count for room in again.rooms} == pytest.approx(live)
+    assert {room.name for room in again.rooms} == {'Canteen', 'Corridor 1', 'Office 1'}
+
+
+def test_odometry_with_a_mount_is_enough_and_bad_messages_do_no_harm(rig, start, tmp_path):
+    running = start(mount=[float(value) for value in MOUNT])
+    send_odometry, send = talker(rig, Odometry, 'odom'), talker(rig, Sighting, 'density/sighting')
+    talker(rig, OccupancyGrid, 'map', LATCHED)(OccupancyGrid())
+    talker(rig, Place, 'place')(place(1, {'Office': math.nan, 'unknown': 0.5}))
+    frame, _, count = look(ROUTE[0])
+    for field, value in ('width', 7), ('count', math.nan), ('pinhole', np.zeros(4)):
+        bad = sighting_message(header(1), frame, count)
+        setattr(bad, field, value)
+        send(bad)
+    odometry = Odometry(child_frame_id='base_footprint')
+    odometry.pose.pose = goal_pose(tuple(ROUTE[0].tolist()))
+    for seconds in 1, 2, 3:
+        odometry.header = header(seconds, 'odom')
+        send_odometry(odometry)
+    send(sighting_message(header(2), frame, count))
+    rooms = latest(rig, Rooms, 'rooms', lambda message: message.rooms)
+    assert rooms.header.frame_id == 'odom'
+    assert rooms.count == pytest.approx(mapped(lap()[:1], floor=False).count, abs=0.02)
+    running.close()
+    assert json.loads((tmp_path / 'rooms.json').read_text())['count'] == pytest.approx(
+        rooms.count, abs=0.01
+    )
