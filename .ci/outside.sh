@@ -28,8 +28,8 @@ enter_ubuntu() {
   . venv/bin/activate
   pip install --no-deps --target system --requirement "$source/.ci/ubuntu-$1.txt"
   rm -r system/opencv_python_headless-*.dist-info  # apt's OpenCV has no record that pip reads.
-  pip uninstall --yes pip setuptools 2> /dev/null
   echo "$work/system" > "venv/lib/python$2/site-packages/system.pth"
+  pip uninstall --yes pip setuptools 2> /dev/null  # Ubuntu's own versions take over.
   pip() { python -m pip "$@"; }
 }
 
