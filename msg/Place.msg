@@ -10,3 +10,4 @@ string label             # a category, "unknown", or empty for ABSTAIN
 float64 confidence       # from 0 to 1
 string[] categories      # the model's categories, then "unknown"
 float64[] probabilities  # one for each of them; they sum to 1
+float64 seconds          # how much of a visit this frame stands for; room_mapper weighs it by this
