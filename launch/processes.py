@@ -117,14 +117,14 @@ class Processes:
             )
         )
 
-    def mapper(self, *, restart):
+    def mapper(self, *, restart, required):
         """room_mapper, in a list that is empty unless `mapping` is set."""
         if not self.given.get('mapping'):
             return []
         parameters = self.pick('floor', 'world_frame', 'use_sim_time')
         if 'rooms' in self.given:
             parameters['output'] = self.given['rooms']
-        return [self.node('room_mapper', parameters, restart=restart, required=False)]
+        return [self.node('room_mapper', parameters, restart=restart, required=required)]
 
     def rviz(self, frame):
         """rviz2, in a list that is empty unless `rviz` is set. `frame` may be None."""

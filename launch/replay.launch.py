@@ -31,9 +31,9 @@ def start(processes):
     given = processes.given
     cameras = {**processes.pick(*shared.CAMERA_ARGUMENTS), 'image_transport': 'raw'}
     return [
-        processes.node('replay', processes.pick(*REPLAY_ARGUMENTS)),
+        processes.node('replay', processes.pick(*REPLAY_ARGUMENTS, 'mapping')),
         processes.node('vision', cameras),
-        *processes.mapper(restart=False),
+        *processes.mapper(restart=False, required=True),
         *processes.rviz(None if given.get('mapping') else given.get('frame')),
     ]
 

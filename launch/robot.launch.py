@@ -35,7 +35,7 @@ def start(processes):
     parameters = processes.pick(*shared.CAMERA_ARGUMENTS, 'image_transport', 'use_sim_time')
     return [
         processes.node('vision', parameters, remappings=remappings, restart=True),
-        *processes.mapper(restart=True),
+        *processes.mapper(restart=True, required=False),
         *processes.rviz(given.get('frame')),
     ]
 

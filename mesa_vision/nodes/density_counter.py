@@ -17,11 +17,13 @@ from mesa_vision.counting.count import NO_VIEW, UNFAMILIAR, Count
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.errors import InputError, NoView
 from mesa_vision.msg import Count as CountMessage
+from mesa_vision.msg import Sighting
 from mesa_vision.nodes.camera_input import Shot
 from mesa_vision.nodes.camera_node import CameraNode, publish_if_heard
 from mesa_vision.nodes.clouds import density_plane, density_points
 from mesa_vision.nodes.markers import count_marker, no_count_marker
 from mesa_vision.nodes.process import run, serve
+from mesa_vision.nodes.room_mapper_messages import sighting_message
 from mesa_vision.reports.overlay import count_overlay
 
 
@@ -34,6 +36,7 @@ class DensityCounterNode(CameraNode[DensityModel]):
         self._overlay = self.output(Image, 'density/overlay', 2)
         self._points = self.output(PointCloud2, 'density/points', 2)
         self._plane = self.output(PointCloud2, 'density/plane', 2)
+        self._sighting = self.output(Sighting, 'density/sighting')
         self._unfamiliar = 0
         self._latest: dict[str, str] = {}
         self.start('count_model')
@@ -44,9 +47,9 @@ class DensityCounterNode(CameraNode[DensityModel]):
         return model
 
     def wants_depth(self) -> bool:
-        drawn = (self._points, self._plane)
+        in_space = self._points, self._plane, self._sighting
         weighted = self.model is not None and self.model.settings.stereo
-        return weighted or any(output.get_subscription_count() for output in drawn)
+        return weighted or any(output.get_subscription_count() for output in in_space)
 
     def process(self, stream: Any, shot: Shot) -> None:
         header, frame = shot.header, shot.frame
@@ -60,6 +63,8 @@ class DensityCounterNode(CameraNode[DensityModel]):
             self._latest = {'status': NO_VIEW if isinstance(error, NoView) else 'failed'}
             self._marker.publish(no_count_marker(header, str(error)))
             raise
+        # First, because replay goes on, or ends the mapper, as soon as it has the count.
+        publish_if_heard(self._sighting, lambda: sighting_message(header, frame, count))
         msg = count_message(header, count)
         self._count.publish(msg)
         publish_if_heard(self._marker, lambda: count_marker(msg))

@@ -69,6 +69,7 @@ class PlaceClassifierNode(CameraNode[PlaceModel]):
             confidence=float(answer.confidence),
             categories=[*stream.model.categories, UNKNOWN],
             probabilities=answer.probabilities.tolist(),
+            seconds=float(result.observation.seconds or 0),
         )
         self._place.publish(place)
         self._label.publish(String(data=place.label))

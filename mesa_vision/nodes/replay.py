@@ -28,8 +28,9 @@ from mesa_vision.msg import Count, FrameStatus, Place
 from mesa_vision.nodes.camera_settings import declare_tolerance
 from mesa_vision.nodes.parameters import declare
 from mesa_vision.nodes.player import Player, Replies
+from mesa_vision.nodes.pose_player import PosePlayer
 from mesa_vision.nodes.process import TrackedNode, run, spinning
-from mesa_vision.nodes.running_nodes import RunningNode, call, wait_for_nodes
+from mesa_vision.nodes.running_nodes import RunningNode, call, wait_for_mapper, wait_for_nodes
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import Answer
 from mesa_vision.workflows.scorecard import Published, Scorecard
@@ -68,7 +69,9 @@ class Replay(TrackedNode):
         )
         timeout = declare(self, 'timeout', 10.0, 'Seconds to wait for a result.', between=(0, 1e4))
         frame_id = declare(self, 'frame', 'camera', 'The frame_id of the played images.')
+        self._mapping = declare(self, 'mapping', False, 'Wait for room_mapper too.')
         self._player = Player(self, frame_id, timeout)
+        self._poses = PosePlayer(self, source, frame_id)
 
     def play(self) -> Scorecard:
         """Play every frame, and write the results."""
@@ -93,6 +96,7 @@ class Replay(TrackedNode):
         for index, ((labelled, dotted), frame) in enumerate(frames):
             due = time.monotonic() + (1 / self._rate if self._rate else 0)
             stamp = index * round(PERIOD * 1e9) if frame.stamp_ns is None else frame.stamp_ns
+            self._poses.play(frame, stamp)
             replies = self._player.play(frame, stamp)
             card.add(labelled, dotted.dots, _published(replies, nodes.get('count')), dotted.part)
             if replies.problem:
@@ -111,6 +115,8 @@ class Replay(TrackedNode):
         wanted = {'place': self._labels or self._label_topic, 'count': self._dots}
         self.get_logger().info('waiting for the nodes')
         nodes = wait_for_nodes(self, [topic for topic in wanted if wanted[topic]], self._startup)
+        if self._mapping:
+            wait_for_mapper(self, self._startup)
         if places := nodes.get('place'):
             self._player.listen(places.name, {'place': Place})
             # Its filter may remember another recording.

@@ -1,4 +1,4 @@
-"""Finds the camera nodes that run, and reads their parameters."""
+"""Finds the nodes that run, and reads their parameters."""
 
 from __future__ import annotations
 
@@ -61,6 +61,14 @@ def wait_for_nodes(node: Node, needed: Collection[str], seconds: float) -> dict[
             names = ' and '.join(absent) or ' or '.join(NODES.values())
             raise InputError(f'found no {names} that has a model and is not paused')
         time.sleep(0.1)
+
+
+def wait_for_mapper(node: Node, seconds: float) -> None:
+    """Wait until room_mapper answers, so that it misses no frame."""
+    deadline = time.monotonic() + seconds
+    while not call(node, GetParameters, 'room_mapper/get_parameters', GetParameters.Request()):
+        if time.monotonic() > deadline:
+            raise InputError('found no room_mapper')
 
 
 def publishers(node: Node) -> dict[str, str]:
