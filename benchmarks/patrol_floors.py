@@ -18,16 +18,17 @@ def true_rooms(path):
 
 
 def score(path):
-    """Return recall, precision and CPU seconds."""
+    """Return recall, precision, CPU seconds, and recall without the specks among the true rooms."""
     start = time.process_time()
-    found = floor_layout(path).numbers[::-1]
+    layout = floor_layout(path)
     seconds = time.process_time() - start
-    truth = true_rooms(path)
+    found, truth = layout.numbers[::-1], true_rooms(path)
     shared = np.zeros((truth.max() + 1, found.max() + 1))
     np.add.at(shared, (truth, found), 1)
     recall = shared[1:, 1:].max(axis=1) / shared[1:].sum(axis=1)
     precision = shared[1:, 1:].max(axis=0) / shared[:, 1:].sum(axis=0)
-    return recall.mean(), precision.mean(), seconds
+    large = shared[1:].sum(axis=1) * layout.grid.resolution**2 >= 1
+    return recall.mean(), precision.mean(), seconds, recall[large].mean()
 
 
 def main():
@@ -42,7 +43,7 @@ def main():
         ('The other maps', scores[1::2].mean(axis=0)),
         ('All', scores.mean(axis=0)),
     ]
-    header = ['Map', 'Recall', 'Precision', 'CPU seconds']
+    header = ['Map', 'Recall', 'Precision', 'CPU seconds', 'Recall of rooms of 1 m² or more']
     print_table(header, ((name, *(f'{value:.3f}' for value in each)) for name, each in rows))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.poses import BASE, mounted, sample_of
 from mesa_vision.data.bags.reader import typestore
-from mesa_vision.demo.floor import Floor
+from mesa_vision.demo.floor import FIRST_DOOR, Floor
 from mesa_vision.demo.render import Array
 from mesa_vision.demo.world import PITCH, SIZE, START_NS, Shot, shoot, stamped
 
@@ -26,7 +26,7 @@ STRIDE, TURN, SWAY = 0.65, math.radians(40), math.radians(22)
 
 def route(floor: Floor) -> Array:
     """The (n, 3) poses x, y and yaw: along the corridor, into each room, and a look back."""
-    stops = [(0.9, 0.0)]
+    stops = [(FIRST_DOOR + 1.3, 0.0)]  # It starts facing back, or it would never see the near end.
     for space in floor.spaces[1:]:
         door = space.entrance[2], 0.0
         stops += [
@@ -36,8 +36,8 @@ def route(floor: Floor) -> Array:
         ]
     end = floor.spaces[0].room.length - 0.9
     stops += [(end, 0.0), (end - 1.3, 0.0)]
-    poses: list[tuple[float, ...]] = [(*stops[0], 0.0)]
-    yaw = 0.0
+    poses: list[tuple[float, ...]] = [(*stops[0], math.pi)]
+    yaw = math.pi
     for start, stop in zip(np.array(stops), np.array(stops[1:])):
         dx, dy = stop - start
         turn = math.remainder(math.atan2(dy, dx) - yaw, math.tau)

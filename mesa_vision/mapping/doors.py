@@ -168,8 +168,8 @@ def _with_cupboards(rooms: Array, resolution: float) -> Array:
         corners = np.rint(cv2.boxPoints(cv2.minAreaRect(np.vstack(outlines)))).astype(np.int32)
         dents = cv2.fillConvexPoly(np.zeros_like(own), corners, 1) & (1 - own)
         dents = cv2.morphologyEx(dents, cv2.MORPH_OPEN, sliver, borderValue=0)
-        pieces: Array
-        _, pieces, stats, _ = cv2.connectedComponentsWithStats(dents, connectivity=4)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(dents, connectivity=4)
+        pieces = np.asarray(labels, np.int32)
         taken: Array = stats[:, cv2.CC_STAT_AREA] * resolution**2 <= CUPBOARD
         taken[pieces[window > 0]] = taken[0] = False
         window[taken[pieces]] = number

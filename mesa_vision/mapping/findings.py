@@ -93,13 +93,6 @@ class Findings:
         seen = Layer(seen.objects, seen.floor[~settled.covers(seen.floor_points)])
         return replace(self, latest=self.latest.updated(seen, quality, since))
 
-    def moved(self, motion: Array, since: float) -> Findings:
-        """Follow a jump of the localiser with the objects seen lately, as the stay itself does."""
-        objects = self.latest.objects.copy()
-        recent = objects['time'] >= since
-        objects['point'][recent] = objects['point'][recent] @ motion[:3, :3].T + motion[:3, 3]
-        return replace(self, latest=Layer(objects, self.latest.floor))
-
     def after(self, stay: Stay) -> Findings:
         """The findings once this stay has ended."""
         found = replace(self.with_views(stay), track=self.track.joined(stay.track))

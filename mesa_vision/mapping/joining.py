@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +26,7 @@ class _Parts:
 
 
 class Joiner:
-    """A part is a field of Observation. Each node drops other frames, so either may be missing."""
+    """Each node gives some fields of an Observation, for the frames that it did not drop."""
 
     def __init__(self) -> None:
         self._waiting: dict[_Moment, _Parts] = {}
@@ -34,25 +34,27 @@ class Joiner:
         self._released: _Moment = (0, -1)
         self._first_heard = math.inf
 
-    def add(self, part: str, value: Any, frame_id: str, stamp_ns: int, now: float) -> None:
+    def add(
+        self, node: str, fields: Mapping[str, Any], frame_id: str, stamp_ns: int, now: float
+    ) -> None:
         """Take a result that arrived at `now`, in seconds of a steady clock."""
-        (lap, last), heard = self._newest.get(part, ((0, -1), -math.inf))
+        (lap, last), heard = self._newest.get(node, ((0, -1), -math.inf))
         lap += stamp_ns < last
         if now - heard > PATIENCE:  # A node that has been silent may have missed a restart.
             present = max((moment[0] for moment, _ in self._newest.values()), default=0)
             lap = next((n for n, stamp in self._waiting if stamp == stamp_ns), max(lap, present))
         moment = lap, stamp_ns
-        self._newest[part], self._first_heard = (moment, now), min(self._first_heard, now)
+        self._newest[node], self._first_heard = (moment, now), min(self._first_heard, now)
         if moment > self._released:
-            self._waiting.setdefault(moment, _Parts(frame_id, now)).parts[part] = value
+            self._waiting.setdefault(moment, _Parts(frame_id, now)).parts.update(fields)
 
     def due(
         self, expected: Collection[str], pose_of: Callable[[str, int], Pose | None], now: float
     ) -> Iterator[Observation]:
         """The frames for which nothing more will come. With `now` infinite, that is all."""
         for moment, frame in sorted(self._waiting.items()):
-            for part in expected:
-                newest, heard = self._newest.get(part, ((0, -1), self._first_heard))
+            for node in expected:
+                newest, heard = self._newest.get(node, ((0, -1), self._first_heard))
                 if newest < moment and now - min(heard, frame.arrived) < PATIENCE:
                     return
             pose = pose_of(frame.frame_id, moment[1])

@@ -78,6 +78,13 @@ class Layer:
         floor = new.floor[share(new.floor['cell'], np.maximum(new.floor['quality'], 1e-19)) == 1]
         return Layer.of(objects[np.abs(objects['count']) >= FAINTEST], np.append(self.floor, floor))
 
+    def moved(self, motion: Array, since: float) -> Layer:
+        """The objects seen from this time on follow a 4×4 motion."""
+        objects = self.objects.copy()
+        recent = objects['time'] >= since
+        objects['point'][recent] = objects['point'][recent] @ motion[:3, :3].T + motion[:3, 3]
+        return Layer(objects, self.floor)
+
     def covers(self, points: Array) -> Array:
         """Whether the floor was seen under each point."""
         return np.isin(_keys(np.floor(points[:, :2] / CELL)), _keys(self.floor['cell']))

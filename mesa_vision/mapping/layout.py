@@ -17,7 +17,7 @@ Goal = tuple[float, float, float]
 
 REACH = 1.0
 """Metres. A point on a wall or on furniture belongs to the nearest room within this distance."""
-ROBOT_RADIUS = 0.25
+ROBOT_RADIUS = 0.35
 ROOMY = 0.8
 """A goal needs no more clearance than this."""
 
@@ -35,6 +35,14 @@ class Layout:
     def of(cls, floor: FloorMap) -> Layout:
         """The rooms of a floor map."""
         numbers = split_at_doors(floor.free, floor.grid.resolution)
+        # Number them as one reads: in bands from the top, and from left to right.
+        band = 0.5 / floor.grid.resolution
+        order = sorted(
+            boxes(numbers), key=lambda room: (-room[1][0].stop // band, room[1][1].start)
+        )
+        renumbered = np.zeros(numbers.max() + 1, np.int32)
+        renumbered[[number for number, _ in order]] = np.arange(1, len(order) + 1)
+        numbers = renumbered[numbers]
         return cls(floor.grid, numbers, _goals(floor, numbers), floor)
 
     def rooms_at(self, points: Array) -> Array:

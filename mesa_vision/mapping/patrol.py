@@ -55,6 +55,7 @@ class Patrol:
         self._category: str | None = None
         self._room = 0
         self._jumps = Jumps()
+        self._last_jump: tuple[float, Array] = -np.inf, np.eye(4)
 
     def add(self, frame: Observation) -> None:
         """Take the next frame."""
@@ -100,9 +101,7 @@ class Patrol:
         if frame.pose and sighting and sighting.view:
             jump = self._jumps.update(time, frame.pose, sighting.view)
             if jump is not None and stay and stay.pose is not None:
-                stay.move(jump)
-                self._findings = self._findings.moved(jump, since=stay.start - RECENT)
-                self._room = self._rooms_around(stay.pose)[0]
+                self._follow_jump(stay, jump, time)
 
         came_from = stay.pose if stay else None
         if stay and self._has_left(stay, waiting):
@@ -125,6 +124,21 @@ class Patrol:
         self.trace.add(frame, time)
         self._mapped_time, self._category = time, waiting.category
         self._posed_time = time if frame.pose else self._posed_time
+
+    def _follow_jump(self, stay: Stay, jump: Array, time: float) -> None:
+        assert stay.pose is not None
+        latest, counted = self._findings.latest, self._findings.counted
+        # A jump that undoes the last one shows that the visits between them were misplaced.
+        then, last = self._last_jump
+        at = stay.pose[:, 3]
+        if time - then < RECENT and np.linalg.norm(last @ jump @ at - at) < 0.5 * np.linalg.norm(
+            jump @ at - at
+        ):
+            counted = counted.moved(jump, since=then)
+        latest = latest.moved(jump, since=stay.start - RECENT)
+        self._findings = replace(self._findings, latest=latest, counted=counted)
+        self._last_jump, self._room = (time, jump), self._rooms_around(jump @ stay.pose)[0]
+        stay.move(jump)
 
     def _has_left(self, stay: Stay, waiting: _Waiting) -> bool:
         pose = waiting.frame.pose
@@ -153,7 +167,9 @@ class Patrol:
         if not (self._labels and self._tracker):
             return
         shares = np.array(list(frame.probabilities.values())) if frame.probabilities else None
-        arrived = self._tracker.update(visits.Observation(round(self._time * 1e9), shares))
+        arrived = self._tracker.update(
+            visits.Observation(round(self._time * 1e9), shares, frame.worth)
+        )
         if visit := self._tracker.visit:
             for waiting in self._waiting if arrived else [self._waiting[-1]]:
                 if round(waiting.time * 1e9) >= (visit.start_ns or 0):

@@ -24,6 +24,8 @@ class Observation:
     """Of each category, and last of 'unknown'."""
     sighting: Sighting | None = None
     source: str = ''
+    worth: float | None = None
+    """Its seconds of evidence for a change of category, if not the time since the last frame."""
 
 
 class Stay:

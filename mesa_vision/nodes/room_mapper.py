@@ -43,7 +43,10 @@ POSE_TYPES = {
     'pose': PoseStamped,
     'pose_with_covariance': PoseWithCovarianceStamped,
 }
-RESULTS = {'probabilities': 'place', 'sighting': 'density/sighting'}
+RESULTS = {
+    'place': (Place, messages.read_place),
+    'density/sighting': (Sighting, messages.read_sighting),
+}
 
 
 class RoomMapper(TrackedNode):
@@ -82,11 +85,8 @@ class RoomMapper(TrackedNode):
             TFMessage, '/tf_static', partial(live.poses.add_tf, static=True), _latched(100)
         )
         self._listen(POSE_TYPES[pose_type], 'odom', live.poses.add_pose, any_publisher)
-        for part, kind, read in (
-            ('probabilities', Place, messages.read_place),
-            ('sighting', Sighting, messages.read_sighting),
-        ):
-            self._listen(kind, RESULTS[part], partial(self._on_result, part, read), 200)
+        for topic, (kind, read) in RESULTS.items():
+            self._listen(kind, topic, partial(self._on_result, topic, read), 200)
         self.create_service(FindRoom, '~/find', self._on_find)
         self.create_service(Trigger, '~/save', self._on_save)
         self.create_timer(
@@ -111,10 +111,10 @@ class RoomMapper(TrackedNode):
 
         self.create_subscription(kind, topic, on_message, qos)
 
-    def _on_result(self, part: str, read: Callable[[Any], Any], message: Any) -> None:
+    def _on_result(self, topic: str, read: Callable[[Any], Any], message: Any) -> None:
         header = message.header
         self._live.results.add(
-            part, read(message), header.frame_id, stamp_ns(header), time.monotonic()
+            topic, read(message), header.frame_id, stamp_ns(header), time.monotonic()
         )
 
     def _on_timer(self) -> None:
@@ -129,7 +129,7 @@ class RoomMapper(TrackedNode):
                 except InputError as error:
                     self._map_at = now
                     self._warn(f'left out the floor map: {error}')
-            live.work([part for part, topic in RESULTS.items() if self._heard(topic)], now)
+            live.work(list(filter(self._is_published, RESULTS)), now)
             if live.unposed:
                 self.get_logger().warning(f'no pose: {live.problem}', throttle_duration_sec=30.0)
             if live.changed and now >= self._publish_at:
@@ -137,7 +137,7 @@ class RoomMapper(TrackedNode):
             if now >= self._save_at:
                 self._save()
 
-    def _heard(self, topic: str) -> bool:
+    def _is_published(self, topic: str) -> bool:
         return bool(self.count_publishers(self.resolve_topic_name(topic)))
 
     def _publish(self) -> None:

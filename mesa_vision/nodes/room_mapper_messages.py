@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from geometry_msgs.msg import Point, Point32, Polygon, Pose, Quaternion
@@ -41,8 +41,8 @@ def sighting_message(header: Header, frame: Frame, count: Count) -> msg.Sighting
     return message
 
 
-def read_sighting(message: msg.Sighting) -> Sighting:
-    """The inverse of `sighting_message`, or InputError."""
+def read_sighting(message: msg.Sighting) -> dict[str, Any]:
+    """Its fields of an Observation, or InputError."""
     if not 0 <= message.count < math.inf:
         raise InputError(f'its count is {message.count}')
     view, shape = None, (message.height, message.width)
@@ -57,17 +57,22 @@ def read_sighting(message: msg.Sighting) -> Sighting:
         if not ((halves < 2 * WIDEST * np.array([fx, fy])).all() and np.isfinite(density).all()):
             raise InputError('its pinhole or its density is not valid')
         view = DepthView(density, depth, (fx, fy, cx, cy))
-    return Sighting(message.count, message.low, message.high, message.familiar, view)
+    return {'sighting': Sighting(message.count, message.low, message.high, message.familiar, view)}
 
 
-def read_place(place: msg.Place) -> dict[str, float] | None:
-    """Each category's probability. A blank view, which has no confidence, has none."""
+def read_place(place: msg.Place) -> dict[str, Any]:
+    """Its fields of an Observation. A blank view, which has no confidence, gives none."""
     shares = dict(zip(place.categories, place.probabilities))
     if not len(place.probabilities) == len(shares) > 1 or not all(
         0 <= p <= 1.001 for p in shares.values()
     ):
         raise InputError('it needs a probability from 0 to 1 for each category')
-    return None if place.decision == place.ABSTAIN and not place.confidence else shares
+    if place.decision == place.ABSTAIN and not place.confidence:
+        return {}
+    return {
+        'probabilities': shares,
+        'worth': place.seconds if 0 <= place.seconds < math.inf else None,
+    }
 
 
 def goal_pose(goal: Goal) -> Pose:

@@ -40,7 +40,7 @@ from mesa_vision.workflows.problems import Problems
 
 if TYPE_CHECKING:
     from mesa_vision.counting.model import CountStream, DensityModel
-    from mesa_vision.places.model import PlaceModel
+    from mesa_vision.places.model import Evidence, PlaceModel
 
 log = logging.getLogger(__name__)
 
@@ -72,12 +72,7 @@ class PatrolJob:
         patrol = Patrol(Findings(self._layout(inputs)), self.farthest)
         poses = Poses(self.mount, prefer_topic=bool(self.pose_topic))
         for path in inputs:
-            stream = self.counter.stream() if self.counter else None
-            jobs = Jobs(1) if self.counter and self.counter.needs_order else self.jobs
-            looks = jobs.map(partial(self._look, stream), self._posed_frames(path, poses))
-            for observation, causes in progress(looks, 'mapping'):
-                for cause in causes:
-                    self.problems.report(cause)
+            for observation in progress(self._observations(path, poses), 'mapping'):
                 patrol.add(observation)
             if is_bag(path):  # The next bag may be the rest of this recording.
                 patrol.catch_up()
@@ -128,6 +123,23 @@ class PatrolJob:
                     return layout
         return None
 
+    def _observations(self, path: Path, poses: Poses) -> Iterator[Observation]:
+        """The models' costly steps run side by side, unless the counter needs frames in order."""
+        counts = self.counter.stream() if self.counter else None
+        places = self.places.stream() if self.places else None
+        jobs = Jobs(1) if self.counter and self.counter.needs_order else self.jobs
+        for frame, evidence, causes in jobs.map(
+            partial(self._look, counts), self._posed_frames(path, poses)
+        ):
+            for cause in causes:
+                self.problems.report(cause)
+            if places and evidence:
+                said = places.advance(evidence, frame.stamp_ns).observation
+                if said.probabilities is not None:
+                    shares = zip([*places.model.categories, UNKNOWN], said.probabilities.tolist())
+                    frame = replace(frame, probabilities=dict(shares), worth=said.seconds)
+            yield frame
+
     def _posed_frames(self, path: Path, poses: Poses) -> Iterator[tuple[Frame, Pose | None]]:
         recorded = RecordedPoses(path, poses, self.pose_topic)
         for frame in read_frames(path, self.options):
@@ -141,16 +153,14 @@ class PatrolJob:
 
     def _look(
         self, stream: CountStream | None, task: tuple[Frame, Pose | None]
-    ) -> tuple[Observation, list[str]]:
+    ) -> tuple[Observation, Evidence | None, list[str]]:
         """Run both models on a frame. A failure costs only that model's result."""
         frame, pose = task
         views = {side: cache(view) for side in ('left', 'right') if (view := getattr(frame, side))}
         frame, causes = replace(frame, **views), []  # type: ignore[arg-type]
-        probabilities = sighting = None
+        evidence = sighting = None
         try:
-            if self.places and (evidence := self.places.evidence(frame)).log_odds is not None:
-                shares = self.places.answer(evidence).probabilities.tolist()
-                probabilities = dict(zip([*self.places.categories, UNKNOWN], shares))
+            evidence = self.places.evidence(frame) if self.places else None
         except InputError as error:
             causes.append(str(error))
         try:
@@ -159,7 +169,7 @@ class PatrolJob:
         except InputError as error:
             causes.append(str(error))
         causes = [c if frame.name in c else f'{frame.name}: {c}' for c in dict.fromkeys(causes)]
-        return Observation(frame.stamp_ns, pose, probabilities, sighting, frame.source), causes
+        return Observation(frame.stamp_ns, pose, None, sighting, frame.source), evidence, causes
 
     def _notes(self, patrol: Patrol, recordings: int) -> Iterator[str]:
         """What the reader must know to trust the result."""

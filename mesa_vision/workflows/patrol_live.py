@@ -75,7 +75,7 @@ class LivePatrol:
         self._patrol.use_floor(self._layout)
 
     def work(self, expected: Collection[str], now: float) -> None:
-        """Map the frames that are complete. `expected` names the parts that someone publishes."""
+        """Map the frames that are complete. `expected` names the results that are published."""
         for frame in self.results.due(expected, self._pose, now):
             self._patrol.add(frame)
             self.unposed = not frame.pose

@@ -167,3 +167,17 @@ def test_what_lies_outside_the_counters_mask_is_not_seen():
     frame, _, count = look(ROUTE[0])
     mask = np.indices(count.grid.shape)[1] < 64
     assert (np.isfinite(sight(frame, replace(count, mask=mask)).view.depth) == mask).all()
+
+
+def test_a_visit_that_ended_while_the_localiser_was_wrong_is_put_back():
+    wrong = range(IN_OFFICE[-1] - 2, IN_OFFICE[-1] + 5)
+    frames = [
+        replace(f, pose=Pose(planar(0.6 * (n in wrong), 0, 0) @ f.pose.matrix, f.pose.matrix))
+        for n, f in enumerate(lap())
+    ]
+
+    def centre(found):
+        objects = found.shown.objects[found.shown.object_points[:, 1] > 2]
+        return np.average(objects['point'], axis=0, weights=objects['count'])
+
+    assert centre(mapped(frames)) == pytest.approx(centre(mapped(lap())), abs=0.1)
