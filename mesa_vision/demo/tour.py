@@ -48,7 +48,7 @@ def run_demo(out: Path) -> None:
 
     log.info("4/4 replaying the second floor's bag through the nodes")
     models = {'place_model': places, 'count_model': counter, 'temporal': True}
-    truth = {'labels': world.labels, 'dots': world.dots, 'output': out / 'frames'}
+    truth = {'labels': world.labels, 'dots': world.dots, 'output': out / 'frames', 'mapping': True}
     mapping = {'floor': building.floor_map, 'output': out}
     # Replay is the camera, and keeps quiet until the nodes are ready and after its last frame.
     with (
