@@ -36,6 +36,8 @@ class Replies:
     """By the name of the node that has no result."""
     problem: str = ''
     """Why any results are missing."""
+    failed: bool = False
+    """Whether one is missing for another reason than that the frame shows nothing."""
 
 
 class Player:
@@ -65,7 +67,7 @@ class Player:
         try:
             messages = _messages(frame, header)
         except InputError as error:
-            return Replies(problem=str(error))
+            return Replies(problem=str(error), failed=True)
         self._connect(messages)
         with self._changed:
             self._awaited_ns, self._replies = stamp, Replies()
@@ -94,6 +96,8 @@ class Player:
         causes = [status.cause for status in replies.statuses.values()]
         causes += [] if in_time else [f'no answer within {self._timeout:g} s']
         replies.problem = '; '.join(dict.fromkeys(causes))
+        kinds = {status.status for status in replies.statuses.values()}
+        replies.failed = not in_time or bool(kinds - {FrameStatus.NO_VIEW})
         return replies
 
     def _connect(self, messages: Mapping[str, Any]) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
+from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.messages import unpack
 from mesa_vision.camera.mounting import arranged
 from mesa_vision.camera.options import FrameOptions
@@ -72,33 +73,36 @@ class Replay(TrackedNode):
         self._mapping = declare(self, 'mapping', False, 'Wait for room_mapper too.')
         self._player = Player(self, frame_id, timeout)
         self._poses = PosePlayer(self, source, frame_id)
+        self.failed = 0
+        """How many frames lack a result, apart from those that show nothing."""
 
     def play(self) -> Scorecard:
         """Play every frame, and write the results."""
         check_outputs(Scorecard.files(self._output), [self._output], [self._source, self._labels])
-        recorded = read_sequence(
-            self._source, self._options, labels=self._labels, label_topic=self._label_topic or None
-        )
-        # Reading the first frame reports a bad source before the wait for the nodes.
-        recorded = chain(list(islice(recorded, 1)), recorded)
+        frames = self._read(self._options)
         nodes = self._meet_nodes()
         # The truth of a count depends on the model's mask.
         counter = DensityModel.load(nodes['count'].model_file) if self._dots else None
         temporal = 'place' in nodes and nodes['place'].parameters['temporal']
         card = Scorecard(counter, temporal=temporal)
-        # The nodes get frames as recorded. Dots and pictures lie on frames as they arrange them.
         told = (nodes.get('count') or nodes['place']).parameters
-        mounting = FrameOptions(rotate=told['rotate'], side_by_side=told['side_by_side'])
-        recorded, again = tee(recorded)
+        if told['side_by_side']:
+            frames = self._read(replace(self._options, side_by_side=True))
+        # The nodes turn the frames themselves, but dots and pictures lie on upright ones.
+        frames, again = tee(frames)
+        mounting = FrameOptions(rotate=told['rotate'])
         upright = (replace(each, frame=arranged(each.frame, mounting)) for each in again)
-        frames = zip(self._with_dots(upright, counter), (each.frame for each in recorded))
+        recorded = (_joined(each.frame) if told['side_by_side'] else each.frame for each in frames)
 
-        for index, ((labelled, dotted), frame) in enumerate(frames):
+        for index, ((labelled, dotted), frame) in enumerate(
+            zip(self._with_dots(upright, counter), recorded)
+        ):
             due = time.monotonic() + (1 / self._rate if self._rate else 0)
             stamp = index * round(PERIOD * 1e9) if frame.stamp_ns is None else frame.stamp_ns
             self._poses.play(frame, stamp)
             replies = self._player.play(frame, stamp)
             card.add(labelled, dotted.dots, _published(replies, nodes.get('count')), dotted.part)
+            self.failed += replies.failed
             if replies.problem:
                 self.get_logger().warning(f'{frame.name}: {replies.problem}')
                 if gone := self._player.gone():
@@ -109,6 +113,13 @@ class Replay(TrackedNode):
         if self._output:
             self.get_logger().info(f'wrote {card.write(self._output, title=str(self._source))}')
         return card
+
+    def _read(self, options: FrameOptions) -> Iterator[LabelledFrame]:
+        """Open the source. Reading its first frame at once reports a mistake without a wait."""
+        frames = read_sequence(
+            self._source, options, labels=self._labels, label_topic=self._label_topic or None
+        )
+        return chain(list(islice(frames, 1)), frames)
 
     def _meet_nodes(self) -> dict[str, RunningNode]:
         """Wait for the nodes that the ground truth calls for, and listen to all that run."""
@@ -137,6 +148,12 @@ class Replay(TrackedNode):
         return ((labelled, each) for each, labelled in zip(dotted, frames))
 
 
+def _joined(frame: Frame) -> Frame:
+    """Both views in one picture again, as a side-by-side camera sends them."""
+    views = [view for view in (frame.left, frame.right) if view]
+    return replace(frame, left=lambda: np.hstack([view() for view in views]), right=None)
+
+
 def _published(replies: Replies, counter: RunningNode | None) -> Published:
     messages, published = replies.results, Published(problem=replies.problem)
     if place := messages.get('place'):
@@ -161,8 +178,8 @@ def _replay() -> None:
     with spinning(node):
         card = node.play()
     print(card.summary(), flush=True)
-    if card.stopped or card.missing:
-        raise InputError(card.stopped or f'{card.missing} of the frames lack a result')
+    if card.stopped or node.failed:
+        raise InputError(card.stopped or f'{node.failed} of the frames failed')
 
 
 def main() -> int:

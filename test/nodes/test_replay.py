@@ -8,9 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from rig import points_of
+from sensor_msgs.msg import PointCloud2
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.cli.main import main
+from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.errors import InputError
 from mesa_vision.nodes import running_nodes
@@ -155,6 +158,33 @@ def test_a_relative_model_and_a_turned_camera(rig, replay, counter, frames, tmp_
     columns = 'count', 'low', 'high', 'status'
     assert rows('out/frames.csv', *columns) == rows('counts.csv', *columns)
     assert numbers('out/frames.csv', 'true_count') == [1]
+
+
+@pytest.mark.parametrize('camera', ['rgbd', 'side_by_side'])
+def test_other_cameras_reach_the_nodes(rig, replay, counter, frames, tmp_path, camera):
+    frame, joined = frames[0], camera == 'side_by_side'
+    if joined:
+        recorded = replace(frame, left=lambda: np.hstack([frame.left(), frame.right()]), right=None)
+    else:
+        recorded = replace(frame, right=None, depth=lambda: np.full((120, 160), 2, np.float32))
+    write_bag(tmp_path / 'bag', [recorded])
+    rig.counter(counter, side_by_side=joined)
+    clouds = rig.listen(PointCloud2, 'density/points')
+    replay(source=tmp_path / 'bag')
+    alone = DensityModel.load(counter).stream().update(frame).total
+    assert numbers(tmp_path / 'out/frames.csv', 'count') == pytest.approx([alone], abs=1e-3)
+    assert joined or points_of(clouds.next())['z'] == pytest.approx(2)
+
+
+def test_a_frame_that_shows_nothing_is_no_failure(rig, trained, frames, tmp_path, monkeypatch):
+    monkeypatch.setattr(running_nodes, 'GRACE', 0)
+    black = Frame.of(np.zeros_like(frames[0].left())).left
+    write_bag(tmp_path / 'bag', [replace(frames[0], left=black, right=black)])
+    node = Replay(**rig.options({'source': tmp_path / 'bag', 'output': tmp_path / 'out'}))
+    rig.counter(trained('count', '--stereo'))
+    rig.spin(node)
+    assert (node.play().missing, node.failed) == (1, 0)
+    assert rows(tmp_path / 'out/frames.csv', 'count', 'status') == [['', 'no_view']]
 
 
 def test_a_second_replay_starts_with_a_fresh_filter(rig, replay, places, frames, tmp_path):
