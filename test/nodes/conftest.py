@@ -50,7 +50,8 @@ def trained(world, tmp_path_factory):
     def train(kind, *options):
         if (kind, options) not in models:
             path = folder / f'{kind}_{len(models)}.model'
-            assert main([kind, 'train', str(world.train), '-o', str(path), *options]) == 0
+            quick = '--features', {'count': 'forest', 'place': 'sift'}[kind]
+            assert main([kind, 'train', str(world.train), '-o', str(path), *quick, *options]) == 0
             models[kind, options] = path
         return models[kind, options]
 
@@ -64,4 +65,4 @@ def counter(trained):
 
 @pytest.fixture(scope='session')
 def places(trained):
-    return trained('place', '--features', 'sift')
+    return trained('place')

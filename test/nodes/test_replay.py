@@ -60,7 +60,7 @@ def test_from_a_bag_to_dots_to_a_model_and_back(rig, world, places, tmp_path):
     command('export', world.bag, '-o', export, '--frames', 6)
     for image in (export / 'left').iterdir():
         shutil.copy(world.dots / f'{image.stem}.csv', export / 'left')
-    command('count', 'train', export, '--stereo', '-o', model)
+    command('count', 'train', export, '--stereo', '--features', 'forest', '-o', model)
 
     models = {'place_model': places, 'count_model': model, 'temporal': True}
     truth = {'labels': world.labels, 'dots': export}

@@ -40,7 +40,7 @@ def test_a_failed_goal_then_a_good_one(ask, world, counter, frames, tmp_path):
     assert 'absent' in failed.result.message
 
     start = time.monotonic()
-    handle, rounds = ask(world.train, tmp_path / 'a.model')
+    handle, rounds = ask(world.train, tmp_path / 'a.model', features='forest')
     done = outcome(handle)
     assert len(rounds) <= 4 * (time.monotonic() - start) + len({each.stage for each in rounds})
     assert (done.status, done.result.success) == (GoalStatus.STATUS_SUCCEEDED, True)
@@ -58,7 +58,7 @@ def test_a_failed_goal_then_a_good_one(ask, world, counter, frames, tmp_path):
 def test_a_cancelled_goal_leaves_the_old_file(ask, world, counter, tmp_path):
     output = tmp_path / 'a.model'
     output.write_bytes(counter.read_bytes())
-    handle, rounds = ask(world.train, output, solver='osqp')
+    handle, rounds = ask(world.train, output, features='forest', solver='osqp')
     until(lambda: rounds)
     handle.cancel_goal_async()
     assert outcome(handle).status == GoalStatus.STATUS_CANCELED
@@ -68,7 +68,9 @@ def test_a_cancelled_goal_leaves_the_old_file(ask, world, counter, tmp_path):
 
 
 def test_parameters_train_once_and_exit(rig, world, counter, tmp_path):
-    process = rig.launch('trainer', data=world.train, output=tmp_path / 'a.model', seed=3)
+    process = rig.launch(
+        'trainer', data=world.train, output=tmp_path / 'a.model', features='forest', seed=3
+    )
     log, _ = process.communicate(timeout=120)
     assert process.returncode == 0, log
     assert DensityModel.load(tmp_path / 'a.model').settings.seed == 3
