@@ -13,7 +13,7 @@ from mesa_vision.backbones.sift import Floats
 Doubles = NDArray[np.float64]
 
 WEIGHTS = np.array([1, 1.25, 1.5, 0])
-"""Of the measures of novelty, each in its standard deviations among held-out views."""
+"""Of DINOv2's measures of novelty, each in its standard deviations among held-out views."""
 SLOPE, EVEN = 2.5, 1.45
 """The log likelihood ratio of 'unknown' is SLOPE × (z - EVEN), where z is the weighted sum in its
 own standard deviations. With the default prior, 'unknown' is the likelier from z = 2.15."""
@@ -32,15 +32,22 @@ class Calibrator:
     """For each category, the measures of novelty that another room of that kind has."""
     ratios: Doubles
     """Log-linear likelihood ratios, whose mean is taken: a weight for each measure, then an offset.
-    The first needs no example of an unknown room; each kind that the labels give adds one."""
+    A new kind of room may stand out in the way that any one of them describes."""
 
     @classmethod
     def fit(
-        cls, scores: Floats, novelty: Floats, classes: NDArray[Any], least: Doubles
+        cls,
+        scores: Floats,
+        novelty: Floats,
+        classes: NDArray[Any],
+        least: Doubles,
+        left_out: list[tuple[Floats, Floats]],
     ) -> Calibrator:
         """Learn from held-out views. Classes beyond the categories are kinds of unknown room.
 
         `least` holds the lowest mean and deviation of each measure to expect in another room.
+        `left_out` has the scores and novelty of categories that were left out of a fit, to play
+        unknown rooms. Without any, the measures get the fixed WEIGHTS.
         """
         categories, best = scores.shape[1], scores.argmax(axis=1)
         known = classes < categories
@@ -48,10 +55,10 @@ class Calibrator:
         excess = novelty - typical[best]
         spread = np.maximum(excess[known].std(axis=0), least[1])
         centre = excess[known].mean(axis=0)
-        ratios = [_outlier_ratio(excess[known], centre, spread)] + [
-            _fitted_ratio(excess[known], excess[classes == kind], centre, spread)
-            for kind in np.unique(classes[~known])
-        ]
+        unknowns = [each - typical[its_scores.argmax(axis=1)] for its_scores, each in left_out]
+        unknowns += [excess[classes == kind] for kind in np.unique(classes[~known])]
+        ratios = [] if left_out else [_outlier_ratio(excess[known], centre, spread)]
+        ratios += [_fitted_ratio(excess[known], each, centre, spread) for each in unknowns]
         inverse_temperature = _fit_softmax(scores[known], classes[known])
         return cls(inverse_temperature, np.maximum(typical, least[0]), np.array(ratios))
 
@@ -93,12 +100,10 @@ def _typical(novelty: Floats, best: NDArray[Any], classes: NDArray[Any], count: 
 
 def _outlier_ratio(known: Doubles, centre: Doubles, spread: Doubles) -> Doubles:
     """A ratio that grows as a view stands out from the held-out views of known rooms."""
-    deviations = known.std(axis=0)
-    weights = WEIGHTS * (np.abs(known).max(axis=0) > 0) if len(known) > 1 else WEIGHTS
-    standard = (known - centre) / np.maximum(deviations, 1e-9)
+    standard = (known - centre) / np.maximum(known.std(axis=0), 1e-9)
     # Few views may show measures that cancel out by chance: take them as uncorrelated at least.
-    total = max(float((standard @ weights).std()), float(np.linalg.norm(weights)), 1e-9)
-    slopes = SLOPE * weights / spread / total
+    total = max(float((standard @ WEIGHTS).std()), float(np.linalg.norm(WEIGHTS)))
+    slopes = SLOPE * WEIGHTS / spread / total
     return np.append(slopes, -SLOPE * EVEN - slopes @ centre)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mesa_vision.places.calibration import Calibrator, Doubles
+from mesa_vision.backbones.sift import Floats
+from mesa_vision.places.calibration import Calibrator
 from mesa_vision.places.examples import Examples
 from mesa_vision.places.folds import (
     FOLDS,
@@ -22,6 +23,8 @@ from mesa_vision.places.scorer import Scorer, mean_distance
 
 FEWEST = 2 * FOLDS
 """A class with fewer distinct views than this is cross-validated with its repeats."""
+MOST_LEFT_OUT = 6
+"""Each category that is left out costs one more fit."""
 MOST_GAIN = 4
 GAIN_POWER = 0.5
 DINOV2_LEAST = np.array([[0.09, 0.17, -np.inf, -np.inf], [0.035, 0.03, 0.12, 0.05]])
@@ -75,13 +78,17 @@ def fit_examples(
         for each, rows in trials
     ]
     scores, novelty = map(np.concatenate, zip(*measured))
-    calibrator = Calibrator.fit(scores, novelty, truths, _least_novelty(examples, bandwidth))
+
+    def leave_out(category: int) -> tuple[Floats, Floats]:
+        own = examples[classes == category]
+        return amplified(fit(taught & (classes != category))).measure(own.whole(), own.patches)
+
+    if examples.patches.size:
+        calibrator = Calibrator.fit(scores, novelty, truths, DINOV2_LEAST, [])
+    else:  # Nothing is known of this backbone's distances, so learn how new rooms stand out.
+        least = np.array([[-np.inf] * 4, [0.05 * bandwidth, 0.05, 0.05, 0.05]])
+        chosen = np.linspace(0, count - 1, min(count, MOST_LEFT_OUT)).astype(int)
+        calibrator = Calibrator.fit(scores, novelty, truths, least, list(map(leave_out, chosen)))
     log_odds = calibrator(scores, novelty)
     results = held_out_results(examples, categories, distinct, held_out, log_odds)
     return amplified(scorer), calibrator, results
-
-
-def _least_novelty(examples: Examples, bandwidth: float) -> Doubles:
-    if examples.patches.size:
-        return DINOV2_LEAST
-    return np.array([[-np.inf] * 4, [0.05 * bandwidth, 0.05, 0.05, 0.05]])

@@ -40,7 +40,7 @@ def held_out_results(
             'held_out_views': views,
             'right': 1 - wrong.total() / views if views else None,
             'other_rooms': areas > 1 or bool(other_rooms.any()),
-            'confused_with': {other: count / views for other, count in wrong.most_common(3)},
+            'confused_with': {other: round(n / views, 3) for other, n in wrong.most_common(3)},
             'one_short_stay': areas == 1 and len(own) < FEW_VIEWS,
         }
     return {'by_category': results}

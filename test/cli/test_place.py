@@ -96,7 +96,8 @@ def test_a_cluster_gives_the_same_model_and_table(command, floor, tmp_path):
     assert command('place', 'predict', 'here', floor, '--temporal', '--jobs=1').out == table
 
 
-LONG = [('Office', 8), ('Library', 8), ('Kitchen', 8)]
+# Without stamps, 25 frames are 5 s: the shortest stay that is sure to be a visit.
+LONG = [('Office', 8), ('Library', 25), ('Kitchen', 8)]
 
 
 @pytest.mark.parametrize('form', ['stamps', 'names', 'bag'])
@@ -112,7 +113,7 @@ def test_visits_are_a_label_file_to_correct_and_add(command, places, form):
     assert header == ['start', 'end', 'category', 'confidence']
     assert [row[2] for row in rows] == ['Office', 'unknown', 'Kitchen']
     ends = [float(cell.removesuffix('.png')) for row in rows for cell in row[:2]]
-    assert ends == [0, 7, 8, 15, 16, 23]
+    assert ends == [0, 7, 8, 32, 33, 40]
 
     Path('v.csv').write_text(Path('v.csv').read_text().replace('unknown', 'Library'))
     command('place', 'predict', places, 'floor', '--visits=v.csv', status=2)
