@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.images import write_image
-from mesa_vision.demo.floor import Floor, Space, build_floor
-from mesa_vision.demo.robot import film, route, transforms
-from mesa_vision.demo.world import SIZE, World, write_recording, write_training
+from mesa_vision.demo.floor import Floor, Space, build_floor, on_map
+from mesa_vision.demo.robot import PERIOD_NS, film, route, transforms
+from mesa_vision.demo.world import SIZE, Shot, World, stamped, write_recording, write_training
 from mesa_vision.mapping.floor_map import FloorMap
 
-FIRST_FLOOR = ('Office', 'Kitchen', 'Kitchen', 'Office')
+WINGS = (('Office', 'Kitchen'), ('Kitchen', 'Office'))
+"""Of the first floor. Each has a corridor of its own."""
+TAUGHT = ('Corridor', 'Office', 'Kitchen')
 SECOND_FLOOR = ('Kitchen', 'Office', 'Library', 'Office')
+DOORWAY = 2.2
+"""Metres. From nearer than this, a camera that faces a door sees mostly the other room."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,28 @@ class Building:
 def write_building(out: Path, seed: int = 0, size: tuple[int, int] = SIZE) -> Building:
     """Write both floors into a folder that does not hold them yet."""
     world, rng = World.inside(out), np.random.default_rng(seed)
-    first, second = build_floor(FIRST_FLOOR, rng), build_floor(SECOND_FLOOR, rng)
-    write_training(world, list(film(first, route(first)[::2], rng, size)), dotted=3)
+    second = build_floor(SECOND_FLOOR, rng)
     poses = route(second)
     write_recording(world, list(film(second, poses, rng, size)), transforms(poses, rng))
     write_floor_map(out / 'second_floor_map.yaml', second.floor_map())
+    write_training(world, list(_first_floor(rng, size)), dotted=3)
     return Building(world, out / 'second_floor_map.yaml', second)
+
+
+def _first_floor(rng: np.random.Generator, size: tuple[int, int]) -> Iterator[Shot]:
+    """Every second frame of a drive through each wing. A look through a door gets no category."""
+    numbers = count()
+    for wing, categories in enumerate(WINGS):
+        floor = build_floor(categories, rng)
+        poses = route(floor)[::2]
+        doors = on_map(np.array([space.entrance for space in floor.spaces[1:]]))
+        for (x, y, yaw), shot in zip(poses, film(floor, poses, rng, size)):
+            ways = doors - (x, y)
+            distances = np.linalg.norm(ways, axis=1)
+            facing = ways @ (np.cos(yaw), np.sin(yaw)) > 0.7 * distances
+            category = '' if (facing & (distances < DOORWAY)).any() else shot.category
+            frame = stamped(shot.frame, next(numbers), 2 * PERIOD_NS)
+            yield replace(shot, frame=frame, category=category, area=f'wing {wing}, {shot.area}')
 
 
 def write_floor_map(path: Path, floor: FloorMap) -> None:

@@ -91,6 +91,10 @@ def on_map(points: Array) -> Array:
 def build_floor(categories: Sequence[str], rng: np.random.Generator) -> Floor:
     """Rooms of these categories, on the left and the right in turn."""
     hall = corridor(rng, 2 * FIRST_DOOR + DOOR_SPACING * (len(categories) - 1), closed_doors=False)
+    band = rng.uniform(110, 210, 3)
+    for wall in *hall.sides.values(), hall.start:
+        wall.patch(0, 0.1, hall.length, 0.9, band)
+    hall.floor.tile((hall.width / rng.integers(2, 5), rng.uniform(0.8, 2)), [0.5 * band + 70], rng)
     spaces, scenes = [], []
     doors: dict[int, list[float]] = {-1: [], 1: []}
     for index, category in enumerate(categories):

@@ -11,7 +11,7 @@ from typing import Any
 
 from mesa_vision.data.documents import read_json
 from mesa_vision.data.sequences.sequence import read_sequence
-from mesa_vision.demo.building import FIRST_FLOOR, Building, write_building
+from mesa_vision.demo.building import TAUGHT, Building, write_building
 from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
 from mesa_vision.errors import InputError
 from mesa_vision.mapping.findings_file import FINDINGS
@@ -69,7 +69,7 @@ def _room_scores(building: Building, out: Path) -> str:
     for room in read_json(out / ROOMS)['rooms']:
         true = building.space_at(room['goal'])
         count = '-' if room['count'] is None else f'{room["count"]:.1f}'
-        untaught = '' if true.category in ('Corridor', *FIRST_FLOOR) else ' (not taught)'
+        untaught = '' if true.category in TAUGHT else ' (not taught)'
         found = f'{room["name"]:<12}{room["category"] or "-":<10}{count:>6}'
         lines.append(f'{found}   {true.category}{untaught}, {true.balls}')
     return '\n'.join(lines)

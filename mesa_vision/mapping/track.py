@@ -18,7 +18,6 @@ MOST_SECONDS = 10.0
 """One cell's votes weigh at most this much, so that a long stop does not outvote a room."""
 LONGEST_STRIDE = 2.5
 """Metres. Frames farther apart than this say nothing of the way between them."""
-CLEAR_LEAD = 0.1
 
 
 @dataclass
@@ -82,10 +81,6 @@ def add_votes(total: Votes, votes: Mapping[str, float]) -> None:
 
 
 def winner(votes: Votes) -> tuple[str | None, float | None]:
-    """The category with a clear lead and its share of the votes, if there is one."""
-    if (total := sum(votes.values())) <= 0:
-        return None, None
-    *_, second, best = sorted([0.0, *votes.values()])
-    if best - second < CLEAR_LEAD * total:
-        return None, None
-    return max(votes, key=votes.__getitem__), best / total
+    """The category that has over half the votes and its share, if there is one."""
+    total, best = sum(votes.values()), max(votes, key=votes.__getitem__, default=None)
+    return (best, votes[best] / total) if best and votes[best] > total / 2 else (None, None)
