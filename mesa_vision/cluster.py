@@ -49,7 +49,7 @@ class Cluster:
         self._client, self._scheduler = client, scheduler
         self._batch_size = 1
         with self._naming_failures():
-            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            self._wait_for_a_worker(CONNECT_SECONDS)
             self.threads: int = max(1, sum(client.nthreads().values()))
             # Unlike scattered data, a task's result is made again when its worker is lost.
             self._function = client.submit(pickle.loads, pickle.dumps(function), pure=False)
@@ -98,20 +98,21 @@ class Cluster:
                 raise ConnectionError
             if done:
                 return future
-            self._client.wait_for_workers(1, timeout=RESTART_SECONDS)
+            self._wait_for_a_worker(RESTART_SECONDS)
+
+    def _wait_for_a_worker(self, seconds: float) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=seconds)
+        except (TimeoutError, asyncio.TimeoutError) as error:  # They differ before Python 3.11.
+            raise InputError('the scheduler has no workers') from error
 
     @contextmanager
     def _naming_failures(self) -> Iterator[None]:
-        from distributed.exceptions import WorkerStartTimeoutError
-
         try:
             yield
         except Exception as error:
-            cause = str(error)
-            if isinstance(error, WorkerStartTimeoutError):
-                cause = 'the scheduler has no workers'
-            elif self._client.status != 'running' or isinstance(error, OSError):
-                cause = 'the connection was lost'
+            lost = self._client.status != 'running' or isinstance(error, OSError)
+            cause = 'the connection was lost' if lost else str(error)
             failed = f'{self._scheduler}: the cluster failed: '
             raise InputError(failed + cause.removeprefix(failed)) from error
 
