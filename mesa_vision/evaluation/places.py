@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mesa_vision.data.sequences.categories import category_key, near_miss
+from mesa_vision.data.sequences.categories import category_key, is_name, near_miss
 from mesa_vision.errors import InputError
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import UNKNOWN, Answer, Rewards
@@ -105,7 +105,7 @@ def describe_scores(scores: Mapping[str, Mapping[str, Any]]) -> str:
         header = [f'{task}: truth \\ answer', *confusion, 'none']
         tables.append([header, *([truth, *row.values()] for truth, row in confusion.items())])
     untaught = [
-        f'{name} ({each["frames"]} frames'
+        f'{name if is_name(name) else ascii(name)} ({each["frames"]} frames'
         + (f'; was {each["near_miss"]} meant?)' if each['near_miss'] else ')')
         for name, each in next(iter(scores.values()))['untaught'].items()
     ]
