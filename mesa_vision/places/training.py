@@ -98,9 +98,8 @@ def _learn(
     scorer, calibrator, results = fit_examples(examples, categories)
     for name in short_stays(results):
         log.warning(
-            '%s has few distinct views, all from one short stay, and may not be recognised on '
-            'another visit: '
-            'record more of it, best in a second room, and give that to `place add`',
+            '%s has few distinct views, from one short stay or from stays that look the same, and '
+            'may not be recognised elsewhere: record another room of it for `place add`',
             name,
         )
 
