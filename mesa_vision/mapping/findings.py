@@ -75,11 +75,17 @@ class Findings:
 
     def with_views(self, stay: Stay) -> Findings:
         """What the stay's fusion saw replaces what was there before."""
-        if not (stay.fused and stay.track.spots):
-            return self
+        return self._with_stay(stay)[0]
+
+    def _with_stay(self, stay: Stay) -> tuple[Findings, Layout | None]:
+        """Also give the layout with this stay's track and floor, unless it had no pose."""
+        if not stay.track.spots:
+            return self, None
         seen, since = stay.fusion.layer(stay.end), stay.fusion_start - FRESH
-        whole = replace(self, track=self.track.joined(stay.track), latest=self.latest + seen)
-        layout = whole.layout
+        layout = (
+            self.floor_layout
+            or replace(self, track=self.track.joined(stay.track), latest=self.latest + seen).layout
+        )
         assert layout
         room = _main_room(layout, stay.track.points())[0]
         # A glimpse through a door, or just behind a thin wall, does not undo that room's own visit.
@@ -91,13 +97,13 @@ class Findings:
             return np.asarray(stay.fusion.quality(points) * ~settled.covers(points))
 
         seen = Layer(seen.objects, seen.floor[~settled.covers(seen.floor_points)])
-        return replace(self, latest=self.latest.updated(seen, quality, since))
+        return replace(self, latest=self.latest.updated(seen, quality, since)), layout
 
     def after(self, stay: Stay) -> Findings:
         """The findings once this stay has ended."""
-        found = replace(self.with_views(stay), track=self.track.joined(stay.track))
+        found, layout = self._with_stay(stay)
         position, tally, counted = None, Tally(), self.counted
-        if stay.track.spots and (layout := found.layout):
+        if layout:
             room, position = _main_room(layout, stay.track.points())
             inside = found.latest.where(
                 lambda at, time: (layout.rooms_at(at) == room) & (time >= stay.start - FRESH)
@@ -109,9 +115,8 @@ class Findings:
             tally = self.margins.tally(stay.most, lower_bound=True)
         times = stay.start_ns, stay.end_ns, stay.start, stay.end
         visit = Visit(stay.source, *times, stay.frames, position, *winner(stay.votes), tally)
-        ended = replace(found, counted=counted, visits=(*self.visits, visit))
-        vars(ended)['layout'] = found.layout  # The same, and costly without a floor map.
-        return ended
+        track = self.track.joined(stay.track)
+        return replace(found, track=track, counted=counted, visits=(*self.visits, visit))
 
     @staticmethod
     def fresh(layer: Layer) -> Layer:

@@ -73,7 +73,9 @@ class Fusion:
         """The greatest weight that a frame gave to each of (n, 3) points in the world, or 0."""
         local = (points - self._to_world[:3, 3]) @ self._to_world[:3, :3]
         blocks, within = np.divmod(np.floor(local / CELL).astype(int), _SIDE)
-        slots = np.array([self._slots.get(tuple(key), -1) for key in blocks.tolist()], int)
+        slots, keys = np.full(len(points), -1), np.array(list(self._slots), int).reshape(-1, 3)
+        near = np.isin(blocks[:, 0], keys[:, 0]) & np.isin(blocks[:, 1], keys[:, 1])
+        slots[near] = [self._slots.get(tuple(key), -1) for key in blocks[near].tolist()]
         quality, (x, y, z) = np.zeros(len(points)), within[slots >= 0].T
         quality[slots >= 0] = self._blocks[slots[slots >= 0], _BEST, x, y, z]
         return quality

@@ -55,8 +55,12 @@ class Track:
             self._add(Spot(x, y, yaw, share if step < voting else {}))
 
     def joined(self, other: Track) -> Track:
-        """Both tracks as one."""
-        return Track([*self.spots.values(), *other.spots.values()])
+        """Both tracks as one. It shares spots with this one, so neither may be driven on."""
+        both = Track(self.spots[cell] for cell in other.spots if cell in self.spots)
+        for spot in other.spots.values():
+            both._add(spot)
+        both.spots = self.spots | both.spots
+        return both
 
     def moved(self, motion: Array) -> Track:
         """The track after a 4×4 motion of the world."""

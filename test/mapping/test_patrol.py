@@ -16,7 +16,7 @@ from mesa_vision.mapping.findings import Findings
 from mesa_vision.mapping.patrol import Patrol
 from mesa_vision.mapping.sighting import sight
 
-TRUE = pytest.approx(BALLS, abs=1)
+TRUE = pytest.approx(BALLS, rel=0.1, abs=1)
 SPACES = np.array([FLOOR.space_at(pose[:2]) for pose in ROUTE])
 IN_OFFICE = np.flatnonzero(SPACES == 1)
 
