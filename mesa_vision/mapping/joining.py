@@ -23,6 +23,8 @@ class _Parts:
     frame_id: str
     arrived: float
     parts: dict[str, Any] = field(default_factory=dict)
+    pose: Pose | None = None
+    given_up: bool = False
 
 
 class Joiner:
@@ -52,14 +54,18 @@ class Joiner:
         self, expected: Collection[str], pose_of: Callable[[str, int], Pose | None], now: float
     ) -> Iterator[Observation]:
         """The frames for which nothing more will come. With `now` infinite, that is all."""
+        # Poses are looked up at once: a bag that plays fast soon pushes them out of the buffer.
+        for (_, stamp_ns), frame in self._waiting.items():
+            if not (frame.pose or frame.given_up):
+                frame.pose = pose_of(frame.frame_id, stamp_ns)
+                frame.given_up = now - frame.arrived >= POSE_PATIENCE
         for moment, frame in sorted(self._waiting.items()):
             for node in expected:
                 newest, heard = self._newest.get(node, ((0, -1), self._first_heard))
                 if newest < moment and now - min(heard, frame.arrived) < PATIENCE:
                     return
-            pose = pose_of(frame.frame_id, moment[1])
-            if not pose and now - frame.arrived < POSE_PATIENCE:
+            if not (frame.pose or frame.given_up):
                 return
             del self._waiting[moment]
             self._released = moment
-            yield Observation(moment[1], pose, **frame.parts)
+            yield Observation(moment[1], frame.pose, **frame.parts)

@@ -15,10 +15,14 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
+from mesa_vision.camera.messages import stamp_ns
 from mesa_vision.camera.poses import mounted, sample_of
-from mesa_vision.demo.robot import planar
-from mesa_vision.nodes import room_mapper
+from mesa_vision.cli.main import main
+from mesa_vision.data.bags.writer import write_bag
+from mesa_vision.demo.robot import planar, tf_message
+from mesa_vision.nodes import room_mapper, running_nodes
 from mesa_vision.nodes.process import spinning
+from mesa_vision.nodes.replay import Replay
 from mesa_vision.nodes.room_mapper_messages import goal_pose, sighting_message
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -156,3 +160,29 @@ def test_odometry_with_a_mount_is_enough_and_bad_messages_do_no_harm(rig, start,
     assert json.loads((tmp_path / 'rooms.json').read_text())['count'] == pytest.approx(
         rooms.count, abs=0.01
     )
+
+
+def test_a_replayed_bag_is_mapped_as_the_command_maps_it(
+    rig, start, counter, frames, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(running_nodes, 'GRACE', 0)
+    corridor, mount = frames[:3], mounted(*MOUNT)
+    links = [
+        [('map', 'odom', planar(5, 1, 0.5)), ('odom', 'camera', planar(1.3 * n, 0, 0) @ mount)]
+        for n in range(3)
+    ]
+    poses = [('/tf', f.stamp_ns, tf_message(f.stamp_ns, each)) for f, each in zip(corridor, links)]
+    bag = write_bag(tmp_path / 'bag', corridor, others=poses)
+    assert main(['patrol', str(bag), '--count-model', str(counter), '-o', str(tmp_path / 'a')]) == 0
+    recorded = json.loads((tmp_path / 'a' / 'rooms.json').read_text())
+
+    start()
+    rig.counter(counter)
+    replay = Replay(**rig.options({'source': bag, 'mapping': True}, ['/tf:=tf']))
+    rig.spin(replay)
+    replay.play()
+    live = latest(
+        rig, Rooms, 'rooms', lambda m: stamp_ns(m.header) == corridor[-1].stamp_ns and m.rooms
+    )
+    assert live.count == pytest.approx(recorded['count'], abs=0.01)
+    assert live.count > 3
