@@ -19,6 +19,8 @@ FURNITURE = 1.2
 """A free-standing obstacle up to this long is no wall."""
 CUPBOARD = 4.0
 """A dent up to this large in a rectangular room is furniture against its wall."""
+SLIVER, DOORWAY = 0.35, 1.0
+"""A thinner dent is a crooked wall. A narrower bulge is a doorway, and not in the rectangle."""
 WIDEST_DOOR = 2.6
 FLARES, NARROWINGS = (1.0, 1.1), (0.3, 0.9)
 """A door with this much flare is at most this share of the width of the rooms beside it."""
@@ -157,7 +159,7 @@ def _flare(parts: Array, way: _Pass, clearance: float, reach: float) -> float:
 def _with_cupboards(rooms: Array, resolution: float) -> Array:
     """Give each room the small dents in the rectangle around it, as things lie on furniture."""
     sliver, doorway = (
-        np.ones((round(side / resolution) | 1,) * 2, np.uint8) for side in (0.25, 1.3)
+        np.ones((round(side / resolution) | 1,) * 2, np.uint8) for side in (SLIVER, DOORWAY)
     )
     for number, box in boxes(rooms):
         window = rooms[box]
