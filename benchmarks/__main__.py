@@ -8,6 +8,10 @@ QUICK = ['mesa', 'peer', 'counting', 'places', 'depth', 'patrol', 'command_line'
 LONG = {
     'cnn': ['counting', '--features', 'cnn'],
     'table1': ['table1'],
+    'photographs': ['photographs'],
+    'trust': ['trust'],
+    'labelling': ['labelling'],
+    'labelling_pages': ['labelling_pages'],
     'figure3': ['figure3'],
 }
 

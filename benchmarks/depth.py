@@ -59,7 +59,9 @@ def counting_errors(seed):
     for distances in TESTED_AT:
         tests = scenes(distances, 12, rng)
         truths = np.array([len(test.dots) for test in tests])
-        counts = np.array([[model.count(test.frame).total for test in tests] for model in models])
+        counts = np.array(
+            [[model.stream().update(test.frame).total for test in tests] for model in models]
+        )
         rows.append([truths.mean(), *np.abs(counts - truths).mean(axis=1)])
     return rows
 

@@ -1,5 +1,6 @@
 """The MESA search against Kadane's, and the cutting-plane loop against the paper's recipe."""
 
+from itertools import product
 from unittest import mock
 
 import cv2
@@ -10,9 +11,10 @@ from benchmarks.kadane import kadane_distance, largest_box
 from benchmarks.measure import print_table, seconds, timed
 from benchmarks.protocols import pick, vgg_draw
 from mesa_vision import DensityCounter, mesa_distance
-from mesa_vision.counting import selection
+from mesa_vision.counting import fitting
 from mesa_vision.counting.mesa import learner, qp
-from mesa_vision.counting.mesa.distance import Box
+from mesa_vision.counting.mesa.distance import worst_signs
+from mesa_vision.counting.sample import spans
 
 
 def inputs(width, height, counter):
@@ -55,29 +57,36 @@ class ColdProgram(qp.OsqpProgram):
         super()._optimise(regularisation)
 
 
-def kadane_boxes(difference, floor):
-    found = ((sign, *largest_box(sign * difference)) for sign in (1, -1))
-    return [Box(*box, sign * excess) for sign, excess, box in found]
+def kadane_signs(difference, window):
+    """Do what `worst_signs` does, by Kadane's search."""
+    signs = np.zeros((2, *difference.shape), np.float32)
+    for rows, columns in product(*(spans(length, window) for length in difference.shape)):
+        part = np.s_[slice(*rows), slice(*columns)]
+        found = [(*largest_box(sign * difference[part]), sign) for sign in (1, -1)]
+        for layer, (_, (top, left, bottom, right), sign) in zip(signs, sorted(found, reverse=True)):
+            layer[part][top:bottom, left:right] = sign
+    return signs
 
 
 def default_problem():
     """Train on 8 + 8 cells. Return the counter, and the examples that its learner was given."""
     fit, validation, _ = vgg_draw(8, 0)
-    with mock.patch.object(selection, 'Learner', wraps=learner.Learner) as spy:
+    with mock.patch.object(fitting, 'Learner', wraps=learner.Learner) as spy:
         counter = DensityCounter().fit(*fit, validation=validation)
     return counter, spy.call_args.args[0]
 
 
-def loop_rows(examples, regularisation=1e-3):
+def loop_rows(examples, regularisation):
     def solve(solver):
-        weights = learner.Learner(examples, solver).fit(regularisation)
-        distances = (mesa_distance(e.cells.density(weights), e.truth) for e in examples)
+        weights = learner.Learner(examples, solver).fit(regularisation, fitting.EPSILON)
+        residuals = [each.residual(weights) for each in examples]
+        distances = (np.vdot(worst_signs(r, e.window)[0], r) for r, e in zip(residuals, examples))
         return weights @ weights + regularisation * sum(distances)
 
-    kadane_boxes(examples[0].truth, 0)
+    kadane_signs(examples[0].truth, 8)
     with (
         mock.patch.dict(qp.PROGRAMS, cold=ColdProgram),
-        mock.patch.object(learner, 'worst_boxes', kadane_boxes),
+        mock.patch.object(learner, 'worst_signs', kadane_signs),
     ):
         peer, objective = timed(lambda: solve('cold'))
     yield 'Kadane, OSQP from cold', f'{peer:.3f}', f'{objective:.5f}', '1×'
@@ -91,7 +100,9 @@ def main():
     cv2.setNumThreads(1)
     with threadpool_limits(1):
         print_table(['Size', 'Input', 'Ours, ms', 'Kadane, ms', 'Ratio'], distance_rows(counter))
-        print_table(['Cutting planes', 'Seconds', 'Objective', 'Ratio'], loop_rows(examples))
+        chosen = counter.model_.training['regularisation']
+        header = [f'Cutting planes, λ = {chosen:g}', 'Seconds', 'Objective', 'Ratio']
+        print_table(header, loop_rows(examples, chosen))
 
 
 if __name__ == '__main__':

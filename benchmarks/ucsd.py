@@ -60,9 +60,9 @@ def split_error(frames, mask, weights, span, step):
     )
     settings = Settings(video=True, sigma=4, validate_by='mesa')
     model = train_counter([fit], [validation], settings, roi=mask, perspective=weights)
-    history, errors = model.history(), []
+    stream, errors = model.stream(), []
     for number, each in enumerate(frames, 1):
-        count = model.count(each.frame, history).total
+        count = stream.update(each.frame).total
         if number not in span:
             errors.append(abs(count - model.truth(each.dots, mask.shape[::-1])[1]))
     return float(np.mean(errors))

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class NoView(InputError):
     """The frame was read, but shows nothing to measure: a covered lens, or a mismatched pair."""
+
+
+class DownloadError(InputError):
+    """A pretrained network is not in the cache, and could not be fetched."""

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import logging
-import os
-from typing import Any
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.download import download
 from mesa_vision.backbones.onnx_builder import GraphBuilder
 from mesa_vision.errors import InputError
-
-log = logging.getLogger(__name__)
 
 REPOSITORY = 'facebook/dinov2-small'
 REVISION = 'ed25f3a31f01632728cabb09d1542f84ab7b0056'
@@ -25,33 +20,16 @@ Weights = dict[str, NDArray[np.float32]]
 
 def fetch_weights() -> Weights:
     """Read the weights from Hugging Face's cache, downloading them if they are not there."""
-    os.environ['HF_HUB_DISABLE_TELEMETRY'] = '1'
-    import huggingface_hub.constants
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # If it was imported before.
-    file: dict[str, Any] = {
-        'repo_id': REPOSITORY,
-        'filename': 'model.safetensors',
-        'revision': REVISION,
-    }
-    path = huggingface_hub.try_to_load_from_cache(**file)
-    if not isinstance(path, str):
-        log.info('downloading %s (88 MB), once', REPOSITORY)
-        huggingface_hub.logging.set_verbosity_error()
-        try:
-            path = huggingface_hub.hf_hub_download(**file, token=False)
-        except Exception as error:  # Its HTTP libraries' errors share no narrower base.
-            cause = str(error.__cause__ or error).strip().partition('\n')[0]
-            raise InputError(
-                f'cannot download {REPOSITORY} from Hugging Face ({cause}): connect to the '
-                'network for this one download, or train with --features sift'
-            ) from error
+    path = download(
+        REPOSITORY, REVISION, 'model.safetensors', 'train with --features sift or, to count, forest'
+    )
     try:
         return load_file(path)
     except (OSError, SafetensorError) as error:
-        raise InputError(f'{os.path.realpath(path)}: damaged download: delete it') from error
+        raise InputError(f'{path.resolve()}: damaged download: delete it') from error
 
 
 class Transformer(GraphBuilder):
@@ -71,19 +49,23 @@ class Transformer(GraphBuilder):
         kernel, bias = self._layer('embeddings.patch_embeddings.projection')
         x = self.add('MatMul', x, kernel.reshape(CHANNELS, -1).T)
 
-        positions = self.weights['embeddings.position_embeddings'][0]
-        side = round((len(positions) - 1) ** 0.5)
-        planes = np.ascontiguousarray(positions[1:].T).reshape(CHANNELS, side, side)
-        grid = [cv2.resize(p, (columns, rows), interpolation=cv2.INTER_CUBIC) for p in planes]
-        x = self.add('Add', x, np.reshape(grid, (CHANNELS, -1)).T + bias)
-        return self.add('Concat', self.weights['embeddings.cls_token'] + positions[0], x, axis=1)
+        return self._with_class_token(
+            self.add('Add', x, self._positions(rows, columns).reshape(-1, CHANNELS) + bias)
+        )
 
-    def block(self, index: int, x: str, *, class_token_only: bool = False) -> str:
+    def embed_tile(self, image: str, side: int) -> str:
+        """Embed an image of any size up to `side` patches, as the corner of one of that size."""
+        kernel, bias = self._layer('embeddings.patch_embeddings.projection')
+        x = self.add('Conv', image, kernel, bias, strides=[PATCH, PATCH])
+        positions = self._positions(side, side).transpose(2, 0, 1)[None]
+        corner = self.add('Slice', positions, np.zeros(4, np.int64), self.add('Shape', x))
+        x = self.add('Reshape', self.add('Add', x, corner), np.array([1, CHANNELS, -1], np.int64))
+        return self._with_class_token(self.add('Transpose', x, perm=[0, 2, 1]))
+
+    def block(self, index: int, x: str) -> str:
         name = f'encoder.layer.{index}'
-        seen = asking = self.norm(f'{name}.norm1', x)
-        if class_token_only:
-            x, asking = self.tokens(x, 0, 1), self.tokens(seen, 0, 1)
-        query = self.linear(f'{name}.attention.attention.query', asking)
+        seen = self.norm(f'{name}.norm1', x)
+        query = self.linear(f'{name}.attention.attention.query', seen)
         key = self.linear(f'{name}.attention.attention.key', seen)
         value = self.linear(f'{name}.attention.attention.value', seen)
         y = self.attention(query, key, value)
@@ -126,6 +108,19 @@ class Transformer(GraphBuilder):
 
     def tokens(self, x: str, start: int, stop: int) -> str:
         return self.add('Slice', x, *np.array([[start], [stop], [1]], np.int64))
+
+    def _positions(self, rows: int, columns: int) -> NDArray[np.float32]:
+        """Return the (rows, columns, channels) embeddings of the patches' positions."""
+        positions = self.weights['embeddings.position_embeddings'][0, 1:]
+        side = round(len(positions) ** 0.5)
+        planes = np.ascontiguousarray(positions.T).reshape(CHANNELS, side, side)
+        return np.dstack(
+            [cv2.resize(p, (columns, rows), interpolation=cv2.INTER_CUBIC) for p in planes]
+        )
+
+    def _with_class_token(self, x: str) -> str:
+        position = self.weights['embeddings.position_embeddings'][0, 0]
+        return self.add('Concat', self.weights['embeddings.cls_token'] + position, x, axis=1)
 
     def _layer(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         return self.weights[f'{name}.weight'], self.weights[f'{name}.bias']

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-Shapes = dict[str, list[int]]
+Shapes = Mapping[str, Sequence[int | None]]
+"""None stands for a length that may vary."""
 
 
 class GraphBuilder:

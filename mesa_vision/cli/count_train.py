@@ -73,8 +73,9 @@ def _add_method(group: argparse._ArgumentGroup) -> None:
     add(
         '--features',
         choices=FEATURES,
-        help='forest trains in seconds; cnn takes minutes and PyTorch, and errs less; sift is '
-        "the paper's (default: %(default)s)",
+        help='auto chooses by cross-validation between forest, which is fastest, and dinov2, which '
+        'is for photographs and is downloaded once; cnn takes minutes and PyTorch; sift is the '
+        "paper's (default: %(default)s)",
     )
     add(
         '--object-size',

@@ -38,6 +38,8 @@ class Count:
 
     def density(self) -> NDArray[np.float32]:
         """Return a map of the image's size that sums to the total."""
+        if self.status == NO_VIEW:
+            return np.full(self.size[::-1], np.nan, np.float32)
         density = resample(self.grid, self.size[::-1])
         if self.mask is not None and self.total:
             spilt = density.sum(where=~self.mask, dtype=np.float64)

@@ -12,16 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from mesa_vision.camera.arrays import as_frame, as_frames
 from mesa_vision.camera.frame import Frame
-from mesa_vision.camera.pixels import as_image
 from mesa_vision.counting.count import Count
 from mesa_vision.counting.model import DensityModel
+from mesa_vision.counting.prepare.geometry import size_of
+from mesa_vision.counting.prepare.preparation import left_image, naming
 from mesa_vision.counting.progress import OnRound
-from mesa_vision.counting.scene import left_image
 from mesa_vision.counting.settings import Settings
-from mesa_vision.counting.survey import naming
 from mesa_vision.counting.train import train_counter
-from mesa_vision.counting.viewpoint import size_of
 from mesa_vision.data.dotted import Dotted, check_dots
 from mesa_vision.data.regions import polygon
 from mesa_vision.errors import InputError
@@ -34,11 +33,12 @@ Dots = Iterable[Any]
 class DensityCounter(BaseEstimator):
     """Learns to count from dots, as a density whose sum over any region is the count in it.
 
-    An image is an array as OpenCV reads it, or a `Frame`, which stereo needs.
+    An image is an array as OpenCV reads it, a tuple (left, right), or a `Frame`. Stereo needs a
+    `Frame`, for its calibrations or its depth.
 
     Parameters
     ----------
-    features : 'forest', 'sift' or 'cnn'
+    features : 'auto', 'dinov2', 'forest', 'cnn' or 'sift'; 'auto' chooses by cross-validation
     solver : 'dense' or 'osqp', for the quadratic program
     object_size : the usual width of an object in pixels; None estimates it
     sigma : the spread of each dot in pixels; None takes it from the object size
@@ -54,7 +54,7 @@ class DensityCounter(BaseEstimator):
     Attributes
     ----------
     model_ : the trained `DensityModel`
-    validation_ : the errors on the validation images, or on those held out
+    validation_ : the errors on the validation images, or by cross-validation
     """
 
     def __init__(
@@ -113,30 +113,35 @@ class DensityCounter(BaseEstimator):
         return self
 
     def predict(self, images: Images) -> NDArray[np.float64]:
-        """Return each image's count. A video model takes them as one sequence."""
+        """Return each image's count, or NaN where it has no view. Video is one sequence."""
         check_is_fitted(self)
-        history = self.model_.history()
+        stream = self.model_.stream()
 
         def total(frame: Frame) -> float:
             with naming(frame):
-                return self.model_.count(frame, history).total
+                return stream.update(frame).total
 
-        return np.fromiter(Jobs(1 if history else None).map(total, _frames(images)), float)
+        return np.fromiter(
+            Jobs(1 if self.model_.needs_order else None).map(total, as_frames(images)), float
+        )
 
     def count(self, image: ArrayLike | Frame) -> Count:
-        """Return one image's total, its count in each region and its density."""
+        """Return one image's total with its interval and status, its regions and its density."""
         check_is_fitted(self)
-        return self.model_.count(_frame(image, ''))
+        return self.model_.stream().update(as_frame(image))
 
     def density(self, image: ArrayLike | Frame) -> NDArray[np.float32]:
         """Return a map of the image's size that sums to its count."""
         return self.count(image).density()
 
     def score(self, images: Images, dots: Dots) -> float:
-        """Return minus the mean absolute error, so that more is better."""
+        """Return minus the mean absolute error, so that more is better. No count scores as 0."""
         frames = _dotted(images, dots)
         errors = [
-            abs(count - self.model_.truth(each.dots, size_of(left_image(each.frame)))[1])
+            abs(
+                np.nan_to_num(count)
+                - self.model_.truth(each.dots, size_of(left_image(each.frame)))[1]
+            )
             for each, count in zip(frames, self.predict(each.frame for each in frames))
             if each.dots is not None
         ]
@@ -151,8 +156,8 @@ class DensityCounter(BaseEstimator):
     def load(cls, path: str | os.PathLike[str]) -> DensityCounter:
         """Open a saved model."""
         model = DensityModel.load(path)
-        counter = cls(**asdict(model.settings), roi=model.viewpoint.mask)
-        weights = model.viewpoint.weights
+        counter = cls(**asdict(model.settings), roi=model.preparation.geometry.mask)
+        weights = model.preparation.geometry.perspective
         if weights is not None and not np.isin(weights, (0, 1)).all():
             counter.perspective = weights
         counter.regions = model.regions or None
@@ -160,23 +165,8 @@ class DensityCounter(BaseEstimator):
         return counter
 
 
-def _frame(image: ArrayLike | Frame, name: str) -> Frame:
-    if isinstance(image, Frame):
-        return image
-    with naming(Frame(None, name=name)):
-        return Frame.of(as_image(image), name=name)
-
-
-def _frames(images: Images) -> Iterable[Frame]:
-    if isinstance(images, np.ndarray) and (
-        images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4)
-    ):
-        raise InputError(f'expected a list of images, not one image of shape {images.shape}')
-    return (_frame(image, f'image {k}') for k, image in enumerate(images))
-
-
 def _dotted(images: Images, dots: Dots) -> list[Dotted]:
-    frames, dots = list(_frames(images)), list(dots)
+    frames, dots = list(as_frames(images)), list(dots)
     if len(frames) != len(dots):
         raise InputError(f'there are {len(frames)} images but {len(dots)} arrays of dots')
     return [

@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
+from queue import SimpleQueue
+from threading import Event
+from typing import TypeVar
+
+T = TypeVar('T')
+R = TypeVar('R')
+MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -21,4 +30,33 @@ OnRound = Callable[[Round], object]
 
 
 def ignore(_: Round) -> None:
-    """Listen to nothing."""
+    """Stand in where nobody follows the progress."""
+
+
+def in_threads(work: Callable[[T, OnRound], R], items: Sequence[T], on_round: OnRound) -> list[R]:
+    """Run `work(item, report)` for each item on several cores, and return the results in order.
+
+    The listener is called on this thread. If it raises, each item's next report stops its work.
+    """
+    if len(items) == 1:
+        return [work(items[0], on_round)]
+    rounds: SimpleQueue[Round | None] = SimpleQueue()
+    stopped = Event()
+
+    def report(step: Round) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        rounds.put(step)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+        futures = [threads.submit(work, item, report) for item in items]
+        try:
+            for future in futures:
+                future.add_done_callback(lambda _: rounds.put(None))
+            for _ in futures:
+                while step := rounds.get():
+                    on_round(step)
+        finally:
+            stopped.set()
+            threads.shutdown(cancel_futures=True)
+    return [future.result() for future in futures]

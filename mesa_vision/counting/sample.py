@@ -1,32 +1,22 @@
-"""A dotted image at the working scale, ready to learn from."""
+"""Dotted images at the working scale, ready to learn from."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.counting.prepare.colour import ColourMap, Planes
 from mesa_vision.counting.prepare.truth import at_dots, dot_density
-from mesa_vision.counting.tone import Planes
+from mesa_vision.counting.progress import OnRound
 
+T = TypeVar('T')
 LARGEST_SIDE = 512
-"""In points."""
-
-
-@dataclass(frozen=True)
-class Light:
-    """How far copies are relit: a share of the contrast, and standard deviations of intensity."""
-
-    gain: float = 0.05
-    offset: float = 0.4
-
-    def given(self, images: int) -> Light:
-        """The more images there are, the more of the lighting to come they already show."""
-        return Light(self.gain * images**-0.25, self.offset * images**-0.25)
+"""Of a piece, in points."""
 
 
 @dataclass(frozen=True)
@@ -34,55 +24,92 @@ class Sample:
     """Densities live on points, `stride` pixels apart. Dots are (x, y) in points."""
 
     planes: NDArray[Any]
-    """Kept in half precision until `tile` or `relit` hands them to features."""
-    weights: NDArray[np.float32]
-    """What each point's features are multiplied by: perspective, and 0 outside the mask."""
+    """In half precision, until `tile` or an augmentation hands them to an encoder."""
+    perspective: NDArray[np.float32]
+    """Each point's weight: larger where objects look smaller, and 0 where none are counted."""
     dots: NDArray[np.float64]
+    folds: NDArray[np.uint8]
+    """The fold of the cross-validation in which each point is held out."""
+
+    @classmethod
+    def of(cls, planes: NDArray[Any], perspective: NDArray[Any], dots: NDArray[Any]) -> Sample:
+        """Make a sample that is not yet split into folds."""
+        return cls(planes, perspective, dots, np.zeros(perspective.shape, np.uint8))
 
     @property
     def stride(self) -> int:
-        return int(self.planes.shape[1] // self.weights.shape[0])
+        return int(self.planes.shape[1] // self.perspective.shape[0])
+
+    @property
+    def counted_dots(self) -> NDArray[np.float64]:
+        """The dots inside the mask."""
+        return self.dots[at_dots(self.perspective, self.dots) > 0]
 
     def truth(self, sigma: float, leak: bool = False) -> NDArray[np.float64]:
         """Return the ground truth, whose σ shrinks with distance as the objects do."""
-        sigmas = sigma / np.sqrt(np.clip(at_dots(self.weights, self.dots), 1 / 16, 16))
-        return dot_density(self.dots, self.weights.shape, sigmas, leak=leak, mask=self.weights > 0)
-
-    def turned(self, turn: int) -> Sample:
-        """Return one of 8 symmetries: bit 0 mirrors, bit 1 turns upside down, bit 2 transposes."""
-        dots = self.dots.copy()
-        for axis in 0, 1:
-            if turn >> axis & 1:
-                dots[:, axis] = self.weights.shape[1 - axis] - 1 - dots[:, axis]
-        planes, weights = (turned(array, turn) for array in (self.planes, self.weights))
-        return Sample(planes, weights, dots[:, ::-1] if turn & 4 else dots)
+        sigmas = sigma / np.sqrt(np.clip(at_dots(self.perspective, self.dots), 1 / 16, 16))
+        inside = self.perspective > 0
+        return dot_density(self.dots, inside.shape, sigmas, leak=leak, mask=inside)
 
     def part(self, top: int, left: int, bottom: int, right: int) -> Sample:
         """Return a box of points."""
-        weights, s = self.weights[top:bottom, left:right], self.stride
-        dots = self.dots - (left, top)
-        inside = ((dots >= -0.5) & (dots < np.subtract(weights.shape[::-1], 0.5))).all(axis=1)
+        box, s = np.s_[top:bottom, left:right], self.stride
         planes = self.planes[:, top * s : bottom * s, left * s : right * s]
-        return Sample(planes, weights, dots[inside])
-
-    def tile(self, pixels: tuple[slice, slice]) -> Planes:
-        return np.asarray(self.planes[:, pixels[0], pixels[1]], np.float32)
+        dots = dots_within(self.dots - (left, top), self.perspective[box].shape)
+        return Sample(planes, self.perspective[box], dots, self.folds[box])
 
     def pieces(self) -> Iterator[Sample]:
         """Cut a very large image into parts, so that training needs little memory at a time."""
-        rows, columns = (spans(length, LARGEST_SIDE) for length in self.weights.shape)
+        rows, columns = (spans(length, LARGEST_SIDE) for length in self.perspective.shape)
         for (top, bottom), (left, right) in product(rows, columns):
             yield self.part(top, left, bottom, right)
 
-    def relit(self, random: np.random.Generator, light: Light) -> Sample:
-        """Change the contrast and the brightness at random."""
-        planes = self.planes.astype(np.float32, order='C')
-        planes *= np.float32(np.exp(random.uniform(-1, 1) * light.gain))
-        planes[0] += np.float32(random.uniform(-1, 1) * light.offset)
-        return replace(self, planes=planes)
+    def tile(self, pixels: tuple[slice, slice] = np.s_[:, :]) -> Planes:
+        """Return the planes of a box of pixels."""
+        return np.asarray(self.planes[:, pixels[0], pixels[1]], np.float32)
 
-    def without_colour(self) -> Sample:
-        return replace(self, planes=np.delete(self.planes, [1, 2], axis=0))
+    def without_fold(self, fold: int | None) -> Sample:
+        """Mask out the points that this fold holds out."""
+        return replace(self, perspective=self.perspective * (self.folds != fold))
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """What an encoder learns from, and what is known of the scene."""
+
+    samples: Sequence[Sample]
+    colours: ColourMap
+    object_points: float
+    """The width of an object, in points."""
+    upright: bool
+    """People and furniture stand upright. Under a microscope or a drone, any way is up."""
+    leak: bool
+    seed: int
+    on_round: OnRound
+    fold: int | None = None
+    """The fold that `samples` lack."""
+    burnt_out: bool = False
+    """Whether to learn for overexposed frames, from copies whose highlights are clipped."""
+
+    @property
+    def dots(self) -> int:
+        return sum(len(sample.counted_dots) for sample in self.samples)
+
+    def without_fold(self, fold: int | None, on_round: OnRound) -> TrainingSet:
+        """Return the rest, in pieces of bounded size."""
+        pieces = (piece.without_fold(fold) for sample in self.samples for piece in sample.pieces())
+        rest = [piece for piece in pieces if piece.perspective.any()]
+        return replace(self, samples=rest, on_round=on_round, fold=fold)
+
+    def random(self, stage: str) -> np.random.Generator:
+        """Return a generator of this fold and stage alone, so that threads cannot reorder draws."""
+        fold = 0 if self.fold is None else 1 + self.fold
+        return np.random.default_rng([self.seed, fold, *stage.encode()])
+
+
+def dots_within(dots: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Return the dots that lie on a grid of this shape."""
+    return dots[((dots >= -0.5) & (dots < np.subtract(shape[::-1], 0.5))).all(axis=1)]
 
 
 def spans(length: int, longest: int) -> list[tuple[int, int]]:
@@ -91,36 +118,7 @@ def spans(length: int, longest: int) -> list[tuple[int, int]]:
     return [(k * length // count, (k + 1) * length // count) for k in range(count)]
 
 
-def turned(array: NDArray[Any], turn: int) -> NDArray[Any]:
-    """Apply a symmetry to the last two axes."""
-    array = array[..., :: -1 if turn & 2 else 1, :: -1 if turn & 1 else 1]
-    return array.swapaxes(-1, -2) if turn & 4 else array
-
-
-def views(
-    samples: Sequence[Sample], count: int, turns: int, random: np.random.Generator
-) -> Iterator[Sample]:
-    """Give `count` varied copies, spread evenly over the samples and the first `turns` turns."""
-    light = Light().given(len(samples))
-    for k in range(count):
-        index = k * len(samples) // count
-        yield samples[index].turned((k + k // turns) % turns).relit(random, light)
-
-
-def blanks(samples: Sequence[Sample], random: np.random.Generator) -> list[Sample]:
-    """Make small scenes with nothing in them, from darker to brighter than any pixel seen."""
-    first, side = samples[0], 16
-    pixels = first.planes.reshape(len(first.planes), -1)[:, :: max(1, first.weights.size // 2000)]
-    ranks = np.array([0, 0.1, 0.5, 0.9, 1, 1, 1]) * (pixels.shape[1] - 1)
-    tones = pixels[:, np.argsort(pixels[0])[ranks.astype(int)]]
-    tones[0] += (-1, 0, 0, 0, (tones[0, 2] - tones[0, 4]) / 2, 0, 1)
-    shape = (len(pixels), side * first.stride, side * first.stride)
-    return [
-        Sample(
-            (tone[:, None, None] + noise * random.normal(size=shape)).astype(np.float32),
-            np.ones((side, side), np.float32),
-            np.empty((0, 2)),
-        )
-        for tone in tones.T
-        for noise in (0, 0.03)
-    ]
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """Return at most `most` items, evenly spaced."""
+    count = min(most, len(items))
+    return [items[k * len(items) // count] for k in range(count)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mesa_vision.errors import InputError
 
-FEATURES = ('forest', 'sift', 'cnn')
+FEATURES = ('auto', 'dinov2', 'forest', 'cnn', 'sift')
 SOLVERS = ('dense', 'osqp')
 CRITERIA = ('count', 'mesa')
 
@@ -16,7 +16,7 @@ CRITERIA = ('count', 'mesa')
 class Settings:
     """Lengths are in pixels of the image; None leaves a value to the data."""
 
-    features: str = 'forest'
+    features: str = 'auto'
     solver: str = 'dense'
     object_size: float | None = None
     sigma: float | None = None

@@ -3,46 +3,45 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.encoders.kinds import Features
-from mesa_vision.counting.sample import spans
-from mesa_vision.counting.tone import Planes
+from mesa_vision.counting.encoders.base import Encoder, Likeness, Weights
+from mesa_vision.counting.prepare.preparation import WorkingFrame
+from mesa_vision.counting.sample import Sample, spans
 
 LARGEST_SIDE = 256
 """In points. A tile's filter responses then stay near the processor."""
 MOST_THREADS = 8
 
 
-def tiled_density(
-    features: Features,
-    planes_of: Callable[[tuple[slice, slice]], Planes],
-    weights: NDArray[np.float32],
-    stride: int,
-) -> NDArray[np.float32]:
-    """Return the density on a grid of points, given the planes of any box of pixels.
+def tiled_densities(
+    encoder: Encoder, weights: Sequence[Weights], image: WorkingFrame | Sample
+) -> tuple[NDArray[np.float32], Likeness | None]:
+    """Return an image's density for each set of weights, and its likeness to those of training.
 
-    Each tile carries a margin as wide as the features reach, so the result is that of one pass.
+    Each tile carries a margin as wide as the encoder reaches, so the result is that of one pass.
     """
-    density = np.empty(weights.shape, np.float32)
+    densities, stride = np.empty((len(weights), *image.perspective.shape), np.float32), image.stride
 
-    def fill(tile: tuple[tuple[int, int], ...]) -> None:
+    def fill(tile: tuple[tuple[int, int], ...]) -> Likeness | None:
         (top, bottom), (left, right) = tile
-        y, x = max(0, top - features.reach), max(0, left - features.reach)
-        below, beyond = bottom + features.reach, right + features.reach
-        planes = planes_of(np.s_[y * stride : below * stride, x * stride : beyond * stride])
-        wide = features.density(planes, weights[y:below, x:beyond])
-        density[top:bottom, left:right] = wide[top - y : bottom - y, left - x : right - x]
+        y, x = max(0, top - encoder.reach), max(0, left - encoder.reach)
+        below, beyond = bottom + encoder.reach, right + encoder.reach
+        planes = image.tile(np.s_[y * stride : below * stride, x * stride : beyond * stride])
+        encoding = encoder.encode(planes, image.perspective[y:below, x:beyond])
+        for density, each in zip(densities, weights):
+            wide = encoding.density(each)
+            density[top:bottom, left:right] = wide[top - y : bottom - y, left - x : right - x]
+        return encoding.likeness()
 
-    tiles = list(product(*(spans(length, LARGEST_SIDE) for length in weights.shape)))
+    tiles = list(product(*(spans(length, LARGEST_SIDE) for length in image.perspective.shape)))
     if len(tiles) == 1:
-        fill(tiles[0])
-    else:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
-            list(threads.map(fill, tiles))
-    return density
+        return densities, fill(tiles[0])
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+        found = [likeness for likeness in threads.map(fill, tiles) if likeness]
+    return densities, Likeness(*np.mean(found, axis=0)) if found else None

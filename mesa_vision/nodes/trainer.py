@@ -22,7 +22,7 @@ from mesa_vision.nodes.process import TrackedNode, cause, run, serve, spinning
 from mesa_vision.workflows.count_train import train_from_files
 
 if TYPE_CHECKING:
-    from mesa_vision.counting.train import Round
+    from mesa_vision.counting.progress import Round
 
 CANCEL_WAIT = 1.2
 """Seconds for a cancelled training to stop. After that it ends in the background."""

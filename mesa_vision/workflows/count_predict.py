@@ -17,7 +17,7 @@ from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.images import is_image, read_image
 from mesa_vision.data.outputs import write_array
-from mesa_vision.data.regions import check_regions, read_regions
+from mesa_vision.data.regions import read_regions
 from mesa_vision.data.sources import read_frames
 from mesa_vision.data.tables import stamp_text
 from mesa_vision.jobs import Jobs
@@ -49,10 +49,9 @@ def predict_from_files(
     """Return the table's header, and its rows as they are counted. None is an empty cell."""
     model = DensityModel.load(model_file)
     if regions:
-        model.regions = read_regions(regions)
+        model.regions, model.regions_source = read_regions(regions), str(regions)
     sequences = _sequences(inputs, options, densities, model.needs_order, jobs)
-    finish = partial(_numbers, dict(model.regions) if regions else {}, regions or '')
-    results = warning_of_doubts(count_sequences(model, sequences, finish, jobs, problems))
+    results = warning_of_doubts(count_sequences(model, sequences, _numbers, jobs, problems))
     return _header(list(model.regions)), (_row(result, len(model.regions)) for result in results)
 
 
@@ -67,14 +66,11 @@ def _header(regions: list[str]) -> list[str]:
 
 
 def _numbers(
-    given_regions: dict[str, Any],
-    regions_file: Path | str,
     _: Frame,
     density_file: Path | None,
     count: Count,
 ) -> list[_Estimate]:
     """Write the density, and return the estimate of the image and then of each region."""
-    check_regions(given_regions, count.size, regions_file)
     if density_file:
         write_array(density_file, count.density(), kind='a density')
     return [(count.total, count.low, count.high)] + [

@@ -6,5 +6,5 @@ from mesa_vision import DensityCounter
 
 @pytest.fixture(scope='session')
 def counter():
-    """A default counter of bright discs on a dark ground."""
-    return DensityCounter().fit(*scenes(range(6)))
+    """A forest that counts bright discs on a dark ground."""
+    return DensityCounter('forest').fit(*scenes(range(6)))

@@ -7,7 +7,6 @@ from scipy.optimize import minimize
 from mesa_vision import mesa_distance
 from mesa_vision.counting.mesa import learner
 from mesa_vision.counting.mesa.cells import DenseCells, SparseCells, pooled
-from mesa_vision.counting.mesa.distance import Box
 from mesa_vision.counting.mesa.learner import Example, Learner
 
 
@@ -27,7 +26,7 @@ def objective(examples, weights, regularisation):
 def optimum_with_every_box(examples, regularisation):
     k, n = examples[0].cells.features, len(examples)
     rows, bounds = [], []
-    for i, (cells, truth) in enumerate(examples):
+    for i, (cells, truth, _) in enumerate(examples):
         spans = (combinations(range(length + 1), 2) for length in truth.shape)
         for (top, bottom), (left, right), sign in product(*spans, (1, -1)):
             box = np.s_[top:bottom, left:right]
@@ -82,6 +81,20 @@ def test_one_hot_cells_equal_dense_ones():
     codes, weights = random.integers(4, size=(2, 7, 10), dtype=np.uint32), random.random((7, 10))
     one_hot = np.concatenate(np.eye(4)[codes], axis=2) * weights[..., None]
     sparse, dense = SparseCells.pool(codes, 4, weights, 3), DenseCells(pooled(one_hot, 3))
-    w, box = random.normal(size=8), Box(1, 1, 3, 4, 0)
+    w, signs = random.normal(size=8), random.integers(-1, 2, (3, 4)).astype(np.float32)
     assert sparse.density(w) == pytest.approx(dense.density(w), abs=1e-5)
-    assert sparse.box_sum(box) == pytest.approx(dense.box_sum(box), abs=1e-5)
+    assert sparse.signed_sum(signs) == pytest.approx(dense.signed_sum(signs), abs=1e-5)
+
+
+def test_windows_count_as_images_of_their_own():
+    (whole,) = problem(2, images=1, shape=(6, 8))
+    boxes = [np.s_[y : y + 3, x : x + 4] for y in (0, 3) for x in (0, 4)]
+    parts = [Example(DenseCells(whole.cells.values[box]), whole.truth[box]) for box in boxes]
+    together, apart = (Learner(e).fit(1, epsilon=0) for e in ([whole._replace(window=4)], parts))
+    assert together == pytest.approx(apart, abs=0.01)
+
+
+def test_a_learner_that_does_not_converge_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(learner, 'MOST_ROUNDS', 2)
+    Learner(problem(1, images=6, shape=(20, 20), features=30)).fit(1)
+    assert 'did not converge in 2 rounds' in caplog.text

@@ -14,10 +14,10 @@ torch = pytest.importorskip('torch')
 
 @pytest.fixture(scope='module')
 def trained():
-    from mesa_vision.counting.encoders import network_training
+    from mesa_vision.counting.encoders.cnn import constants
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(network_training, 'STEPS', (150, 150))
+        patch.setattr(constants, 'STEPS', (150, 150))
         return DensityCounter('cnn').fit(*scenes(range(5)))
 
 
@@ -27,11 +27,11 @@ def test_learns_to_count(trained):
 
 def test_the_graph_computes_what_pytorch_does():
     from mesa_vision.backbones.onnx_runner import Network
-    from mesa_vision.counting.encoders.network_layers import DensityNetwork
+    from mesa_vision.counting.encoders.cnn.network import DensityNetwork
 
     network, planes = DensityNetwork(3), torch.randn(1, 3, 40, 52)
     expected = network(planes).detach().numpy()
-    assert Network(network.export()[0])(planes.numpy()) == pytest.approx(expected, abs=1e-4)
+    assert Network(network.graph())(planes.numpy()) == pytest.approx(expected, abs=1e-4)
 
 
 def test_tiles_give_the_density_of_one_pass(trained, monkeypatch):

@@ -1,1 +1,1 @@
-"""The pixel features that a density can be learnt over."""
+"""Encoders: from an image to a vector x(p) at each point, over which a density is learnt."""

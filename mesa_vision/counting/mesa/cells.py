@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.compiled import compiled
-from mesa_vision.counting.mesa.distance import Box
 
 Floats = NDArray[np.float64]
 
@@ -24,8 +23,8 @@ class Cells(Protocol):
     def density(self, weights: Floats) -> NDArray[Any]:
         """Return w'x for each cell."""
 
-    def box_sum(self, box: Box) -> Floats:
-        """Return the sum of x over a box of cells."""
+    def signed_sum(self, signs: NDArray[np.float32]) -> Floats:
+        """Return the sum of x times each cell's sign."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,8 @@ class DenseCells:
         flat = self.values.reshape(-1, self.features) @ weights.astype(self.values.dtype)
         return np.reshape(flat, self.values.shape[:2])
 
-    def box_sum(self, box: Box) -> Floats:
-        inside = self.values[box.top : box.bottom, box.left : box.right]
-        return np.asarray(inside.sum(axis=(0, 1), dtype=np.float64))
+    def signed_sum(self, signs: NDArray[np.float32]) -> Floats:
+        return np.asarray(signs.ravel() @ self.values.reshape(-1, self.features), np.float64)
 
 
 @dataclass(frozen=True)
@@ -72,9 +70,9 @@ class SparseCells:
     def density(self, weights: Floats) -> NDArray[Any]:
         return np.reshape(_multiply(self.starts, self.indices, self.amounts, weights), self.shape)
 
-    def box_sum(self, box: Box) -> Floats:
+    def signed_sum(self, signs: NDArray[np.float32]) -> Floats:
         total = np.zeros(self.features)
-        _accumulate(self.starts, self.indices, self.amounts, self.shape[1], *box[:4], total)
+        _accumulate(self.starts, self.indices, self.amounts, signs.ravel(), total)
         return total
 
 
@@ -121,17 +119,8 @@ def _multiply(starts: Any, indices: Any, amounts: Any, weights: Floats) -> Float
 
 
 @compiled()
-def _accumulate(
-    starts: Any,
-    indices: Any,
-    amounts: Any,
-    columns: int,
-    top: int,
-    left: int,
-    bottom: int,
-    right: int,
-    total: Floats,
-) -> None:
-    for y in range(top, bottom):
-        for k in range(starts[y * columns + left], starts[y * columns + right]):
-            total[indices[k]] += amounts[k]
+def _accumulate(starts: Any, indices: Any, amounts: Any, signs: Any, total: Floats) -> None:
+    for row, sign in enumerate(signs):
+        if sign:
+            for k in range(starts[row], starts[row + 1]):
+                total[indices[k]] += sign * amounts[k]

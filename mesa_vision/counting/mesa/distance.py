@@ -50,6 +50,17 @@ def worst_boxes(difference: ArrayLike, floor: float = 0.0) -> tuple[Box, Box]:
     return boxes[0], boxes[1]
 
 
+def worst_signs(difference: Floats, window: int) -> NDArray[np.float32]:
+    """Cut an array into windows, and mark each one's worst box with the sign of its sum.
+
+    The marks times the array then add up to the sum of the windows' MESA distances. The answer
+    has a second layer, which marks each window's worst box of the other sign.
+    """
+    signs = np.zeros((2, *difference.shape), np.float32)
+    _mark_windows(np.ascontiguousarray(difference, np.float64), window, signs)
+    return signs
+
+
 def _prepare(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats, int, bool]:
     """Integrate first - second, turned if it is tall: the search is quadratic in the rows."""
     f, g = np.asarray(first), np.asarray(second)
@@ -65,6 +76,24 @@ def _prepare(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats, int, 
     if not np.isfinite(table[-1, -1]):
         raise InputError('MESA needs finite values, but an array holds NaN or infinity')
     return table, radii, block, turned
+
+
+@compiled()
+def _mark_windows(difference: Floats, window: int, signs: NDArray[np.float32]) -> None:
+    height, width = difference.shape
+    down, across = -(-height // window), -(-width // window)
+    for k in range(down * across):
+        top, bottom = k // across * height // down, (k // across + 1) * height // down
+        left, right = k % across * width // across, (k % across + 1) * width // across
+        part = difference[top:bottom, left:right].copy()
+        block = max(2, int(0.55 * len(part) ** 0.5))
+        table, radii = np.empty((len(part) + 1, right - left + 1)), np.empty(len(part) + 1)
+        _integrate(part, np.zeros_like(part), block, table, radii)
+        above, below = _search(table, radii, block, 1, 0.0), _search(table, radii, block, -1, 0.0)
+        for sign, (_, a, b) in (1, above), (-1, below):
+            _, first, last = _rise(table[a], table[b], sign)
+            layer = int((above[0] >= below[0]) != (sign == 1))
+            signs[layer, top + a : top + b, left + first : left + last] = sign
 
 
 @compiled()

@@ -98,14 +98,16 @@ class OsqpProgram(Program):
         import osqp
         from scipy import sparse
 
-        features, slacks = len(self.weights), len(self.slacks)
+        # The best weights are a mix of the cuts, of which there are often far fewer than features.
+        basis, rows = np.linalg.qr(self.rows.T)
+        features, slacks = len(rows), len(self.slacks)
         # In units that give the objective a slope of 1 in each slack, whatever the regularisation.
         unit = np.sqrt(regularisation)
         solver = osqp.OSQP()
         solver.setup(
             P=sparse.diags(np.repeat([2.0, 0.0], [features, slacks]), format='csc'),
             q=np.repeat([0.0, 1.0], [features, slacks]),
-            A=sparse.csc_matrix(np.hstack([self.rows * unit, -np.eye(slacks)[self.owners]])),
+            A=sparse.csc_matrix(np.hstack([rows.T * unit, -np.eye(slacks)[self.owners]])),
             l=np.full(len(self.bounds), -np.inf),
             u=self.bounds,
             eps_abs=1e-4,
@@ -113,11 +115,11 @@ class OsqpProgram(Program):
             verbose=False,
         )
         solver.warm_start(
-            x=np.concatenate([self.weights / unit, self.slacks]),
+            x=np.concatenate([self.weights @ basis / unit, self.slacks]),
             y=self.multipliers / regularisation,
         )
         solution = solver.solve(raise_error=False)
-        self.weights = solution.x[:features] * unit
+        self.weights = basis @ solution.x[:features] * unit
         self.multipliers = solution.y * regularisation
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.tone import Planes
+from mesa_vision.counting.prepare.colour import Planes
 
 DRIFT = 0.002
 """How far the background may move in one frame, in standard deviations of the intensity.
@@ -17,12 +17,7 @@ class History:
     """The previous frame, and a running median that starts from the training frames' median."""
 
     def __init__(self, background: NDArray[np.float32]) -> None:
-        self._start = background
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget every frame seen."""
-        self._previous = self._background = self._start
+        self._previous = self._background = background
 
     def update(self, intensity: NDArray[np.float32]) -> Planes:
         """Return the absolute differences from the previous frame and from the background."""

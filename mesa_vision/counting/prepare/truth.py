@@ -39,7 +39,7 @@ def at_dots(grid: NDArray[Any], dots: NDArray[Any]) -> NDArray[Any]:
 
 
 def rescale_dots(
-    dots: NDArray[np.float64], size: tuple[int, int], new_size: tuple[int, int]
+    dots: NDArray[np.float64], size: tuple[int, int], new_size: tuple[float, float]
 ) -> NDArray[np.float64]:
     """Return where dots lie once their image of (width, height) is resized."""
     return np.asarray((dots + 0.5) * np.divide(new_size, size) - 0.5)

@@ -1,0 +1,1 @@
+"""A small network trained from scratch with PyTorch, and run without it."""

@@ -1,0 +1,47 @@
+"""Every setting of the DINOv2 encoder."""
+
+# The backbone. Saved models depend on these.
+STRIDE = 7
+"""Half a patch: each token gives 2×2 points."""
+DEPTHS = 3, 5, 7
+"""Tokens are read after this many blocks. Early ones serve plain objects, and late ones people."""
+TILE = 16
+"""The most tokens along a side of a tile. Attention does not reach beyond a tile."""
+LEVELS = 16
+"""Normalised tokens are kept as bytes, in this many steps to a standard deviation."""
+KNOTS = -7.0, -5.0, -3.5, -2.5, -1.5, 0.0, 2.0
+"""The heads' outputs at which the MESA learner sets a weight."""
+REACH = 4
+
+# The working scale.
+GAP_PIXELS, OBJECT_PIXELS = 22.0, 8.0
+"""Neighbouring dots are put at least this far apart, and objects made at least this wide."""
+TOKENS = 1000, 4000
+"""The fewest and the most for an image."""
+TOKENS_PER_DOT = 30
+"""Images with very many dots may exceed that."""
+LARGEST_SCALE = 2.5
+
+# Augmentation.
+COPIES = 224
+MOST_EFFORT = 2.5
+"""`COPIES` and `STEPS` are for 16 images. They grow with the root of their number, up to this."""
+COPY_SIDES = range(24, 33)
+"""In tokens. They give tiles of all the sizes that images are cut into."""
+
+# The heads.
+COMPONENTS = 256
+"""The tokens are reduced to this many principal components."""
+COMPONENT_TOKENS = 6000
+WIDTHS = 96, 64
+STEPS = 500
+BATCH, WINDOW = 8, 12
+"""Each step takes this many windows, of this many tokens a side."""
+RATE, DECAY = 0.01, 0.3
+SPREAD = 1.0
+"""The σ of the target, in points."""
+
+# The MESA learner, and familiarity.
+REGULARISATIONS = 0.03, 0.3
+STORED_PATCHES = 1600
+QUERIED_PATCHES = 300

@@ -1,0 +1,98 @@
+"""A small network from tokens to a density, and its training, in numpy.
+
+A 1×1 and a 3×3 convolution, each with a ReLU, lead to 2×2 outputs z for each token. The density
+is softplus(z), which the Poisson likelihood drives to almost exactly 0 on the background.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from mesa_vision.counting.encoders.dinov2.constants import DECAY, RATE, WIDTHS
+from mesa_vision.counting.progress import OnRound, Round
+
+Array = NDArray[np.float32]
+NEIGHBOURS = list(product(range(3), range(3)))
+
+
+class Head(NamedTuple):
+    """Each layer's matrix and bias."""
+
+    mix: Array
+    mix_bias: Array
+    spatial: Array
+    spatial_bias: Array
+    output: Array
+    output_bias: Array
+
+    def __call__(self, inputs: Array) -> Array:
+        """From (rows + 2, columns + 2, channels) inputs to (2 rows, 2 columns) outputs."""
+        return self.forward(inputs[None])[0][0]
+
+    def forward(self, inputs: Array) -> tuple[Array, tuple[Array, Array, Array]]:
+        """Return a batch's outputs, and the values on the way that the gradients need."""
+        batch, rows, columns = len(inputs), inputs.shape[1] - 2, inputs.shape[2] - 2
+        mixed = np.maximum(inputs.reshape(-1, len(self.mix)) @ self.mix + self.mix_bias, 0)
+        mixed = mixed.reshape(*inputs.shape[:3], -1)
+        around = np.concatenate(
+            [mixed[:, y : y + rows, x : x + columns] for y, x in NEIGHBOURS], -1
+        )
+        around = around.reshape(-1, len(self.spatial))
+        hidden = np.maximum(around @ self.spatial + self.spatial_bias, 0)
+        z = (hidden @ self.output + self.output_bias).reshape(batch, rows, columns, 2, 2)
+        return z.swapaxes(2, 3).reshape(batch, 2 * rows, 2 * columns), (mixed, around, hidden)
+
+    def gradients(self, inputs: Array, truth: Array, counted: Array) -> Head:
+        """Differentiate Σ counted · (density - truth · log density)."""
+        z, (mixed, around, hidden) = self.forward(inputs)
+        batch, rows, columns = len(z), z.shape[1] // 2, z.shape[2] // 2
+        z = np.maximum(z, -30)
+        by_z = counted * (1 - truth / softplus(z)) * expit(z)
+        by_z = by_z.reshape(batch, rows, 2, columns, 2).swapaxes(2, 3).reshape(-1, 4)
+        by_hidden = (by_z @ self.output.T) * (hidden > 0)
+        by_mixed = np.zeros_like(mixed)
+        for (y, x), kernel in zip(NEIGHBOURS, np.split(self.spatial, len(NEIGHBOURS))):
+            by_mixed[:, y : y + rows, x : x + columns] += (by_hidden @ kernel.T).reshape(
+                batch, rows, columns, -1
+            )
+        by_mixed = (by_mixed * (mixed > 0)).reshape(-1, mixed.shape[-1])
+        layers = (inputs.reshape(len(by_mixed), -1), by_mixed), (around, by_hidden), (hidden, by_z)
+        return Head(*(each for given, by in layers for each in (given.T @ by, by.sum(axis=0))))
+
+
+def softplus(z: Array) -> Array:
+    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))))
+
+
+def new_head(channels: int, mean_density: float, random: np.random.Generator) -> Head:
+    """Make a head that gives about the mean density everywhere."""
+    first, second = WIDTHS
+    values = (
+        random.normal(0, channels**-0.5, (channels, first)),
+        np.zeros(first),
+        random.normal(0, (9 * first) ** -0.5, (9 * first, second)),
+        np.zeros(second),
+        random.normal(0, 0.05, (second, 4)),
+        np.full(4, np.log(mean_density + 1e-6)),
+    )
+    return Head(*(each.astype(np.float32) for each in values))
+
+
+def train_head(head: Head, batches: Iterator[list[Array]], steps: int, on_round: OnRound) -> None:
+    """Improve a head in place by AdamW, on batches of inputs, truths and counted points."""
+    means, squares = ([np.zeros_like(values) for values in head] for _ in range(2))
+    for step, batch in zip(range(1, steps + 1), batches):
+        on_round(Round('head', step))
+        rate = RATE * min(step / 20, 1 - (step - 1) / steps)
+        unbiased = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        for values, gradient, mean, square in zip(head, head.gradients(*batch), means, squares):
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient * gradient - square)
+            values *= 1 - rate * DECAY * (values.ndim > 1)
+            values -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)

@@ -1,0 +1,213 @@
+"""Encode augmented copies once, and train a head on them for each fold."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.backbones.dinov2 import fetch_weights
+from mesa_vision.counting import augment
+from mesa_vision.counting.encoders.base import DenseEncoding, Encoding, Trainer, Weights
+from mesa_vision.counting.encoders.dinov2 import constants
+from mesa_vision.counting.encoders.dinov2.backbone import PATCH, Backbone, Tokens
+from mesa_vision.counting.encoders.dinov2.encoder import (
+    Dinov2,
+    head_inputs,
+    project,
+    side_inputs,
+    split_by_output,
+    unit,
+)
+from mesa_vision.counting.encoders.dinov2.head import Array, Head, new_head, train_head
+from mesa_vision.counting.folds import FOLDS
+from mesa_vision.counting.prepare.truth import at_dots
+from mesa_vision.counting.progress import OnRound, Round, in_threads
+from mesa_vision.counting.sample import Sample, TrainingSet, spread
+
+if TYPE_CHECKING:
+    from mesa_vision.counting.prepare.object_size import Objects
+
+
+class Effort(NamedTuple):
+    copies: int
+    steps: int
+    batch: int
+
+
+@dataclass(frozen=True)
+class Copy:
+    """An augmented crop, whose pixels have given way to its tokens."""
+
+    sample: Sample
+    tokens: Tokens
+    sides: Array
+    zoom: float
+    """Its logarithm."""
+
+    def at_dots(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Return the rows of a (rows, columns, channels) array over the tokens that hold a dot."""
+        return at_dots(values, self.sample.counted_dots / 2 - 0.25)
+
+
+class Dinov2Trainer(Trainer):
+    """The final encoder averages the folds' heads, so cross-validation costs no extra training."""
+
+    regularisations: ClassVar[Sequence[float]] = constants.REGULARISATIONS
+
+    @staticmethod
+    def working_scale(objects: Objects) -> tuple[float, int]:
+        """Spend tokens by the dots, whatever the resolution: more where they lie close."""
+        fewest, most = constants.TOKENS
+        most = max(most, constants.TOKENS_PER_DOT * int(objects.per_image))
+        least, largest = (
+            PATCH * math.sqrt(n / math.prod(objects.image_size)) for n in (fewest, most)
+        )
+        wanted = max(constants.GAP_PIXELS / objects.gap, constants.OBJECT_PIXELS / objects.width)
+        return min(max(wanted, least), largest, constants.LARGEST_SCALE), constants.STRIDE
+
+    def start(self, data: TrainingSet) -> None:
+        self.backbone = self.new_backbone(data)
+        self.copies = self._encoded_copies(data, self.effort(len(data.samples)).copies)
+        self.projection = _principal_components(self.copies, data.random('components'))
+        self.inputs = [
+            head_inputs(project(c.tokens, self.projection), c.sides).astype(np.float16)
+            for c in self.copies
+        ]
+        self.zoom = _zoom_regression(self.copies, self.inputs)
+        self.heads = in_threads(
+            lambda k, report: self._head(data, k, report), range(FOLDS), data.on_round
+        )
+
+        # A head is too sure of what it has seen, so the weights are fitted on what it has not.
+        self.unseen = []
+        for copy, inputs in zip(self.copies, self.inputs):
+            outputs = np.zeros(copy.sample.folds.shape, np.float32)
+            for fold in np.unique(copy.sample.folds):
+                np.copyto(
+                    outputs,
+                    self.heads[fold](inputs.astype(np.float32)),
+                    where=copy.sample.folds == fold,
+                )
+            self.unseen.append(split_by_output(outputs[None]))
+
+    def new_backbone(self, data: TrainingSet) -> Backbone:
+        return Backbone.build(fetch_weights(), data.colours)
+
+    def effort(self, images: int) -> Effort:
+        """Work harder with more images, but far less than in proportion."""
+        share = min((images / 16) ** 0.5, constants.MOST_EFFORT)
+        copies = int(constants.COPIES * max(share, 0.3))
+        return Effort(copies, int(constants.STEPS * max(share, 0.6)), constants.BATCH)
+
+    def _encoded_copies(self, data: TrainingSet, count: int) -> list[Copy]:
+        """Spread copies evenly over the samples. Those of one do not depend on the others."""
+        owners = [index * len(data.samples) // count for index in range(count)]
+        names = {k: zlib.crc32(data.samples[k].planes[0, ::8, ::8].tobytes()) for k in set(owners)}
+
+        def work(index: int, on_round: OnRound) -> Copy:
+            on_round(Round('encoding', index))
+            owner = owners[index]
+            random = data.random(f'copy {index - owners.index(owner)} of {names[owner]}')
+            sides = 2 * constants.WINDOW, 2 * int(random.choice(constants.COPY_SIDES))
+            copy, zoom = augment.from_a_moving_camera(data.samples[owner], data, sides, random)
+            tokens = self.backbone.tokens(copy.planes, threads=1)
+            beside = side_inputs(copy.planes[len(data.colours.mixing) :], copy.perspective)
+            return Copy(replace(copy, planes=np.empty((0, 0, 0))), tokens, beside, zoom)
+
+        return in_threads(work, range(count), data.on_round)
+
+    def cell_side(self, data: TrainingSet) -> int:
+        return 4
+
+    def learn(self, data: TrainingSet) -> tuple[Dinov2, Weights]:
+        heads = self.heads if data.fold is None else [self.heads[data.fold]]
+        usual = sorted(range(len(self.copies)), key=lambda k: abs(self.copies[k].zoom))
+        random, patches = data.random('patches'), []
+        for index in usual[: len(usual) // 2]:
+            seen = self.inputs[index][1:-1, 1:-1, : len(self.zoom) - 1][
+                self.copies[index].sample.folds[::2, ::2] != data.fold
+            ]
+            patches.append(random.permutation(seen)[: 4 * constants.STORED_PATCHES // len(usual)])
+        stored = random.permutation(np.concatenate(patches))[: constants.STORED_PATCHES]
+        encoder = Dinov2(
+            self.backbone, self.projection, heads, unit(stored.astype(np.float32)), self.zoom
+        )
+        return encoder, np.ones(encoder.features, np.float32)
+
+    def examples(self, encoder: Dinov2, data: TrainingSet) -> Iterator[tuple[Encoding, Sample]]:
+        for copy, values in zip(self.copies, self.unseen):
+            sample = copy.sample.without_fold(data.fold)
+            if sample.perspective.any():
+                yield DenseEncoding(values * (sample.perspective > 0)), sample
+
+    def _head(self, data: TrainingSet, fold: int, on_round: OnRound) -> Head:
+        random, side, shown = data.random(f'head {fold}'), constants.WINDOW, []
+        for copy, inputs in zip(self.copies, self.inputs):
+            sample = copy.sample.without_fold(fold)
+            if sample.perspective.any():
+                counted = (sample.perspective > 0).astype(np.float32)
+                flat = replace(sample, perspective=counted)
+                shown.append((inputs, flat.truth(constants.SPREAD, data.leak), counted))
+
+        effort = self.effort(len(data.samples))
+
+        def batches() -> Iterator[list[Array]]:
+            while shown:
+                batch = []
+                for index in random.integers(len(shown), size=effort.batch):
+                    inputs, truth, counted = shown[index]
+                    room = np.array(truth.shape) // 2 - side
+                    y, x = np.clip(random.integers(-side // 3, room + side // 3), 0, room)
+                    points = np.s_[2 * y : 2 * (y + side), 2 * x : 2 * (x + side)]
+                    batch.append(
+                        (inputs[y : y + side + 2, x : x + side + 2], truth[points], counted[points])
+                    )
+                yield [np.array(part, np.float32) for part in zip(*batch)]
+
+        mean = sum(truth.mean() for _, truth, _ in shown) / max(1, len(shown))
+        head = new_head(self.inputs[0].shape[2], mean, random)
+        train_head(head, batches(), effort.steps, on_round)
+        return head
+
+
+def _principal_components(copies: Sequence[Copy], random: np.random.Generator) -> Array:
+    """Return the projection, from tokens of which nearly half hold a dot, however rare dots are."""
+    each = 1 + constants.COMPONENT_TOKENS // len(copies)
+    anywhere = np.concatenate(
+        [random.choice(c.tokens.reshape(-1, c.tokens.shape[2]), each) for c in copies]
+    )
+    dotted = random.permutation(np.concatenate([copy.at_dots(copy.tokens) for copy in copies]))
+    tokens = np.concatenate([anywhere, dotted[: len(anywhere) * 3 // 4]]).astype(np.float32)
+    mean, deviation = tokens.mean(axis=0), tokens.std(axis=0) + 1
+    tokens = (tokens - mean) / deviation
+    variances, axes = np.linalg.eigh(tokens.T @ tokens / len(tokens))
+    variances = np.maximum(variances[-constants.COMPONENTS :], 1e-3)
+    # Half of a whitening: the weak components are learnt sooner, and their noise is not blown up.
+    axes = axes[:, -constants.COMPONENTS :] / variances**0.25 / np.sqrt(np.mean(variances**0.5))
+    matrix = axes / deviation[:, None]
+    return np.vstack([matrix, -mean @ matrix]).astype(np.float32)
+
+
+def _zoom_regression(copies: Sequence[Copy], inputs: Sequence[NDArray[Any]]) -> Array:
+    """Regress each copy's zoom on its tokens at the dots, scaled so that it does not fall short."""
+    rows, zooms = [], []
+    for copy, each in zip(copies, inputs):
+        for row in spread(list(copy.at_dots(each[1:-1, 1:-1, : constants.COMPONENTS])), 30):
+            rows.append(np.append(row, 1))
+            zooms.append(copy.zoom)
+    x, y = (
+        np.array(rows, np.float32).reshape(-1, constants.COMPONENTS + 1),
+        np.array(zooms, np.float32),
+    )
+    weights = np.linalg.solve(x.T @ x + (100 + len(x) / 20) * np.eye(x.shape[1]), x.T @ y)
+    slope = (x @ weights) @ y / (y @ y + 1e-9)
+    return np.asarray(weights / max(slope, 0.3), np.float32)
+
+
+TRAINER = Dinov2Trainer

@@ -1,0 +1,1 @@
+"""The leaves of boosted trees over a filter bank: the fastest encoder."""

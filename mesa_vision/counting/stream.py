@@ -1,0 +1,151 @@
+"""From each frame of a sequence to its count, its interval and its status."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.camera.frame import Frame, Image
+from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR, Count
+from mesa_vision.counting.encoders.base import Likeness
+from mesa_vision.counting.prepare.colour import is_grey
+from mesa_vision.counting.prepare.geometry import size_of
+from mesa_vision.counting.prepare.preparation import Picture, left_image
+from mesa_vision.counting.prepare.statistics import MANY_POINTS
+from mesa_vision.counting.regions import polygon_sums
+from mesa_vision.counting.resolution import shows_more_or_less
+from mesa_vision.counting.tiles import tiled_densities
+from mesa_vision.counting.trust.blank import is_blank, why_no_view
+from mesa_vision.counting.trust.familiarity import NO_COLOUR, measures_of, with_likeness
+from mesa_vision.data.regions import check_regions
+from mesa_vision.errors import InputError, NoView
+
+if TYPE_CHECKING:
+    from mesa_vision.counting.model import DensityModel
+
+GREY, BURNT_OUT = 'grey', 'burnt_out'
+"""The variants of a model's encoder and weights."""
+NEWLY_SATURATED = 0.005
+"""A frame is burnt out if this much more of it is white than of the training frames."""
+
+
+class _Density(NamedTuple):
+    grid: NDArray[np.float32]
+    depth: NDArray[np.float32] | None = None
+    likeness: Likeness | None = None
+
+
+class CountStream:
+    """Counts the frames of one sequence, in order."""
+
+    def __init__(self, model: DensityModel) -> None:
+        self.model = model
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the frames so far."""
+        self._history = self.model.preparation.history()
+
+    def update(self, frame: Frame) -> Count:
+        """Count the next frame. One that cannot be read, or does not fit, raises InputError."""
+        model, preparation, image = self.model, self.model.preparation, left_image(frame)
+        zooms = preparation.geometry.zooms(frame, size_of(image))
+        if len(zooms) > 1 and model.texture:
+            zooms = [model.texture.likelier(preparation, image, zooms)]
+        picture = preparation.picture(image, zooms[0])
+
+        blank = is_blank(picture, preparation.colours)
+        if cause := why_no_view(picture, blank, model.ground):
+            return self._no_view(image, cause)
+        if blank:
+            return self._count(image, _Density(np.zeros((1, 1), np.float32)))
+
+        try:
+            density = self._density(frame, picture)
+        except NoView as error:
+            return self._no_view(image, str(error))
+        if len(zooms) > 1 and density.likeness:
+
+            def judge(part: Image) -> Likeness | None:
+                return self._density(frame, picture._replace(image=part, zoom=zooms[1])).likeness
+
+            if shows_more_or_less(picture, zooms[1], density.grid, density.likeness, judge):
+                picture = preparation.picture(image, zooms[1])
+                density = self._density(frame, picture)
+        return self._count(image, density, *self._unlikeness(picture, density.likeness))
+
+    def _density(self, frame: Frame, picture: Picture) -> _Density:
+        model, regressor = self.model, self.model.regressor
+        working = model.preparation.working(frame, picture, self._history)
+        if working.colours.colour and is_grey(picture.image):
+            if GREY in model.variants:
+                regressor = model.variants[GREY]
+                working = replace(working, colours=working.colours.without_colour())
+            elif picture.image.ndim == 2 and not regressor.encoder.versatile:
+                raise InputError(
+                    'this image is grey, but the model tells its objects by their colour'
+                )
+        elif BURNT_OUT in model.variants and model.familiarity:
+            saturated = picture.statistics.saturated(picture.white)
+            if saturated > model.familiarity.highest('saturated') + NEWLY_SATURATED:
+                regressor = model.variants[BURNT_OUT]
+        (grid,), likeness = tiled_densities(regressor.encoder, [regressor.weights], working)
+        return _Density(grid, working.depth, likeness)
+
+    def _unlikeness(self, picture: Picture, likeness: Likeness | None) -> tuple[float, str]:
+        familiarity, preparation = self.model.familiarity, self.model.preparation
+        if familiarity is None:
+            return 0.0, ''
+        grey = is_grey(picture.image)
+
+        def judged(picture: Picture) -> tuple[float, str]:
+            return familiarity.judge(with_likeness(measures_of(picture, not grey), likeness))
+
+        unlikeness, reason = judged(picture)
+        if reason:  # In a sparse scene, a quick look may have hit or missed the few things in it.
+            unlikeness, reason = judged(
+                preparation.picture(picture.image, picture.zoom, MANY_POINTS)
+            )
+        if grey and preparation.colours.colour:
+            return max(unlikeness, 1.01), NO_COLOUR
+        return unlikeness, reason
+
+    def _count(
+        self, image: Image, density: _Density, unlikeness: float = 0.0, reason: str = ''
+    ) -> Count:
+        model, size, grid = self.model, size_of(image), density.grid
+        # Clipping each point at 0 would bias an empty scene upward, so only sums are floored.
+        total = float(grid.sum(dtype=np.float64))
+        if not math.isfinite(total):
+            raise InputError('the density is not finite: the pixels are far outside their range')
+        if total <= 0:
+            total, grid = 0.0, np.zeros_like(grid)
+        geometry = model.preparation.geometry
+        drawn_on = (geometry.size if model.given_regions is None else None) or size
+        check_regions(model.regions, drawn_on, model.regions_source)
+        sums = polygon_sums(grid, list(model.regions.values()), drawn_on)
+        regions = {name: max(0.0, value) for name, value in zip(model.regions, sums)}
+        around = model.interval.around if model.interval else lambda _: (math.nan, math.nan)
+        return Count(
+            total,
+            regions,
+            grid,
+            density.depth,
+            size,
+            geometry.mask_at(size),
+            *around(total),
+            region_intervals={name: around(value) for name, value in regions.items()},
+            status=UNFAMILIAR if reason else OK,
+            reason=reason,
+            unlikeness=unlikeness,
+        )
+
+    def _no_view(self, image: Image, cause: str) -> Count:
+        regions, nothing = dict.fromkeys(self.model.regions, math.nan), np.zeros((1, 1), np.float32)
+        return Count(
+            math.nan, regions, nothing, None, size_of(image), None, status=NO_VIEW, reason=cause
+        )

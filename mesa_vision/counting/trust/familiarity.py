@@ -1,0 +1,115 @@
+"""Whether a frame is like those of training, by measures that each name a likely cause."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mesa_vision.counting.encoders.base import Likeness
+from mesa_vision.counting.prepare.preparation import Picture
+
+LIGHT = 'the light differs from that of training'
+NOISE = 'it is noisier than the training images'
+BLUR = 'it is more blurred than the training images'
+SIZE = 'things look larger or smaller than in training'
+SCENE = 'it shows a scene unlike those of training'
+NO_COLOUR = 'it is grey, but the training images had colour'
+DEVIATIONS = 3.5
+"""How many standard deviations of the training frames a measure may stray, beside its tolerance."""
+Measures = dict[str, float]
+
+
+class Check(NamedTuple):
+    reason: str
+    tolerance: float
+    side: int = 0
+    """1 if only a rise is harmful, -1 if only a fall, and 0 if either is."""
+
+
+# The first check that fails gives the reason.
+CHECKS = {
+    'gain': Check(LIGHT, 1.05),
+    'saturated': Check(LIGHT, 0.25, 1),
+    'noise': Check(NOISE, 0.7, 1),
+    'sharpness': Check(BLUR, 0.55, -1),
+    'zoom': Check(SIZE, 0.4),
+    'fineness': Check(SIZE, 0.35),
+    'shadows': Check(SCENE, 0.5),
+    'median': Check(SCENE, 0.5),
+    'contrast': Check(SCENE, 1.2, 1),
+    'blue': Check(SCENE, 0.1),
+    'red': Check(SCENE, 0.1),
+    'distance': Check(SCENE, 0.03, 1),
+}
+
+
+def measures_of(picture: Picture, colour: bool) -> Measures:
+    """Describe a picture once its exposure is undone. Most measures are logarithms."""
+    statistics, white = picture.statistics, picture.white * picture.gain
+    variogram = statistics.variogram / white**2 + 1e-6
+    near, middle, far = variogram.mean(axis=0)[1:4] - (statistics.noise / white) ** 2
+    measures = {
+        'gain': math.log(picture.gain),
+        'saturated': statistics.saturated(picture.white),
+        'noise': math.log(statistics.noise / white + 1.5 / 255),
+        'sharpness': math.log(min(variogram[:, 0] / variogram[:, 2])),
+        'shadows': math.log(max(statistics.levels[0], 0) / white + 0.04),
+        'median': math.log(max(statistics.levels[2], 0) / white + 0.04),
+        'contrast': math.log(max(middle, 1e-5)),
+    }
+    if min(near, far) > (statistics.noise / white) ** 2:  # Else there is little but noise to judge.
+        measures['fineness'] = math.log(near / far)
+    if colour:
+        blue, green, red = np.maximum(statistics.colour, 0) / white + 0.02
+        measures |= {'blue': blue / (blue + green + red), 'red': red / (blue + green + red)}
+    return measures
+
+
+def with_likeness(measures: Measures, likeness: Likeness | None) -> Measures:
+    """Add what an encoder says of the frame. Its own judgement of size replaces the texture's."""
+    if likeness is None:
+        return measures
+    return {name: v for name, v in measures.items() if name != 'fineness'} | likeness._asdict()
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """The mean and the standard deviation of each measure, over frames like those of training."""
+
+    means: Measures
+    spreads: Measures
+
+    def __post_init__(self) -> None:
+        values = [*self.means.values(), *self.spreads.values()]
+        if set(self.means) != set(self.spreads) or not all(map(math.isfinite, values)):
+            raise ValueError('the measures of the training frames are not valid')
+
+    @classmethod
+    def learn(cls, frames: Sequence[Mapping[str, float]]) -> Familiarity:
+        """Take measures of any frames. Each may lack some."""
+        means, spreads = {}, {}
+        for name in CHECKS:
+            if values := [frame[name] for frame in frames if name in frame]:
+                means[name] = float(np.mean(values))
+                # A few frames understate how much the next may differ.
+                spreads[name] = math.sqrt(np.var(values) * (1 + 2 / len(values)))
+        return cls(means, spreads)
+
+    def highest(self, name: str) -> float:
+        """Return about the largest value of a measure that training met."""
+        return self.means.get(name, 0.0) + 2 * self.spreads.get(name, 0.0)
+
+    def judge(self, measures: Measures) -> tuple[float, str]:
+        """Return how unlike the training frames one is, and the reason if that exceeds 1."""
+        worst, reason = 0.0, ''
+        for name, (cause, tolerance, side) in CHECKS.items():
+            if name in measures and name in self.means:
+                change = measures[name] - self.means[name]
+                allowed = math.hypot(tolerance, DEVIATIONS * self.spreads[name])
+                unlikeness = (side * change if side else abs(change)) / allowed
+                worst, reason = max(worst, unlikeness), reason or (cause if unlikeness > 1 else '')
+        return float(worst), reason

@@ -1,0 +1,147 @@
+"""The DINOv2 encoder, and how `auto` chooses between it and the forest."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from counting.scenes import discs, error, scenes
+
+from mesa_vision import DensityCounter, InputError
+from mesa_vision.backbones import dinov2
+from mesa_vision.camera.frame import Frame
+from mesa_vision.counting import choice, tiles
+from mesa_vision.counting.encoders.dinov2 import constants, training
+from mesa_vision.counting.encoders.dinov2.backbone import Backbone
+from mesa_vision.counting.encoders.dinov2.head import new_head, softplus
+from mesa_vision.counting.quick import QuickTrainer
+from mesa_vision.counting.settings import Settings
+from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.errors import DownloadError
+
+OPTIONS = {'size': (196, 168), 'width': 16, 'ink': (60, 200, 250), 'ground': (90, 50, 30)}
+
+
+@pytest.fixture(scope='module', autouse=True)
+def small_and_brief():
+    try:
+        dinov2.fetch_weights()
+    except InputError as problem:
+        pytest.skip(str(problem))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {'COPIES': 80, 'STEPS': 250, 'BATCH': 3, 'TOKENS': (150, 170)}.items():
+            patch.setattr(constants, name, value)
+        yield
+
+
+@pytest.fixture(scope='module')
+def trained(small_and_brief):
+    return DensityCounter('dinov2').fit(*scenes(range(8), **OPTIONS))
+
+
+def test_learns_to_count_in_any_light_and_in_grey(trained):
+    images, dots = scenes(range(100, 108), **OPTIONS)
+    assert error(trained, images, dots) < 0.1
+    assert error(trained, [image // 2 for image in images], dots) < 0.1
+    assert error(trained, [cv2.cvtColor(i, cv2.COLOR_BGR2GRAY) for i in images], dots) < 0.2
+    assert not trained.model_.variants
+
+
+def test_another_resolution_gives_the_same_count_and_a_mosaic_the_sum(trained):
+    images, _ = scenes(range(100, 104), **OPTIONS)
+    counts, larger = trained.predict(images), cv2.resize(images[3], None, fx=2, fy=2)
+    assert trained.count(larger).total == pytest.approx(counts[3], rel=0.1)
+    mosaic = np.vstack([np.hstack(images[:2]), np.hstack(images[2:])])
+    assert trained.count(mosaic).total == pytest.approx(counts.sum(), rel=0.1)
+
+
+def test_tiles_give_about_the_count_of_one_pass(trained, monkeypatch):
+    image, _ = discs(1, 80, **{**OPTIONS, 'size': (392, 336)})
+    whole = trained.count(image).total
+    monkeypatch.setattr(tiles, 'LARGEST_SIDE', 30)
+    assert trained.count(image).total == pytest.approx(whole, rel=0.1)
+
+
+def test_the_model_file_is_all_that_counting_needs(trained, tmp_path):
+    image, _ = discs(1, 20, **OPTIONS)
+    trained.save(tmp_path / 'model')
+    cv2.imwrite(str(tmp_path / 'a.png'), image)
+    script = (
+        "import sys, cv2, mesa_vision; model = mesa_vision.load(sys.argv[1] + '/model');"
+        "print(model.count(cv2.imread(sys.argv[1] + '/a.png')).total,"
+        "{'torch', 'huggingface_hub'}.isdisjoint(sys.modules))"
+    )
+    count, alone = subprocess.check_output([sys.executable, '-c', script, tmp_path]).split()
+    assert (float(count), alone) == (pytest.approx(trained.count(image).total, abs=1e-3), b'True')
+
+
+def test_takes_a_mask_a_map_and_video():
+    mask, weights = (
+        np.tile(np.arange(196) < 98, (168, 1)),
+        np.tile(np.linspace(2, 1, 168)[:, None], (1, 196)),
+    )
+    counter = DensityCounter('dinov2', roi=mask, perspective=weights, video=True).fit(
+        *scenes(range(8), **OPTIONS)
+    )
+    images, dots = scenes(range(100, 106), **OPTIONS)
+    assert error(counter, images, [own[own[:, 0] < 97.5] for own in dots]) < 0.2
+    assert not counter.density(images[0])[~mask].any()
+
+
+def test_the_gradients_are_those_of_the_loss():
+    random = np.random.default_rng(0)
+    head = new_head(5, 0.1, random)
+    head = head._make(values.astype(float) for values in head)
+    inputs, truth = random.normal(size=(2, 5, 6, 5)), random.random((2, 6, 8))
+    counted = (random.random(truth.shape) < 0.8) * 1.0
+
+    def loss(head):
+        density = softplus(head.forward(inputs)[0])
+        return np.sum(counted * (density - truth * np.log(density)))
+
+    for name, gradient in head.gradients(inputs, truth, counted)._asdict().items():
+        step = 1e-6 * random.normal(size=gradient.shape)
+        moved = head._replace(**{name: getattr(head, name) + step})
+        assert loss(moved) - loss(head) == pytest.approx(np.vdot(gradient, step), rel=1e-3), name
+
+
+def no_download():
+    raise DownloadError('cannot download it')
+
+
+def test_auto_downloads_nothing_where_the_forest_is_good_enough(monkeypatch):
+    monkeypatch.setattr(training, 'fetch_weights', lambda: pytest.fail('it was fetched'))
+    assert (
+        'Chose forest: it errs by only' in DensityCounter().fit(*scenes(range(6))).model_.summary()
+    )
+
+
+def test_auto_uses_the_forest_where_the_download_fails(monkeypatch, caplog):
+    monkeypatch.setattr(choice, 'GOOD_ENOUGH', -1)
+    monkeypatch.setattr(training, 'fetch_weights', no_download)
+    assert DensityCounter().fit(*scenes(range(4))).model_.training['features'] == 'forest'
+    assert 'cannot download it' in caplog.text
+    with pytest.raises(InputError, match='cannot download it'):
+        DensityCounter('dinov2').fit(*scenes(range(4)))
+
+
+def test_auto_takes_dinov2_for_photographs(public_data, monkeypatch):
+    monkeypatch.setattr(constants, 'TOKENS', (400, 400))
+    pears = read_dotted(public_data / 'pears' / 'train')
+    images, dots = [each.frame for each in pears], [each.dots for each in pears]
+    counter = DensityCounter().fit(images[:12], dots[:12])
+    assert 'Chose dinov2: with changes of light and scale' in counter.model_.summary()
+    assert -counter.score(images[16:], dots[16:]) < 4.5
+
+
+def test_learning_again_encodes_only_the_new_frame(monkeypatch):
+    frames = [Dotted(Frame.of(image), own) for image, own in zip(*scenes(range(8), **OPTIONS))]
+    trainer, encoded, tokens = QuickTrainer(Settings('dinov2')), [], Backbone.tokens
+    monkeypatch.setattr(Backbone, 'tokens', lambda *given: encoded.append(1) or tokens(*given))
+    trainer.fit([*frames[:7], replace(frames[7], dots=None)])
+    before = len(encoded)
+    trainer.fit(frames)
+    assert trainer.count(frames[0].frame).total == pytest.approx(len(frames[0].dots), abs=2)
+    assert 0 < len(encoded) - before <= before / 6
