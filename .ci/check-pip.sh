@@ -7,7 +7,7 @@ python3 -m venv venv
 pip wheel --no-deps --wheel-dir dist "$source"
 pip install dist/mesa_vision-*.whl
 python -c "import importlib.util as u; assert not any(map(u.find_spec, ['rclpy', 'torch']))"
-train_and_predict
+train_and_predict --features forest
 
 pip uninstall --yes mesa_vision
 pip install "git+file://$source"

@@ -39,14 +39,14 @@ on_terminal() {
     > /dev/null || { cat terminal.log; return 1; }
 }
 
-# Leaves counter.zip and places.zip, trained on world/. Arguments go to both `train` commands.
+# Leaves counter.zip and places.zip, trained on world/. Arguments go to `count train`.
 train_and_predict() {
   [ -d world ] || python -c "from mesa_vision.demo.world import write_world
 write_world('world', size=(160, 120), frames_per_room=3)"
   on_terminal count train world/first_floor -o counter.zip "$@"
   on_terminal count evaluate counter.zip world/first_floor --report report
   on_terminal count predict counter.zip world/second_floor --csv counts.csv
-  on_terminal place train world/first_floor -o places.zip "$@"
+  on_terminal place train world/first_floor -o places.zip
   on_terminal place predict places.zip world/second_floor --csv places.csv
   python - << 'END'
 import csv

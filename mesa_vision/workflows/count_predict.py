@@ -65,11 +65,7 @@ def _header(regions: list[str]) -> list[str]:
     return [*BEFORE_REGIONS, *columns, *AFTER_REGIONS, *intervals]
 
 
-def _numbers(
-    _: Frame,
-    density_file: Path | None,
-    count: Count,
-) -> list[_Estimate]:
+def _numbers(_: Frame, density_file: Path | None, count: Count) -> list[_Estimate]:
     """Write the density, and return the estimate of the image and then of each region."""
     if density_file:
         write_array(density_file, count.density(), kind='a density')

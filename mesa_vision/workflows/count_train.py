@@ -37,25 +37,20 @@ def train_from_files(
     from mesa_vision.data.bags.bag import is_bag
     from mesa_vision.data.dotted import read_training
     from mesa_vision.data.maps import read_map, read_mask
-    from mesa_vision.data.regions import check_regions, read_regions
+    from mesa_vision.data.regions import read_regions
     from mesa_vision.workflows.count_data import as_mounted
 
     for bag in filter(is_bag, [*data, *validation]):
         raise InputError(f'{bag}: a bag has no dots: `export` it, and dot and train on that folder')
     taught, checked = read_training(data, validation, label=label)
-    taught = [as_mounted(images, options) for images in taught]
-    shapes = read_regions(regions) if regions else None
-    if regions and shapes and (view := taught[0][0].frame.left):
-        height, width = view().shape[:2]
-        check_regions(shapes, (width, height), regions)
     model = train_counter(
-        taught,
+        [as_mounted(images, options) for images in taught],
         checked and [as_mounted(images, options) for images in checked],
         settings,
         roi=read_mask(roi) if roi else None,
         perspective=read_map(perspective) if perspective else None,
         depth_map=read_map(depth_map) if depth_map else None,
-        regions=shapes,
+        regions=read_regions(regions) if regions else None,
         on_round=on_round,
     )
     model.training['data'] = [folder.resolve().name for folder in data]

@@ -147,3 +147,27 @@ def test_a_region_outside_the_image_is_refused(command, counter, dotted):
         result = command('count', *words, '--regions', 'r.yaml', status=2)
         assert "r.yaml: the region 'far' lies outside" in result.err
         assert result.out == ''
+
+
+def test_each_row_says_how_far_it_can_be_trusted(command, counter, tmp_path):
+    image = cv2.imread(str(write_blobs(tmp_path / 'data', [9], seed=1) / 'frame0.png'), 0)
+    cv2.imwrite('data/frame1.png', 255 - image)
+    cv2.imwrite('data/frame2.png', np.full_like(image, 255))
+    Path('r.yaml').write_text('west: [-1, -1, 47.5, 80]')
+    result = command('count', 'predict', counter, 'data', '--regions=r.yaml', '--density=out')
+    assert [row['status'] for row in result.rows] == ['ok', 'unfamiliar', 'no_view']
+    usual, _, blind = result.rows
+    assert float(usual['low']) < float(usual['count']) < float(usual['high'])
+    assert float(usual['west_low']) < float(usual['west']) < float(usual['west_high'])
+    assert [key for key, cell in blind.items() if cell] == ['image', 'status', 'source']
+    assert sorted(path.stem for path in Path('out').iterdir()) == ['frame0', 'frame1']
+    (warning,) = result.err.splitlines()
+    assert 'frame1.png' in warning
+    assert 'frame2.png' in warning
+
+    for name in 'frame1.csv', 'frame2.csv':
+        shutil.copy('data/frame0.csv', f'data/{name}')
+    out = command('count', 'evaluate', counter, 'data').out
+    figures = dict(line.split()[:2] for line in out.splitlines())
+    assert [figures[key] for key in ('images', 'ok', 'no_view')] == ['2', '33%', '33%']
+    assert figures['coverage'] == '100%'
