@@ -197,6 +197,15 @@ def test_registered_depth_in_each_form(rig, counter, frames, encoding):
     assert [z[0].mean(), z[-1].mean()] == pytest.approx([6, 2], rel=0.1)
 
 
+def test_registered_depth_serves_a_stereo_counter(rig, stereo_counter, frames):
+    metres = np.tile(np.linspace(6, 2, 120, dtype=np.float32)[:, None], 160)
+    counts, left, depth = rig.counter(stereo_counter), rig.camera('left'), rig.depth()
+    left.send(frames[0], 1)
+    depth.publish(fill_image(Image(header=header(1, 'left_optical')), metres))
+    rgbd = replace(frames[0], right=None, depth=lambda: metres)
+    assert counts.next().count == offline(stereo_counter, rgbd)
+
+
 def test_depth_of_another_view_is_left_out(rig, counter, frames):
     rig.counter(counter)
     clouds, left = rig.listen(PointCloud2, 'density/points'), rig.camera('left')

@@ -122,8 +122,19 @@ def test_the_message_and_the_marker_hold_intervals_and_doubt(counter, frames):
     assert count_marker(msg).text == 'count 5.0 (3.0 to 8.0),  door 2.0 (1.0 to 4.0),  unfamiliar'
 
 
-def test_a_covered_camera_gets_a_status_and_no_count(rig, trained, frames):
-    counts = rig.counter(trained('count', '--stereo'))
+def test_an_unfamiliar_frame_is_counted_with_a_warning(rig, counter, frames):
+    counts = rig.counter(counter, stereo=False)
+    rig.camera('left').send(Frame.of(frames[0].left() // 6), 1)
+    count = counts.next()
+    assert count.status == Count.UNFAMILIAR
+    assert count.low <= count.count <= count.high
+    status = rig.status('density_counter', lambda status: status['unfamiliar'] == '1')
+    assert (status['level'], status['high']) == (DiagnosticStatus.WARN, f'{count.high:.1f}')
+    assert count.reason in status['message']
+
+
+def test_a_covered_camera_gets_a_status_and_no_count(rig, counter, frames):
+    counts = rig.counter(counter)
     missed, markers, send = rig.missed(), rig.listen(Marker, 'count/marker'), rig.stereo()
     black = Frame.of(np.zeros_like(frames[0].left())).left
     send(replace(frames[0], left=black, right=black), 1)

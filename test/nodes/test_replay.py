@@ -97,7 +97,7 @@ def test_real_frames_get_the_command_lines_counts_and_labels(rig, public_data, t
     for image in *unseen, *(public_data / 'vgg_cells').glob('10[1-3]cell.png'):
         shutil.copy(image, mixed / f'{image.parent.name}_{image.name}')
     counter, places = tmp_path / 'cells.model', tmp_path / 'rooms.model'
-    command('count', 'train', cells, '-o', counter)
+    command('count', 'train', cells, '--features', 'forest', '-o', counter)
     command('place', 'train', rooms, '-o', places)
     command('count', 'predict', counter, mixed, '--csv', tmp_path / 'counts.csv')
     command('place', 'predict', places, mixed, '--csv', tmp_path / 'labels.csv')

@@ -48,7 +48,7 @@ def test_a_failed_goal_then_a_good_one(ask, world, counter, frames, tmp_path):
     assert done.result.validation_mae == model.validation['mae']
     assert done.result.summary == model.summary()
     assert model.stream().update(frames[0]).total == pytest.approx(
-        from_command.count(frames[0]).total
+        from_command.stream().update(frames[0]).total
     )
     cuts = [each for each in rounds if each.stage == 'cuts']
     assert cuts
