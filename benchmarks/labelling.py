@@ -11,12 +11,12 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.measure import DATA, OUT, print_table, remembered, timed
 from benchmarks.protocols import dotted
+from mesa_vision.counting.quick import QuickTrainer
 from mesa_vision.counting.settings import Settings
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.images import picture_folder
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.workflows.count_train import train_from_files
-from mesa_vision.workflows.label_learner import QuickTrainer
 from mesa_vision.workflows.label_place_scan import Scan
 from mesa_vision.workflows.label_proposals import propose_dots
 from mesa_vision.workflows.pick import Candidate, best_next

@@ -108,4 +108,4 @@ def _estimate(estimate: Estimate, annotation: Annotation) -> dict[str, Any]:
 
 def _finite(number: float) -> float | None:
     """JSON has no NaN."""
-    return number if math.isfinite(number) else None
+    return float(number) if math.isfinite(number) else None

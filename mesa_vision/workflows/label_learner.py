@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.count import Count
+from mesa_vision.counting.quick import QuickTrainer
 from mesa_vision.counting.settings import Settings
-from mesa_vision.data.dotted import Dots, Dotted
+from mesa_vision.data.dotted import Dots
 from mesa_vision.errors import InputError
 from mesa_vision.workflows.label_dots import Annotation, Annotations
 from mesa_vision.workflows.label_proposals import propose_dots
@@ -26,20 +27,6 @@ log = logging.getLogger(__name__)
 MAX_FRAMES = 48
 """That the quick model learns from. The saved model learns from all."""
 KEPT_ESTIMATES = 8
-
-
-class QuickTrainer:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-
-    def fit(self, frames: Sequence[Dotted]):  # type: ignore[no-untyped-def]
-        from mesa_vision.counting.train import train_counter
-
-        self.model = train_counter([frames], None, replace(self.settings, features='forest'))
-        return self.model
-
-    def count(self, frame):  # type: ignore[no-untyped-def]
-        return self.model.stream().update(frame)
 
 
 @dataclass(frozen=True)

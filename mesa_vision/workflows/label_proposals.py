@@ -30,8 +30,8 @@ def propose_dots(count: Count) -> Dots:
     """Give each cell's density to the peak that it climbs to, and put dots on the heavy peaks."""
     if not count.total >= LEAST_MASS:
         return np.empty((0, 2))
-    grid = count.grid.astype(np.float32)
-    grid = np.maximum(grid - max(0, np.percentile(grid, 20)), 0)  # An even floor is no object.
+    floor = max(0.0, float(np.percentile(count.grid, 20)))  # An even floor is no object.
+    grid = np.maximum(count.grid - floor, 0).astype(np.float32)
     # The sharpest view that does not break the objects into crumbs.
     heaps = max(_at_each_sharpness(grid), key=lambda each: (each.masses >= LEAST_MASS).sum())
     peaks = np.flatnonzero(heaps.masses >= LEAST_MASS)
@@ -40,7 +40,7 @@ def propose_dots(count: Count) -> Dots:
     heights = heaps.heights.ravel()[peaks]
     peaks = peaks[heights >= LEAST_HEIGHT * np.percentile(heights, 75)]
     # Objects that are larger than those of training each get more than one unit of density.
-    one_object = max(1, np.median(heaps.masses[peaks]))
+    one_object = max(1.0, float(np.median(heaps.masses[peaks])))
     dots = [heaps.dots(peak, int(heaps.masses[peak] / one_object + ROUNDING)) for peak in peaks]
     cell = np.divide(count.size, heaps.heights.shape[::-1])
     return np.asarray((np.concatenate(dots) + 0.5) * cell - 0.5)

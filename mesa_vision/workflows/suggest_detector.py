@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import logging
-import os
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.download import download
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import resized, to_bgr8
 from mesa_vision.data.documents import read_json
 from mesa_vision.data.names import fold
 from mesa_vision.errors import InputError
-
-log = logging.getLogger(__name__)
 
 REPOSITORY = 'facebook/detr-resnet-50'
 REVISION = '1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b'
@@ -58,12 +56,13 @@ class Detector:
         if not transformers.is_torch_available():
             raise InputError(_missing('PyTorch'))
         self.name = folder.resolve().name if folder else REPOSITORY
-        config_file = folder / 'config.json' if folder else _download('config.json')
+        fetch = partial(download, REPOSITORY, REVISION, instead='give a copy as --detector')
+        config_file = folder / 'config.json' if folder else fetch('config.json')
         config = read_json(config_file)
         if not isinstance(config, dict) or config.get('model_type') != 'detr':
             raise InputError(f'{config_file}: not the configuration of a DETR model')
         self.class_number = _class_number(kind, config.get('id2label', {}))
-        self.network = _load(folder or _download('model.safetensors').parent, config)
+        self.network = _load(folder or fetch('model.safetensors').parent, config)
 
     def __call__(self, image: Image) -> Boxes:
         """Every box whose likeliest class is ours, however low its confidence."""
@@ -93,21 +92,6 @@ def _class_number(kind: str, names: dict[str, str]) -> int:
         hint = f'did you mean {close[0]!r}?' if close else f'it knows {", ".join(sorted(numbers))}'
         raise InputError(f'the detector has no class {kind!r}: {hint}')
     return numbers[wanted]
-
-
-def _download(name: str) -> Path:
-    os.environ['HF_HUB_DISABLE_TELEMETRY'] = '1'
-    import huggingface_hub.constants
-
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
-    file: dict[str, Any] = {'repo_id': REPOSITORY, 'filename': name, 'revision': REVISION}
-    if isinstance(path := huggingface_hub.try_to_load_from_cache(**file), str):
-        return Path(path)
-    log.info('downloading %s of %s, once', name, REPOSITORY)
-    try:
-        return Path(huggingface_hub.hf_hub_download(**file, token=False))
-    except Exception as error:
-        raise InputError(f'cannot download {REPOSITORY}: {error}') from error
 
 
 def _load(folder: Path, config: dict[str, Any]) -> Any:
