@@ -106,6 +106,6 @@ def _estimate(estimate: Estimate, annotation: Annotation) -> dict[str, Any]:
     }
 
 
-def _finite(number: float) -> float | None:
+def _finite(number: float | None) -> float | None:
     """JSON has no NaN."""
-    return float(number) if math.isfinite(number) else None
+    return float(number) if number is not None and math.isfinite(number) else None

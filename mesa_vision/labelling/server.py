@@ -42,7 +42,7 @@ def page_app(page: str, key: str) -> Flask:
     app.after_request(_add_headers)
     app.register_error_handler(InputError, lambda error: (jsonify(error=str(error)), 422))
     app.register_error_handler(OSError, lambda error: (jsonify(error=str(error)), 422))
-    app.register_error_handler(HTTPException, lambda e: (jsonify(error=e.description), e.code))
+    app.register_error_handler(HTTPException, _explain)
     return app
 
 
@@ -105,6 +105,11 @@ def _refuse_strangers() -> None:
     other_site = request.headers.get('Sec-Fetch-Site', 'none') not in ('none', 'same-origin')
     if other_origin or (other_site and request.path != '/'):  # A link may lead to the page.
         abort(403, 'this server answers only its own page')
+
+
+def _explain(error: HTTPException) -> tuple[Response, int]:
+    cause = getattr(error, 'original_exception', None)
+    return jsonify(error=repr(cause) if cause else error.description), error.code or 500
 
 
 def _add_headers(response: Response) -> Response:

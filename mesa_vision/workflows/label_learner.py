@@ -31,11 +31,11 @@ KEPT_ESTIMATES = 8
 
 @dataclass(frozen=True)
 class Fit:
-    """How one round of learning went. The errors are cross-validated, or NaN."""
+    """How one round of learning went. The errors are cross-validated, or None if unknown."""
 
     frames: int
-    mae: float
-    constant_mae: float
+    mae: float | None
+    constant_mae: float | None
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Learner:
             try:
                 step()
             except Exception as error:  # Labelling goes on without the model.
-                log.exception('learning has stopped')
+                log.exception('learning has stopped: %r', error)
                 self.learning, self.problem = False, f'learning has stopped: {error!r}'
                 self._on_news()
                 return
@@ -147,8 +147,7 @@ class Learner:
             self._on_news()
             try:
                 errors = self._trainer.fit(frames).validation
-                mae, constant_mae = (errors.get(key, np.nan) for key in ('mae', 'constant_mae'))
-                self.fits.append(Fit(len(frames), mae, constant_mae))
+                self.fits.append(Fit(len(frames), errors['mae'], errors['constant_mae']))
             except InputError as error:
                 self.problem = str(error)
             self.learning = False

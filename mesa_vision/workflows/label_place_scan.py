@@ -55,8 +55,8 @@ class Scan:
         cuts: list[int] = []
         try:
             cuts = self._find_cuts()
-        except Exception:  # Labelling goes on without proposals.
-            log.exception('no cuts can be proposed')
+        except Exception as error:  # Labelling goes on without proposals.
+            log.exception('no cuts can be proposed: %r', error)
         self.cuts, self.progress = cuts, 1.0
         self._on_news()
 
