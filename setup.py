@@ -15,6 +15,7 @@ LIBRARIES = [
     'flask>=2.0.1',
     'huggingface_hub>=0.34.0',
     'jinja2>=3.0.3',
+    'llvmlite>=0.39.1',
     'lz4>=4.0.2',
     'matplotlib>=3.5.1',
     'mcap>=1.6.0',

@@ -124,4 +124,4 @@ def _plot_counts(
             axes.vlines(x[ranged], low[ranged], high[ranged], colour, linewidth=1, alpha=0.25)
         axes.plot(x[own], y[own], '.', color=colour, alpha=0.7, markersize=size, label=status)
     if any(score.status == UNFAMILIAR for score in scores):
-        axes.legend(loc='upper left')
+        axes.legend(loc='lower center', bbox_to_anchor=(0.5, 1), ncol=2, frameon=False)

@@ -84,7 +84,7 @@ def warning_of_doubts(results: Iterable[Counted[T, R]]) -> Iterator[Counted[T, R
 
     sentences = []
     for status, meaning in (
-        (UNFAMILIAR, 'unlike the training frames, so their counts may be far off'),
+        (UNFAMILIAR, 'unlike the training frames, and may be miscounted'),
         (NO_VIEW, 'left without a count'),
     ):
         if number := reasons[status].total():

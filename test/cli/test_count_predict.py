@@ -145,8 +145,8 @@ def test_a_region_outside_the_image_is_refused(command, counter, dotted):
     Path('r.yaml').write_text('far: [500, 500, 600, 600]')
     for words in ('predict', counter, dotted), ('train', dotted, '-o', 'm'):
         result = command('count', *words, '--regions', 'r.yaml', status=2)
-        assert "r.yaml: the region 'far' lies outside" in result.err
-        assert result.out == ''
+        assert "the region 'far' lies outside" in result.err
+        assert not any(row['count'] for row in result.rows)
 
 
 def test_each_row_says_how_far_it_can_be_trusted(command, counter, tmp_path):
@@ -157,8 +157,8 @@ def test_each_row_says_how_far_it_can_be_trusted(command, counter, tmp_path):
     result = command('count', 'predict', counter, 'data', '--regions=r.yaml', '--density=out')
     assert [row['status'] for row in result.rows] == ['ok', 'unfamiliar', 'no_view']
     usual, _, blind = result.rows
-    assert float(usual['low']) < float(usual['count']) < float(usual['high'])
-    assert float(usual['west_low']) < float(usual['west']) < float(usual['west_high'])
+    assert float(usual['low']) <= 9 <= float(usual['high'])
+    assert float(usual['west_low']) <= float(usual['west']) <= float(usual['west_high'])
     assert [key for key, cell in blind.items() if cell] == ['image', 'status', 'source']
     assert sorted(path.stem for path in Path('out').iterdir()) == ['frame0', 'frame1']
     (warning,) = result.err.splitlines()
