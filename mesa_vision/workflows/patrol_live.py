@@ -139,6 +139,7 @@ class LivePatrol:
 
     def _use_world(self, frame: str) -> None:
         if self.world_frame not in (None, frame):
+            self._layout = None
             self._start_afresh(f'the world frame was {self.world_frame}, and is now {frame}')
         self.world_frame = frame
 
@@ -152,5 +153,5 @@ class LivePatrol:
                 path.rename(aside / path.name)
             why += f'; the earlier map is in {aside}'
         log.warning('starting a new map: %s', why)
-        self._restored, self._names, self._layout = Findings(), [], None
-        self._patrol, self.changed = Patrol(farthest=self._farthest), True
+        self._restored, self._names = Findings(self._layout), []
+        self._patrol, self.changed = Patrol(self._restored, self._farthest), True
