@@ -8,7 +8,7 @@ from setuptools import setup
 # .ci/check-ubuntu-22.04.sh runs the tests with exactly these floors. Humble's numpy 1.21 allows
 # no numba after 0.57 and no ONNX Runtime after 1.12.
 LIBRARIES = [
-    'av>=16.0.0',
+    'av>=16.0.0,<19',  # 19 drops `metadata_errors`, which lets a camera's malformed tags pass.
     'backports.zstd>=1.0.0; python_version < "3.14"',
     'coverage>=7.6.1',  # numba fails to import beside an older one, and colcon brings that.
     'defusedxml>=0.7.1',
