@@ -66,6 +66,7 @@ class Pairer(Generic[T]):
         camera.waiting.append(Pair(stamp_ns, images.get('left'), images.get('right'), elapsed < 0))
         partner = self._nearest(other, stamp_ns)
         if partner is not None:
+            camera.unanswered = 0
             settled += self._release(other, partner) + self._release(side, len(camera.waiting) - 1)
             left, right = (each.waiting.pop(0) for each in self._cameras.values())
             return [*settled, replace(left, right=right.right)]

@@ -29,7 +29,7 @@ from mesa_vision.errors import InputError
 
 KEPT_BYTES = 600_000_000
 COPIES_PER_IMAGE, FEWEST_COPIES = 5, 32
-STEPS, BATCH = 150, 3
+STEPS, BATCH = 110, 3
 
 
 class QuickTrainer:
@@ -94,7 +94,7 @@ class _KeepingBackbone(Backbone):
 
 
 class _BriefDinov2Trainer(Dinov2Trainer):
-    regularisations = Dinov2Trainer.regularisations[:1]
+    regularisations = Dinov2Trainer.regularisations[-1:]
     _keeping: _KeepingBackbone | None = None
 
     def new_backbone(self, data: TrainingSet) -> Backbone:
@@ -102,5 +102,7 @@ class _BriefDinov2Trainer(Dinov2Trainer):
             self._keeping = _KeepingBackbone(**vars(super().new_backbone(data)))
         return self._keeping
 
-    def effort(self, images: int) -> Effort:
-        return Effort(max(COPIES_PER_IMAGE * images, FEWEST_COPIES), STEPS, BATCH)
+    def effort(self, data: TrainingSet) -> Effort:
+        return Effort(
+            max(COPIES_PER_IMAGE * len(data.samples), FEWEST_COPIES), STEPS, BATCH, hasty=True
+        )

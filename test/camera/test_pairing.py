@@ -110,3 +110,8 @@ def test_absent_streams_are_not_waited_for():
     synchronizer.absent('right')
     synchronizer.absent('depth')
     assert sides(feed(synchronizer, 'L1 L2')) == [(1, None), (2, None)]
+
+
+def test_a_burst_from_one_camera_does_not_make_the_other_seem_dead():
+    pairs = feed(Pairer(), 'R0.0 R0.1 L0.0 L0.1 L0.2 R0.2')
+    assert sides(pairs) == [(0.0, 0.0), (0.1, 0.1), (0.2, 0.2)]

@@ -10,13 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 COVERAGE = 0.9
-PART_IMAGES = 2
-"""The errors in quarters of the images count as this many more images, which steadies a few."""
+FEWEST_IMAGES = 6
+"""With fewer, the errors in the quarters of the images stand in for those that are missing."""
 
 
 @dataclass(frozen=True)
 class Interval:
-    """Errors of single objects grow with the root of the count, and shared ones with the count."""
+    """Errors of single objects grow with the root of the count, and shared ones with the count.
+
+    A floor stands for objects that are missed outright, which no count can betray.
+    """
 
     factor: float
     usual_count: float
@@ -33,15 +36,16 @@ class Interval:
 
         unit, images = cls(1.0, max(1.0, float(truths.sum(axis=1).mean()))), len(counts)
         whole, parts = (
-            np.mean(((count - truth) / unit.half_width(np.maximum(count, 0))) ** 2)
+            np.mean(abs(count - truth) / unit.half_width(np.maximum(count, 0)))
             for count, truth in ((counts.sum(axis=1), truths.sum(axis=1)), (counts, truths))
         )
-        variance = (images * whole + PART_IMAGES * parts) / (images + PART_IMAGES)
-        student = stdtrit(images + PART_IMAGES, (1 + COVERAGE) / 2)
-        return cls(float(student * math.sqrt(variance)), unit.usual_count)
+        # From the mean absolute error, which one wild image sways less than it would the variance.
+        total = max(images, FEWEST_IMAGES)
+        deviation = math.sqrt(math.pi / 2) * (images * whole + (total - images) * parts) / total
+        return cls(float(stdtrit(total, (1 + COVERAGE) / 2) * deviation), unit.usual_count)
 
     def half_width(self, count: Any) -> Any:
-        return self.factor * (0.5 + count + count**2 / self.usual_count) ** 0.5
+        return self.factor * (self.usual_count / 4 + count + count**2 / self.usual_count) ** 0.5
 
     def around(self, count: float) -> tuple[float, float]:
         """Return the ends. The truth is a whole number, so they move in to those that it may be."""

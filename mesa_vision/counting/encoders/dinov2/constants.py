@@ -25,7 +25,7 @@ LARGEST_SCALE = 2.5
 # Augmentation.
 COPIES = 224
 MOST_EFFORT = 2.5
-"""`COPIES` and `STEPS` are for 16 images. They grow with the root of their number, up to this."""
+"""`COPIES` is for 16 images. It grows with the root of their number, up to this many times."""
 COPY_SIDES = range(24, 33)
 """In tokens. They give tiles of all the sizes that images are cut into."""
 
@@ -34,10 +34,13 @@ COMPONENTS = 256
 """The tokens are reduced to this many principal components."""
 COMPONENT_TOKENS = 6000
 WIDTHS = 96, 64
-STEPS = 500
+STEPS = 500, 1100
+"""The fewest and the most. They grow with the root of the number of dots."""
 BATCH, WINDOW = 8, 12
 """Each step takes this many windows, of this many tokens a side."""
 RATE, DECAY = 0.01, 0.3
+HASTE = 7
+"""The rate of evened steps, in units of `RATE`."""
 SPREAD = 1.0
 """The σ of the target, in points."""
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from mesa_vision.counting.encoders.dinov2.constants import DECAY, RATE, WIDTHS
+from mesa_vision.counting.encoders.dinov2.constants import DECAY, HASTE, RATE, WIDTHS
 from mesa_vision.counting.progress import OnRound, Round
 
 Array = NDArray[np.float32]
@@ -84,8 +84,14 @@ def new_head(channels: int, mean_density: float, random: np.random.Generator) ->
     return Head(*(each.astype(np.float32) for each in values))
 
 
-def train_head(head: Head, batches: Iterator[list[Array]], steps: int, on_round: OnRound) -> None:
-    """Improve a head in place by AdamW, on batches of inputs, truths and counted points."""
+def train_head(
+    head: Head, batches: Iterator[list[Array]], steps: int, hasty: bool, on_round: OnRound
+) -> None:
+    """Improve a head in place by AdamW, on batches of inputs, truths and counted points.
+
+    If `hasty`, the two large matrices take steps whose singular values are evened out (Muon). That
+    learns several times sooner, but ends worse where there are many objects to learn from.
+    """
     means, squares = ([np.zeros_like(values) for values in head] for _ in range(2))
     for step, batch in zip(range(1, steps + 1), batches):
         on_round(Round('head', step))
@@ -95,4 +101,13 @@ def train_head(head: Head, batches: Iterator[list[Array]], steps: int, on_round:
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
             values *= 1 - rate * DECAY * (values.ndim > 1)
-            values -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
+            if hasty and (values is head.mix or values is head.spatial):
+                values -= HASTE * rate * _evened(0.9 * mean + 0.1 * gradient)
+            else:
+                values -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
+
+
+def _evened(matrix: Array) -> Array:
+    squares, axes = np.linalg.eigh(matrix.T @ matrix)
+    sizes = np.sqrt(np.maximum(squares, 0) + 1e-4 * squares[-1] + 1e-30)
+    return np.asarray(matrix @ (axes / sizes @ axes.T))

@@ -38,6 +38,7 @@ class Effort(NamedTuple):
     copies: int
     steps: int
     batch: int
+    hasty: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Dinov2Trainer(Trainer):
 
     def start(self, data: TrainingSet) -> None:
         self.backbone = self.new_backbone(data)
-        self.copies = self._encoded_copies(data, self.effort(len(data.samples)).copies)
+        self.copies = self._encoded_copies(data, self.effort(data).copies)
         self.projection = _principal_components(self.copies, data.random('components'))
         self.inputs = [
             head_inputs(project(c.tokens, self.projection), c.sides).astype(np.float16)
@@ -99,11 +100,11 @@ class Dinov2Trainer(Trainer):
     def new_backbone(self, data: TrainingSet) -> Backbone:
         return Backbone.build(fetch_weights(), data.colours)
 
-    def effort(self, images: int) -> Effort:
-        """Work harder with more images, but far less than in proportion."""
-        share = min((images / 16) ** 0.5, constants.MOST_EFFORT)
+    def effort(self, data: TrainingSet) -> Effort:
+        """Work harder with more images and dots, but far less than in proportion."""
+        share = min((len(data.samples) / 16) ** 0.5, constants.MOST_EFFORT)
         copies = int(constants.COPIES * max(share, 0.3))
-        return Effort(copies, int(constants.STEPS * max(share, 0.6)), constants.BATCH)
+        return Effort(copies, int(np.clip(11 * data.dots**0.5, *constants.STEPS)), constants.BATCH)
 
     def _encoded_copies(self, data: TrainingSet, count: int) -> list[Copy]:
         """Spread copies evenly over the samples. Those of one do not depend on the others."""
@@ -155,7 +156,7 @@ class Dinov2Trainer(Trainer):
                 flat = replace(sample, perspective=counted)
                 shown.append((inputs, flat.truth(constants.SPREAD, data.leak), counted))
 
-        effort = self.effort(len(data.samples))
+        effort = self.effort(data)
 
         def batches() -> Iterator[list[Array]]:
             while shown:
@@ -172,7 +173,7 @@ class Dinov2Trainer(Trainer):
 
         mean = sum(truth.mean() for _, truth, _ in shown) / max(1, len(shown))
         head = new_head(self.inputs[0].shape[2], mean, random)
-        train_head(head, batches(), effort.steps, on_round)
+        train_head(head, batches(), effort.steps, effort.hasty, on_round)
         return head
 
 
