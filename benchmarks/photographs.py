@@ -82,7 +82,7 @@ def trained(name):
     return load(path), seconds, peak
 
 
-def test_images(name, most=None):
+def held_back(name, most=None):
     """Give a set's test images with their dots: all, or so many that are evenly spread."""
     frames, indices = dotted(SETS[name][2]), SETS[name][3]
     indices = range(len(frames)) if indices is None else indices
@@ -94,7 +94,7 @@ def counted(name, title='as they are', change=lambda *pair: pair, most=None):
     """Return each test image's count, interval and status, with the truth."""
 
     def compute():
-        changed = (change(*pair) for pair in test_images(name, most))
+        changed = (change(*pair) for pair in held_back(name, most))
         counts = ((trained(name)[0].count(image), len(dots)) for image, dots in changed)
         return [
             {'count': c.total, 'low': c.low, 'high': c.high, 'status': c.status, 'truth': n}

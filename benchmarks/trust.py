@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import print_table
-from benchmarks.photographs import counted, error, exposed, test_images, trained
+from benchmarks.photographs import counted, error, exposed, held_back, trained
 
 SETS = ['crowds', 'pears', 'rebar', 'mall', 'vgg', 'mbm']
 HARMED_IMAGES = 6
@@ -15,7 +15,7 @@ HARMED_IMAGES = 6
 def harms(name):
     """Give each way of harming a frame. One from another set holds none of the right objects."""
     random = np.random.default_rng(0)
-    others = (next(test_images(other, 1))[0] for other in 2 * SETS if other != name)
+    others = (next(held_back(other, 1))[0] for other in 2 * SETS if other != name)
     return {
         'very dark': exposed(0.08),
         'saturated': exposed(4),

@@ -34,7 +34,7 @@ class Light:
 
     contrast: float = 0.05
     """The logarithm of a factor, about the mean."""
-    brightness: float = 0.4
+    brightness: float = 0.3
     """In standard deviations of the intensity."""
     gain: float = 0.06
     """The logarithm of a factor, about black: the error that correcting the exposure leaves."""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 GREY, BURNT_OUT = 'grey', 'burnt_out'
 """The variants of a model's encoder and weights."""
-NEWLY_SATURATED = 0.005
+NEWLY_SATURATED = 0.012
 """A frame is burnt out if this much more of it is white than of the training frames."""
 
 

@@ -31,7 +31,12 @@ def small_and_brief():
     except InputError as problem:
         pytest.skip(str(problem))
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {'COPIES': 80, 'STEPS': (150, 150), 'BATCH': 3, 'TOKENS': (150, 170)}.items():
+        for name, value in {
+            'COPIES': 80,
+            'STEPS': (150, 150),
+            'BATCH': 3,
+            'TOKENS': (150, 170),
+        }.items():
             patch.setattr(constants, name, value)
         yield
 

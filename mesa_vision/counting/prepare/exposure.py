@@ -14,7 +14,7 @@ from mesa_vision.counting.prepare.statistics import EDGE_QUANTILES, QUANTILES, S
 
 DARK = 3 / 255
 """A level's own uncertainty, as a share of white. It makes dark quantiles count for little."""
-LEAST_SPREAD = 0.06
+LEAST_SPREAD = 0.04
 AGREEMENT = 3.0
 """In standard deviations: how far a quantile may lie from an exposure that explains it."""
 LARGEST_GAIN = 6.0

@@ -30,11 +30,11 @@ SHRINKAGE = 20.0
 """Each leaf's value is as if it held this many more points, with nothing left to explain."""
 SPREAD = 0.22
 """The σ of the trees' target, in object widths."""
-TREES, POINTS, OFFSETS = 32, 40_000, 30
+TREES, POINTS, OFFSETS = 32, 60_000, 30
 """Up to 2,000 dots. All three grow with more."""
 
 # Augmentation.
-COPIES = 16, 400
+COPIES = 32, 400
 """The fewest and the most copies that the trees' points are drawn from."""
 CROWD_DOTS = 250
 """With more dots than these to learn from, overlaid crowds no longer help."""
