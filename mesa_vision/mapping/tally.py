@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-FUSION_ERROR = 0.08
-"""The share of a count that depth and pose may add or lose."""
+FUSION_ERROR = 0.15
+"""The share of a count that errors common to all its objects may add or lose: those of depth and
+pose, and a counter's bias in one room."""
 
 
 @dataclass(frozen=True)
