@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A robot's route with the Python and the libraries of Ubuntu 22.04 (Humble), which has no ROS
-# wheels. Then the library's tests, with the oldest version of each library that setup.py allows.
+# wheels. Then the core's tests, with the oldest version of each library that setup.py allows.
 . .ci/outside.sh
 
 enter_ubuntu 22.04 3.10
@@ -11,4 +11,5 @@ train_and_predict
 mapfile -t floors < <(sed -nE "s/^    '([^>]+)>=([0-9.]+).*/\1==\2/p" "$source/setup.py")
 pip install numpy==1.21.5 'dask[distributed]==2025.1.0' "${floors[@]}"
 check_system_is_kept
-run_tests --ignore=test/nodes
+run_tests test/backbones test/camera test/data test/mapping test/released test/places/test_model.py \
+  test/counting/test_{learner,mesa,model,truth}.py

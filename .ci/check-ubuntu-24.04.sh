@@ -5,7 +5,7 @@
 
 enter_ubuntu 24.04 3.12
 pip install "$source"
-train_and_predict
+train_and_predict --features forest
 
 # In place of `source /opt/ros/kilted/setup.bash`.
 pip install --requirement "$source/.ci/requirements-kilted.txt"

@@ -4,7 +4,17 @@ import argparse
 import subprocess
 import sys
 
-QUICK = ['mesa', 'peer', 'counting', 'places', 'depth', 'patrol', 'command_line', 'topics']
+QUICK = [
+    'mesa',
+    'peer',
+    'counting',
+    'ablation',
+    'places',
+    'depth',
+    'patrol',
+    'command_line',
+    'topics',
+]
 LONG = {
     'cnn': ['counting', '--features', 'cnn'],
     'table1': ['table1'],

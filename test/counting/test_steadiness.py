@@ -70,9 +70,11 @@ def test_training_images_may_have_any_resolution():
     assert error(counter, *at_mixed_sizes(range(101, 109))) < 0.08
 
 
-@pytest.mark.parametrize('gain', [0.6, 1.25])
-def test_cells_at_another_exposure(public_data, gain):
+def test_cells_at_another_exposure(public_data):
     cells = read_dotted(public_data / 'vgg_cells')
     images, dots = [each.frame.left() for each in cells[:48]], [each.dots for each in cells[:48]]
     counter = DensityCounter().fit(images[:8], dots[:8])
-    assert error(counter, [exposed(image, gain) for image in images[8:]], dots[8:]) < 0.035
+    dim, burnt_out = ([exposed(image, gain) for image in images[8:]] for gain in (0.6, 1.25))
+    assert error(counter, dim, dots[8:]) < 0.035
+    # Clipping destroys part of each cell. Without the variant for it, the error is over 10%.
+    assert error(counter, burnt_out, dots[8:]) < 0.07

@@ -104,7 +104,7 @@ def object_size(examples: Iterable[Example]) -> float:
     return float(widths[best] * 2 ** (between / STEPS))
 
 
-def _standardised(image: NDArray[np.float32]) -> NDArray[np.float32]:
+def _standardised(image: NDArray[Any]) -> NDArray[np.float32]:
     """Weigh colour as much as intensity, so that objects of a rare colour stand out by it."""
     if image.ndim == 3:
         image = cv2.transform(image, np.vstack([LUMA, CHROMA]))
