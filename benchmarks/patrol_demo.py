@@ -90,11 +90,11 @@ def main(models=None, seed=0):
         drive(observations, layout)
         mapping = in_sighting + time.process_time() - start
         times = f'{1000 * in_models / frames:.0f}', f'{1000 * mapping / frames:.1f}'
-        peaks = (peak_megabytes(observations, layout, laps) for laps in (1, 10))
+        peaks = (peak_megabytes(observations, layout, laps) for laps in (1, 2, 10))
         costs.append((how, *times, f'{mapping / in_models:.1%}', *peaks))
     print_table(['', 'Room', 'Named', 'Balls', 'Count', 'Interval', 'Seen'], rooms)
     print_table(
-        ['', 'Models, CPU ms a frame', 'Mapping', 'Share', 'MB, 1 lap', 'MB, 10 laps'], costs
+        ['', 'Models, CPU ms a frame', 'Mapping', 'Share', 'MB, 1 lap', 'MB, 2 laps', 'MB, 10 laps'], costs
     )
 
 

@@ -74,7 +74,7 @@ class Layer:
         )
         old_objects['count'] *= 1 - old
         new_objects['count'] *= fresh
-        objects = np.append(old_objects, new_objects)
+        objects = _one_for_each_voxel(np.append(old_objects, new_objects))
         floor = new.floor[share(new.floor['cell'], np.maximum(new.floor['quality'], 1e-19)) == 1]
         return Layer.of(objects[np.abs(objects['count']) >= FAINTEST], np.append(self.floor, floor))
 
@@ -103,6 +103,18 @@ class Layer:
             room: Layer(self.objects[objects == room], self.floor[floor == room])
             for room in np.union1d(objects, floor).tolist()
         }
+
+
+def _one_for_each_voxel(objects: Array) -> Array:
+    """Each voxel's largest record takes the others' counts, or repeated visits would pile up."""
+    objects = objects[np.argsort(-np.abs(objects['count']), kind='stable')]
+    voxels = np.floor(objects['point'] / CELL).astype(np.int64)
+    columns = np.unique(_keys(voxels[:, :2]), return_inverse=True)[1]
+    keys = columns * 2**32 + voxels[:, 2]
+    _, first, voxel = np.unique(keys, return_index=True, return_inverse=True)
+    merged: Array = objects[first]
+    merged['count'] = np.bincount(voxel, objects['count'], len(first))
+    return merged
 
 
 def _keys(cells: Array) -> Array:
