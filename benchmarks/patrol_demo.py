@@ -94,7 +94,16 @@ def main(models=None, seed=0):
         costs.append((how, *times, f'{mapping / in_models:.1%}', *peaks))
     print_table(['', 'Room', 'Named', 'Balls', 'Count', 'Interval', 'Seen'], rooms)
     print_table(
-        ['', 'Models, CPU ms a frame', 'Mapping', 'Share', 'MB, 1 lap', 'MB, 2 laps', 'MB, 10 laps'], costs
+        [
+            '',
+            'Models, CPU ms a frame',
+            'Mapping',
+            'Share',
+            'MB, 1 lap',
+            'MB, 2 laps',
+            'MB, 10 laps',
+        ],
+        costs,
     )
 
 
