@@ -14,14 +14,14 @@ logger = logging.getLogger(__name__)
 GOOD_ENOUGH = 0.06
 """An error of this share of the mean count leaves too little to gain from a slower encoder."""
 NEGLIGIBLE = 0.25
-"""In objects: an error that is allowed on top of that share."""
+"""In objects: an error that is allowed on top of that share, unless objects are rare."""
 
 
 def choose_encoder(attempt: Callable[[str], Candidate]) -> tuple[Candidate, str]:
     """Validate encoders by name, under changes of light and scale too. Return the best, and why."""
     forest = attempt('forest')
     errors, mean_count = _errors_in_any_light(forest), float(np.mean(forest.validation.truths))
-    if np.mean(errors) <= GOOD_ENOUGH * mean_count + NEGLIGIBLE:
+    if np.mean(errors) <= GOOD_ENOUGH * mean_count + min(NEGLIGIBLE, mean_count / 10):
         return forest, f'it errs by only {np.mean(errors):.2f}, in changed light too'
     logger.info(
         'The forest errs by %.2f on a mean count of %.1f: trying dinov2.', errors[0], mean_count

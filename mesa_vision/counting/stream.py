@@ -20,7 +20,7 @@ from mesa_vision.counting.regions import polygon_sums
 from mesa_vision.counting.resolution import shows_more_or_less
 from mesa_vision.counting.tiles import tiled_densities
 from mesa_vision.counting.trust.blank import is_blank, why_no_view
-from mesa_vision.counting.trust.familiarity import NO_COLOUR, measures_of, with_likeness
+from mesa_vision.counting.trust.familiarity import NO_COLOUR, measures_of
 from mesa_vision.data.regions import check_regions
 from mesa_vision.errors import InputError, NoView
 
@@ -98,18 +98,12 @@ class CountStream:
 
     def _unlikeness(self, picture: Picture, likeness: Likeness | None) -> tuple[float, str]:
         familiarity, preparation = self.model.familiarity, self.model.preparation
-        if familiarity is None:
-            return 0.0, ''
-        grey = is_grey(picture.image)
-
-        def judged(picture: Picture) -> tuple[float, str]:
-            return familiarity.judge(with_likeness(measures_of(picture, not grey), likeness))
-
-        unlikeness, reason = judged(picture)
-        if reason:  # In a sparse scene, a quick look may have hit or missed the few things in it.
-            unlikeness, reason = judged(
-                preparation.picture(picture.image, picture.zoom, MANY_POINTS)
-            )
+        grey, unlikeness, reason = is_grey(picture.image), 0.0, ''
+        if familiarity:
+            unlikeness, reason = familiarity.judge(measures_of(picture, not grey, likeness))
+            if reason:  # In a sparse scene, a quick look may have hit or missed its few things.
+                closer = preparation.picture(picture.image, picture.zoom, MANY_POINTS)
+                unlikeness, reason = familiarity.judge(measures_of(closer, not grey, likeness))
         if grey and preparation.colours.colour:
             return max(unlikeness, 1.01), NO_COLOUR
         return unlikeness, reason

@@ -21,6 +21,7 @@ from mesa_vision.counting.progress import OnRound, Round, in_threads
 from mesa_vision.counting.sample import Sample, TrainingSet, spread
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.tiles import tiled_densities
+from mesa_vision.errors import InputError
 
 ENOUGH_IMAGES = 16
 """Folds are held out until they have scored this many images."""
@@ -104,9 +105,10 @@ def validate(
 ) -> Validation:
     """Fit for each λ and keep the best: on `others` if there are any, else by cross-validation."""
     folds: list[int | None] = [None]
-    on, samples = 'validation images', others
+    on, samples, whole = 'validation images', others, True
     if not others:
         folds, samples = _folds(data.samples, trainer.most_folds, held_out)
+        whole = held_out == 'images' or len(folds) > 1
         on = f'{"cross-validated" if len(folds) > 1 else "held-out"} {held_out}'
 
     def trial(fold: int | None, on_round: OnRound) -> _Trial:
@@ -131,12 +133,7 @@ def validate(
     means = np.mean(errors, axis=0)
     best = int(np.argmax(means <= (1 + TIE) * means.min()))
 
-    totals = [len(sample.counted_dots) for sample in data.samples]
-    guesses = np.full(len(samples), np.mean(totals))
-    if not others:
-        own = np.array([len(sample.counted_dots) for sample in samples])
-        whole = (len(totals) > 1 and trainer.most_folds > 1) or held_out == 'images'
-        guesses = (sum(totals) - own) / (len(totals) - 1) if whole else guesses * np.nan
+    guesses = _constant_guesses(data.samples, samples, bool(others)) * (1 if whole else np.nan)
     return Validation(
         on,
         trainer.regularisations[best],
@@ -146,6 +143,15 @@ def validate(
         [likeness for each in likenesses for likeness in each],
         guesses,
     )
+
+
+def _constant_guesses(
+    training: Sequence[Sample], scored: Sequence[Sample], apart: bool
+) -> NDArray[np.float64]:
+    """Return each scored image's guess from the others. One training image leaves none: NaN."""
+    total = sum(len(sample.counted_dots) for sample in training)
+    own = np.array([0 if apart else len(sample.counted_dots) for sample in scored])
+    return np.asarray((total - own) / ((len(training) - (not apart)) or np.nan))
 
 
 def _folds(
@@ -159,6 +165,8 @@ def _folds(
         if any((s.folds == fold).any() for s in samples)
         and any(s.without_fold(fold).perspective.any() for s in samples)
     ][: min(most, needed)]
+    if not folds:
+        raise InputError('an image is narrower than its objects: check the object size')
     masks = (np.isin(sample.folds, folds) for sample in samples)
     scored = [replace(s, perspective=s.perspective * m) for s, m in zip(samples, masks) if m.any()]
     return list(folds), scored

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -73,7 +74,7 @@ class ColourMap:
     def colour(self) -> bool:
         return len(self.mixing) > 1
 
-    @property
+    @cached_property
     def intensity(self) -> NDArray[np.float64]:
         """The shares of blue, green and red in the first plane. They sum to 1."""
         return np.asarray(np.divide(self.mixing[0][:3], sum(self.mixing[0][:3])))
@@ -118,8 +119,10 @@ class ColourMap:
 
 def is_grey(image: NDArray[Any]) -> bool:
     """Tell a grey picture, also one that was saved with three channels."""
+    if image.ndim == 2:
+        return True
     some = image[:: 1 + image.shape[0] // 64, :: 1 + image.shape[1] // 64]
-    return image.ndim == 2 or bool((some == some[..., :1]).all())
+    return all(np.array_equal(some[..., 0], some[..., channel]) for channel in (1, 2))
 
 
 def _one_hue(pixels: NDArray[Any], objects: NDArray[Any]) -> bool:

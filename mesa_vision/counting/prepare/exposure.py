@@ -35,7 +35,7 @@ class Exposure:
         if (
             values.shape != (2, len(QUANTILES) + len(EDGE_QUANTILES))
             or not (abs(values) < 99).all()
-            or min(self.spreads) <= 0
+            or min(self.spreads) < 1e-6
         ):
             raise ValueError('the exposure is not valid')
 
@@ -63,20 +63,20 @@ class Exposure:
 
     def _log_gain(self, image: Statistics, white: float, saturates: bool = False) -> float:
         """Exposure moves all quantiles alike. What moves only some is a change of the scene."""
-        usable = 1 - (image.saturated(white) if saturates else 0) > QUANTILES
-        usable = np.append(usable, np.ones(len(EDGE_QUANTILES), bool))
-        ratios = (_logarithms(image, white) - self.means)[usable]
-        spreads = np.array(self.spreads)[usable]
-        mean = float(ratios @ spreads**-2 / (spreads**-2).sum())
-        if (abs(ratios - mean) <= AGREEMENT * spreads).all():
-            return mean
+        unsaturated = 1 - image.saturated(white) if saturates else 1
+        usable = [q < unsaturated for q in QUANTILES] + [True] * len(EDGE_QUANTILES)
+        changes = zip(_logarithms(image, white), self.means, self.spreads, usable)
+        ratios, spreads = zip(*((now - then, spread) for now, then, spread, use in changes if use))
+        mean = sum(r / s**2 for r, s in zip(ratios, spreads)) / sum(s**-2 for s in spreads)
+        if all(abs(r - mean) <= AGREEMENT * s for r, s in zip(ratios, spreads)):
+            return float(mean)
         # Only as much is corrected as every steady quantile has moved.
-        steady = ratios[spreads <= 4 * spreads.min()]
-        return float(np.clip(0, steady.min(), steady.max()))
+        steady = [r for r, s in zip(ratios, spreads) if s <= 4 * min(spreads)]
+        return float(min(max(0, min(steady)), max(steady)))
 
 
-def _logarithms(image: Statistics, white: float) -> NDArray[np.float64]:
-    return np.asarray(np.log(np.maximum(image.levels / white, DARK / 6)))
+def _logarithms(image: Statistics, white: float) -> list[float]:
+    return [math.log(max(level / white, DARK / 6)) for level in image.levels.tolist()]
 
 
 @dataclass(frozen=True)

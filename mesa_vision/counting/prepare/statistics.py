@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from mesa_vision.camera.frame import Image
 from mesa_vision.counting.compiled import compiled
 
-QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.995])
-EDGE_QUANTILES = np.array([0.97, 0.99])
-LAGS = np.array([2, 4, 8, 16, 32])
+QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.995
+EDGE_QUANTILES = 0.97, 0.99
+LAGS = 2, 4, 8, 16, 32
 """In working pixels, or in those of the training images where these are larger."""
 POINTS, MANY_POINTS = 1024, 16384
 """Of a quick look at every frame, and of a close one where something hangs on it."""
@@ -24,7 +24,7 @@ class Statistics(NamedTuple):
     levels: NDArray[np.float64]
     """The `QUANTILES` of the intensity, then the `EDGE_QUANTILES` of its change over short lags."""
     brightest: NDArray[np.float32]
-    """The largest channel of some pixels."""
+    """The largest channel of some pixels, in rising order."""
     colour: NDArray[np.float64]
     """The median of blue, green and red."""
     noise: float
@@ -36,71 +36,60 @@ class Statistics(NamedTuple):
 
     def saturated(self, white: float) -> float:
         """Return the share of pixels with a channel at white."""
-        return np.count_nonzero(self.brightest >= 0.98 * white) / len(self.brightest)
+        return 1 - int(self.brightest.searchsorted(np.float32(0.98 * white))) / len(self.brightest)
 
 
 def measure(image: Image, intensity: NDArray[Any], step: float, points: int = POINTS) -> Statistics:
     """Sample an image. `intensity` mixes its colours, and a lag of 1 is `step` of its pixels."""
-    wanted = LAGS * step
-    lags = np.maximum(np.rint(wanted), 1)
+    lags = np.array([1, 2, *(max(round(lag * step), 1) for lag in LAGS)])
     pixels = image.reshape(*image.shape[:2], -1)
-    shares = np.asarray(intensity if image.ndim == 3 else [1], np.float32)
-    values, edges, steps, brightest, colour, squares = _sample(
-        pixels, shares, np.append([1, 2], lags).astype(np.int64), points
-    )
-    for samples in values, edges, steps, colour:
+    values, edges, others, squares = _sample(pixels, intensity, lags, points)
+    for samples in values, edges, others:
         samples.sort()
-    levels = np.append(
-        values[(QUANTILES * len(values)).astype(int)],
-        edges[(EDGE_QUANTILES * len(edges)).astype(int)],
-    )
+    levels = [values[int(q * len(values))] for q in QUANTILES]
+    levels += [edges[int(q * len(edges))] for q in EDGE_QUANTILES]
     variogram = squares[:, 2:]
-    if step % 0.5:
+    if step % 0.5:  # The lags were rounded to whole pixels.
+        known = [0, *range(2, len(lags))]
         variogram = np.array(
-            [
-                np.interp(wanted, np.append(1, lags), np.append(axis[0], axis[2:]))
-                for axis in squares
-            ]
+            [np.interp(np.multiply(LAGS, step), lags[known], axis[known]) for axis in squares]
         )
-    noise = float(steps[points // 2]) / 0.954  # The median of |a - b|, for Gaussian noise of σ 1.
-    return Statistics(
-        levels.astype(float),
-        brightest,
-        colour[:, points // 2].astype(float),
-        noise,
-        variogram,
-        squares[:, 1].mean(),
-    )
+    medians = others[:, points // 2].astype(float)
+    noise = float(medians[3]) / 0.954  # The median of |a - b|, for Gaussian noise of σ 1.
+    grain = float(squares[0, 1] + squares[1, 1]) / 2
+    return Statistics(np.array(levels, float), others[4], medians[:3], noise, variogram, grain)
 
 
 @compiled(fastmath=True)
 def _sample(pixels: Any, shares: Any, lags: Any, points: int) -> tuple[Any, ...]:
+    """Return intensities, their changes over short lags, other values, and the variogram.
+
+    The others are each point's blue, green, red, step to its neighbour, and largest channel.
+    """
     height, width, channels = pixels.shape
+    line, green, red = pixels.ravel(), np.uint64(channels // 2), np.uint64(channels - 1)
     values, edges = np.empty(3 * points, np.float32), np.empty(4 * points, np.float32)
-    steps, brightest = np.empty(points, np.float32), np.zeros(points, np.float32)
-    colour, squares = np.empty((3, points), np.float32), np.zeros((2, len(lags)))
+    others, squares = np.empty((5, points), np.float32), np.zeros((2, len(lags)))
+    b, g, r = shares[0], shares[1], shares[2]
     for k in range(points):
         # Steps of the golden ratio cover the image evenly, without a grid's aliasing.
-        y, x = k * height // points, int(k * 0.6180339887498949 % 1 * width)
-        here = np.float32(0)
-        for channel in range(channels):
-            here += shares[channel] * pixels[y, x, channel]
-            brightest[k] = max(brightest[k], pixels[y, x, channel])
-        for channel in range(3):
-            colour[channel, k] = pixels[y, x, min(channel, channels - 1)]
-        values[3 * k] = here
+        turn = k * 0.6180339887498949
+        y, x = int(k * (height / points)), int((turn - int(turn)) * width)
+        first = (y * width + x) * channels
+        at = np.uint64(first)
+        others[0, k], others[1, k], others[2, k] = line[at], line[at + green], line[at + red]
+        others[4, k] = max(line[at], line[at + green], line[at + red])
+        values[3 * k] = here = b * line[at] + g * line[at + green] + r * line[at + red]
         for axis in range(2):
-            start, length = (y, height) if axis else (x, width)
-            for j, lag in enumerate(lags):
-                end = start + lag if start + lag < length else max(start - lag, 0)
-                row, column = (end, x) if axis else (y, end)
-                there = np.float32(0)
-                for channel in range(channels):
-                    there += shares[channel] * pixels[row, column, channel]
+            start, length, stride = (y, height, width * channels) if axis else (x, width, channels)
+            for j in range(len(lags)):
+                move = lags[j] if start + lags[j] < length else -min(lags[j], start)
+                at = np.uint64(first + move * stride)
+                there = b * line[at] + g * line[at + green] + r * line[at + red]
                 squares[axis, j] += (there - here) ** 2
                 if j == 0 and axis == k % 2:
-                    steps[k] = abs(there - here)
+                    others[3, k] = abs(there - here)
                 elif j in (2, 3):
                     edges[4 * k + 2 * axis + j - 2] = abs(there - here)
             values[3 * k + 1 + axis] = there
-    return values, edges, steps, brightest, colour, squares / (2 * points)
+    return values, edges, others, squares / (2 * points)

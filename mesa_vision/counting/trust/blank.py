@@ -69,7 +69,7 @@ def is_blank(picture: Picture, colours: ColourMap) -> bool:
     statistics, faint = picture.statistics, FAINT * colours.deviation * picture.white
     faint *= min(1.0, max(picture.gain, 0.3))
     if (
-        statistics.variogram[:, 3].mean() > 1.5 * statistics.grain + faint**2
+        sum(statistics.variogram[:, 3]) / 2 > 1.5 * statistics.grain + faint**2
     ):  # Nearly every frame ends here.
         return False
 

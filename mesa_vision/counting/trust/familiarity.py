@@ -47,33 +47,29 @@ CHECKS = {
 }
 
 
-def measures_of(picture: Picture, colour: bool) -> Measures:
+def measures_of(picture: Picture, colour: bool, likeness: Likeness | None = None) -> Measures:
     """Describe a picture once its exposure is undone. Most measures are logarithms."""
     statistics, white = picture.statistics, picture.white * picture.gain
-    variogram = statistics.variogram / white**2 + 1e-6
-    near, middle, far = variogram.mean(axis=0)[1:4] - (statistics.noise / white) ** 2
+    across, down = (statistics.variogram / white**2 + 1e-6).tolist()
+    noise = statistics.noise / white
+    near, middle, far = ((across[k] + down[k]) / 2 - noise**2 for k in (1, 2, 3))
     measures = {
         'gain': math.log(picture.gain),
         'saturated': statistics.saturated(picture.white),
-        'noise': math.log(statistics.noise / white + 1.5 / 255),
-        'sharpness': math.log(min(variogram[:, 0] / variogram[:, 2])),
+        'noise': math.log(noise + 1.5 / 255),
+        'sharpness': math.log(min(across[0] / across[2], down[0] / down[2])),
         'shadows': math.log(max(statistics.levels[0], 0) / white + 0.04),
         'median': math.log(max(statistics.levels[2], 0) / white + 0.04),
         'contrast': math.log(max(middle, 1e-5)),
     }
-    if min(near, far) > (statistics.noise / white) ** 2:  # Else there is little but noise to judge.
+    if likeness:  # An encoder's own judgement of size replaces the texture's.
+        measures |= likeness._asdict()
+    elif min(near, far) > noise**2:  # Else it is nearly all noise.
         measures['fineness'] = math.log(near / far)
     if colour:
-        blue, green, red = np.maximum(statistics.colour, 0) / white + 0.02
+        blue, green, red = (max(level, 0) / white + 0.02 for level in statistics.colour.tolist())
         measures |= {'blue': blue / (blue + green + red), 'red': red / (blue + green + red)}
     return measures
-
-
-def with_likeness(measures: Measures, likeness: Likeness | None) -> Measures:
-    """Add what an encoder says of the frame. Its own judgement of size replaces the texture's."""
-    if likeness is None:
-        return measures
-    return {name: v for name, v in measures.items() if name != 'fineness'} | likeness._asdict()
 
 
 @dataclass(frozen=True)
