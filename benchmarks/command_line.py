@@ -112,8 +112,8 @@ def prepare():
         mosaics(name, cells, *shape)
 
     measure('count train cells_8 -o cells.model')
-    measure('count train mall_5 -o mall.model')
-    measure('count train mall_5 --video -o video.model')
+    measure('count train mall_5 --features forest -o mall.model')
+    measure('count train mall_5 --features forest --video -o video.model')
     measure('count evaluate cells.model cells_8 --report report')
     measure('place train rooms -o place.model')
 
@@ -130,7 +130,12 @@ def scaling():
     for name, words, small, large in (
         ('Train: images', 'count train cells_{} -o scratch.model', 8, 80),
         ('Train: pixels of 8 images', 'count train {} -o scratch.model', 'small', 'wide'),
-        ('Train: video frames', 'count train mall_{} --video -o scratch.model', 5, 50),
+        (
+            'Train: video frames',
+            'count train mall_{} --features forest --video -o scratch.model',
+            5,
+            50,
+        ),
         ('Count: images', 'count predict cells.model cells_{}', 100, 1000),
         ('Count: megapixels', 'count predict cells.model {}_megapixels', 10, 100),
         ('Count: frames of a bag', 'count predict mall.model mall_bag_{}', 50, 500),

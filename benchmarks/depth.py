@@ -53,7 +53,7 @@ def scenes(distances, count, rng):
 def counting_errors(seed):
     """Return the mean count, and the mean absolute error without and with depth, by distance."""
     rng = np.random.default_rng(seed)
-    training, settings = scenes(TRAINED_AT, 18, rng), Settings(seed=seed)
+    training, settings = scenes(TRAINED_AT, 18, rng), Settings('forest', seed=seed)
     models = [train_counter([training], None, replace(settings, stereo=s)) for s in (False, True)]
     rows = []
     for distances in TESTED_AT:

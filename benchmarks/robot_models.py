@@ -1,4 +1,4 @@
-"""The models and frames of the topic benchmarks. Each model is trained once, with defaults."""
+"""The models and frames of the topic benchmarks. Each is trained once; counters are forests."""
 
 from functools import cache
 
@@ -37,7 +37,7 @@ def cells():
 def mall(stereo=False):
     def train():
         images = [_enlarged(image) for image in _mall()[:800:50]]
-        return train_counter([images], settings=Settings(stereo=stereo))
+        return train_counter([images], settings=Settings('forest', stereo=stereo))
 
     return _kept('mall_stereo' if stereo else 'mall', train)
 

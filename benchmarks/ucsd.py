@@ -58,7 +58,7 @@ def split_error(frames, mask, weights, span, step):
         [Dotted(frames[n - 1].frame, frames[n - 1].dots if n in chosen else None) for n in span]
         for chosen in split(span, step)
     )
-    settings = Settings(video=True, sigma=4, validate_by='mesa')
+    settings = Settings('forest', video=True, sigma=4, validate_by='mesa')
     model = train_counter([fit], [validation], settings, roi=mask, perspective=weights)
     stream, errors = model.stream(), []
     for number, each in enumerate(frames, 1):

@@ -42,7 +42,6 @@ def train_counter(
     """Train on sequences of frames. In video, those without dots give motion and background."""
     frames, maps = [f for each in sequences for f in each], Maps(roi, perspective, depth_map)
     scene = Scene(frames, settings, maps, bool(regions), on_round or ignore)
-
     check_regions(regions or {}, scene.objects.image_size, 'the regions')
 
     def attempt(name: str) -> Candidate:
@@ -94,9 +93,6 @@ def validated(
 
 def final_fit(candidate: Candidate) -> Regressor:
     """Learn from all the training images, with the λ that validation chose."""
-    trained = candidate.validation.regressors
-    return (
-        trained[None]
-        if None in trained
-        else candidate.fitted(candidate.data, candidate.data.on_round)
-    )
+    if None in candidate.validation.regressors:  # It was validated on other images.
+        return candidate.validation.regressors[None]
+    return candidate.fitted(candidate.data, candidate.data.on_round)
