@@ -15,6 +15,8 @@ GOOD_ENOUGH = 0.06
 """An error of this share of the mean count leaves too little to gain from a slower encoder."""
 NEGLIGIBLE = 0.25
 """In objects: an error that is allowed on top of that share, unless objects are rare."""
+CLEAR_LEAD = 1.5
+"""A forest that errs this many times as much as DINOv2 is not tried under changes too."""
 
 
 def choose_encoder(attempt: Callable[[str], Candidate]) -> tuple[Candidate, str]:
@@ -32,17 +34,24 @@ def choose_encoder(attempt: Callable[[str], Candidate]) -> tuple[Candidate, str]
         logger.warning('Using the forest, which is much worse on photographs: %s', error)
         return forest, 'dinov2 could not be downloaded'
 
-    # A fixed view never sees its objects at another scale.
-    scaled = not forest.scene.fixed
-    by_forest, by_dinov2 = (
-        np.mean(
-            known + ([each.validation.error_when_changed(each.data, zoom=True)] if scaled else [])
+    by_forest, by_dinov2, changes = errors[0], dinov2.validation.scores()['mae'], ''
+    if by_forest < CLEAR_LEAD * by_dinov2:
+        by_forest, by_dinov2 = (
+            _mean_error(forest, errors),
+            _mean_error(dinov2, _errors_in_any_light(dinov2)),
         )
-        for each, known in ((forest, errors), (dinov2, _errors_in_any_light(dinov2)))
-    )
-    changes = 'light and scale' if scaled else 'light'
-    compared = f'dinov2 errs by {by_dinov2:.2f} and the forest by {by_forest:.2f}'
-    return (dinov2 if by_dinov2 < by_forest else forest), f'with changes of {changes}, {compared}'
+        changes = (
+            'with changes of light, ' if forest.scene.fixed else 'with changes of light and scale, '
+        )
+    why = f'{changes}dinov2 errs by {by_dinov2:.2f} and the forest by {by_forest:.2f}'
+    return (dinov2 if by_dinov2 < by_forest else forest), why
+
+
+def _mean_error(candidate: Candidate, errors: list[float]) -> float:
+    """Add the error at other scales, unless the view is fixed and never sees them."""
+    if not candidate.scene.fixed:
+        errors = [*errors, candidate.validation.error_when_changed(candidate.data, zoom=True)]
+    return float(np.mean(errors))
 
 
 def _errors_in_any_light(candidate: Candidate) -> list[float]:

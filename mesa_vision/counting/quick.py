@@ -19,7 +19,7 @@ from mesa_vision.counting.encoders.dinov2.backbone import Backbone, Tokens
 from mesa_vision.counting.encoders.dinov2.training import Dinov2Trainer, Effort
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.counting.prepare.colour import Planes
-from mesa_vision.counting.prepare.estimate import Maps, Scene
+from mesa_vision.counting.prepare.estimate import MEASURED_FRAMES, Maps, Scene
 from mesa_vision.counting.progress import ignore
 from mesa_vision.counting.sample import TrainingSet
 from mesa_vision.counting.settings import Settings
@@ -45,8 +45,12 @@ class QuickTrainer:
     @threadpool_limits.wrap(1, 'blas')
     def fit(self, frames: Sequence[Dotted]) -> DensityModel:
         """Learn from all the frames that are dotted so far."""
-        if not any(each.dots is not None and len(each.dots) for each in frames):
+        dotted = sum(each.dots is not None and len(each.dots) > 0 for each in frames)
+        if not dotted:
             raise InputError('no training image has any dots, so there is nothing to learn from')
+        if self._kept and 3 * len(self._kept.scene.measured) <= min(dotted, MEASURED_FRAMES + 1):
+            self._kept = None  # Its scale came from a frame or three. Now there is more to go by.
+            self._dinov2 = _BriefDinov2Trainer()
         kept, why = self._kept, ''
         scene = kept.scene if kept else Scene(frames, self.settings, Maps(), False, ignore)
 

@@ -137,7 +137,7 @@ def test_auto_takes_dinov2_for_photographs(public_data, monkeypatch):
     pears = read_dotted(public_data / 'pears' / 'train')
     images, dots = [each.frame for each in pears], [each.dots for each in pears]
     counter = DensityCounter().fit(images[:8], dots[:8])
-    assert 'Chose dinov2: with changes of light and scale' in counter.model_.summary()
+    assert 'dinov2 errs by' in counter.model_.summary()
     assert counter.model_.regressor.encoder.name == 'dinov2'
 
 
@@ -150,3 +150,10 @@ def test_learning_again_encodes_only_the_new_frame(monkeypatch):
     trainer.fit(frames)
     assert trainer.count(frames[0].frame).total == pytest.approx(len(frames[0].dots), abs=2)
     assert 0 < len(encoded) - before <= before / 6
+
+
+def test_auto_settles_a_close_race_under_changes_of_light_and_scale(monkeypatch):
+    monkeypatch.setattr(choice, 'GOOD_ENOUGH', -1)
+    monkeypatch.setattr(choice, 'CLEAR_LEAD', np.inf)
+    summary = DensityCounter().fit(*scenes(range(4), **OPTIONS)).model_.summary()
+    assert 'with changes of light and scale, dinov2 errs by' in summary

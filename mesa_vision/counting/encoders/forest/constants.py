@@ -36,6 +36,8 @@ TREES, POINTS, OFFSETS = 32, 60_000, 30
 # Augmentation.
 COPIES = 32, 400
 """The fewest and the most copies that the trees' points are drawn from."""
+COPY_POINTS = 256**2
+"""Larger copies are cropped."""
 CROWD_DOTS = 250
 """With more dots than these to learn from, overlaid crowds no longer help."""
 
@@ -43,5 +45,5 @@ CROWD_DOTS = 250
 REGULARISATIONS = 3e-5, 1e-4
 LEARNER_COPIES = 16, 96
 CELL_WINDOWS = (8,)
-LEAF_VISITS = 2e8
-"""Points times trees, over all of the learner's copies. It bounds the memory."""
+LEAF_VISITS = 3e7
+"""Points times trees, over all of the learner's copies. It grows as the trees do."""

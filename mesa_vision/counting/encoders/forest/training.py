@@ -38,7 +38,7 @@ class ForestTrainer(Trainer):
     def learn(self, data: TrainingSet) -> tuple[Forest, Weights]:
         """Grow more trees, from more points, the more dots there are to learn from."""
         samples, random = data.samples, data.random('trees')
-        effort = float(np.clip((data.dots / 2000) ** 0.75, 1, 6))
+        effort = _effort(data)
 
         # A question is about a channel at an offset. The first ones look at the point itself.
         channels = channel_count(len(samples[0].planes))
@@ -56,7 +56,7 @@ class ForestTrainer(Trainer):
         drawn = [draw(blank, points / 400) for blank in blanks(samples, random)]
         for index, copy in enumerate(copies(data, count, random, constants.CROWD_DOTS)):
             data.on_round(Round('filters', index))
-            drawn.append(draw(copy, points / count))
+            drawn.append(draw(_at_most(copy, constants.COPY_POINTS, random), points / count))
         values, residuals, importance = (np.concatenate(parts, axis=-1) for parts in zip(*drawn))
         if not len(importance):
             raise InputError('the images are plain where their dots are: there is nothing to see')
@@ -80,16 +80,25 @@ class ForestTrainer(Trainer):
             data.random('examples'),
             int(np.clip(len(data.samples), *constants.LEARNER_COPIES)),
         )
-        points = constants.LEAF_VISITS / len(encoder.tests) / count
+        points = constants.LEAF_VISITS * _effort(data) / len(encoder.tests) / count
         for copy in chain(
             blanks(data.samples, random), copies(data, count, random, constants.CROWD_DOTS)
         ):
-            rows, columns = copy.perspective.shape
-            if (share := (points / (rows * columns)) ** 0.5) < 1:
-                copy = cropped(
-                    copy, (int(rows * share) + 1, int(columns * share) + 1), True, random
-                )
+            copy = _at_most(copy, points, random)
             yield encoder.encode(copy.tile(), copy.perspective), copy
+
+
+def _effort(data: TrainingSet) -> float:
+    return float(np.clip((data.dots / 2000) ** 0.75, 1, 6))
+
+
+def _at_most(copy: Sample, points: float, random: np.random.Generator) -> Sample:
+    """Crop a copy around one of its dots, if it has more than this many points."""
+    rows, columns = copy.perspective.shape
+    share = (points / (rows * columns)) ** 0.5
+    if share >= 1:
+        return copy
+    return cropped(copy, (int(rows * share) + 1, int(columns * share) + 1), True, random)
 
 
 def _draw(
