@@ -28,6 +28,8 @@ CAMERA_STEP = math.log(1.4)
 """An image of the usual shape, this far from the usual size, is expected to be the usual view."""
 CLEARLY_OFF = 0.2
 """Objects are clearly not of the usual size if the logarithm of their zoom exceeds this."""
+UNDERSTATED, CLOSEST = 1.4, 1.8
+"""An encoder understates such a change by about this factor. A second look enlarges up to this."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,15 @@ def shows_more_or_less(
         and part.distance < likeness.distance
         and abs(part.zoom) < abs(likeness.zoom)
     )
+
+
+def closer_look(likeness: Likeness, usual_zoom: float) -> float:
+    """Return how many times to enlarge a picture whose objects look small, or 1 if they do not.
+
+    Objects of half the usual size fall between the patches, and a quarter of them would be missed.
+    """
+    smaller = usual_zoom - likeness.zoom
+    return min(math.exp(UNDERSTATED * smaller), CLOSEST) if smaller > CLEARLY_OFF else 1.0
 
 
 def _shape(picture: Picture) -> NDArray[np.float64]:

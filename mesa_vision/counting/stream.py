@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +18,7 @@ from mesa_vision.counting.prepare.geometry import size_of
 from mesa_vision.counting.prepare.preparation import Picture, left_image
 from mesa_vision.counting.prepare.statistics import MANY_POINTS
 from mesa_vision.counting.regions import polygon_sums
-from mesa_vision.counting.resolution import shows_more_or_less
+from mesa_vision.counting.resolution import closer_look, shows_more_or_less
 from mesa_vision.counting.tiles import tiled_densities
 from mesa_vision.counting.trust.blank import is_blank, why_no_view
 from mesa_vision.counting.trust.familiarity import NO_COLOUR, measures_of
@@ -68,15 +69,31 @@ class CountStream:
             density = self._density(frame, picture)
         except NoView as error:
             return self._no_view(image, str(error))
-        if len(zooms) > 1 and density.likeness:
-
-            def judge(part: Image) -> Likeness | None:
-                return self._density(frame, picture._replace(image=part, zoom=zooms[1])).likeness
-
-            if shows_more_or_less(picture, zooms[1], density.grid, density.likeness, judge):
-                picture = preparation.picture(image, zooms[1])
-                density = self._density(frame, picture)
+        if density.likeness and not preparation.geometry.fixed:
+            picture, density = self._at_best_zoom(frame, picture, density, zooms)
         return self._count(image, density, *self._unlikeness(picture, density.likeness))
+
+    def _at_best_zoom(
+        self, frame: Frame, picture: Picture, density: _Density, zooms: Sequence[float]
+    ) -> tuple[Picture, _Density]:
+        """Count again where the encoder says that the objects are not of the usual size."""
+        preparation, familiarity = self.model.preparation, self.model.familiarity
+
+        def judge(part: Image) -> Likeness | None:
+            return self._density(frame, picture._replace(image=part, zoom=zooms[1])).likeness
+
+        assert density.likeness
+        zoom = picture.zoom * closer_look(
+            density.likeness, familiarity.means.get('zoom', 0) if familiarity else 0
+        )
+        if len(zooms) > 1 and shows_more_or_less(
+            picture, zooms[1], density.grid, density.likeness, judge
+        ):
+            zoom = zooms[1]
+        if zoom == picture.zoom:
+            return picture, density
+        picture = preparation.picture(picture.image, zoom)
+        return picture, self._density(frame, picture)
 
     def _density(self, frame: Frame, picture: Picture) -> _Density:
         model, regressor = self.model, self.model.regressor
