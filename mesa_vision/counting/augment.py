@@ -22,6 +22,7 @@ CROWD_SHARE = 0.5
 MOST_CROWD_IMAGES = 32
 BURNT_OUT = 0.55, 0.95
 """The shares of its range between which an overexposed copy is clipped."""
+GAIN_OF_ONE_IMAGE = 0.22
 ZOOM = 1.9
 """How many times nearer or farther a moving camera's copies may be."""
 UNCHANGED, BLURRED, TURNED, AT_DOT, CLOSE_UP = 0.25, 0.3, 0.25, 0.4, 0.1
@@ -46,9 +47,14 @@ class Light:
     """The share of copies that lose their colour."""
 
     def given(self, images: int) -> Light:
-        """Narrow the contrast and the brightness, of which many images already show the range."""
-        share = images**-0.25
-        return replace(self, contrast=self.contrast * share, brightness=self.brightness * share)
+        """Suit the changes to the number of images: many already show the range to come.
+
+        From a few, the exposure is also judged less well.
+        """
+        share, gain = images**-0.25, self.gain + GAIN_OF_ONE_IMAGE / images
+        return replace(
+            self, contrast=self.contrast * share, brightness=self.brightness * share, gain=gain
+        )
 
 
 MOVING_LIGHT = Light(contrast=0.3, brightness=0.3, gain=0.25, cast=0.15, clipped=0.25, grey=0.1)

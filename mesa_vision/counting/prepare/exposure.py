@@ -15,6 +15,8 @@ from mesa_vision.counting.prepare.statistics import EDGE_QUANTILES, QUANTILES, S
 DARK = 3 / 255
 """A level's own uncertainty, as a share of white. It makes dark quantiles count for little."""
 LEAST_SPREAD = 0.04
+DOUBT = 0.3
+"""After one training image, which cannot show how much a fuller scene raises the levels."""
 AGREEMENT = 3.0
 """In standard deviations: how far a quantile may lie from an exposure that explains it."""
 LARGEST_GAIN = 6.0
@@ -29,6 +31,8 @@ class Exposure:
 
     means: list[float]
     spreads: list[float]
+    doubt: float = 0.0
+    """A gain whose logarithm is below about this may be the scene's, and is left alone."""
 
     def __post_init__(self) -> None:
         values = np.array([self.means, self.spreads], float)
@@ -36,6 +40,7 @@ class Exposure:
             values.shape != (2, len(QUANTILES) + len(EDGE_QUANTILES))
             or not (abs(values) < 99).all()
             or min(self.spreads) < 1e-6
+            or not 0 <= self.doubt <= DOUBT
         ):
             raise ValueError('the exposure is not valid')
 
@@ -45,7 +50,9 @@ class Exposure:
         means = levels.mean(axis=0)
         # A few images understate how much the next may differ.
         variance = levels.var(axis=0) + (DARK / np.exp(means)) ** 2 + LEAST_SPREAD**2
-        return cls(means.tolist(), np.sqrt(variance * (1 + 1 / len(levels))).tolist())
+        return cls(
+            means.tolist(), np.sqrt(variance * (1 + 1 / len(levels))).tolist(), DOUBT / len(levels)
+        )
 
     def bit_white(self, image: Statistics, white: float) -> float:
         """Return a deep image's white: of 8, 10, 12, 14 or 16 bits, as fits its levels best."""
@@ -58,8 +65,10 @@ class Exposure:
 
     def gain(self, image: Statistics, white: float) -> float:
         """Return how many times brighter the image is exposed than the training images were."""
-        limit = math.log(LARGEST_GAIN)
-        return math.exp(min(max(self._log_gain(image, white, saturates=True), -limit), limit))
+        gain, limit = self._log_gain(image, white, saturates=True), math.log(LARGEST_GAIN)
+        if self.doubt > 1e-6:
+            gain *= 1 - math.exp(-((gain / self.doubt) ** 4))
+        return math.exp(min(max(gain, -limit), limit))
 
     def _log_gain(self, image: Statistics, white: float, saturates: bool = False) -> float:
         """Exposure moves all quantiles alike. What moves only some is a change of the scene."""

@@ -42,7 +42,7 @@ CROWD_DOTS = 250
 """With more dots than these to learn from, overlaid crowds no longer help."""
 
 # The MESA learner.
-REGULARISATIONS = 3e-5, 1e-4
+REGULARISATIONS = 1e-5, 3e-5, 1e-4
 LEARNER_COPIES = 16, 96
 CELL_WINDOWS = (8,)
 LEAF_VISITS = 3e7
