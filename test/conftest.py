@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from importlib.util import find_spec
@@ -38,6 +39,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv('MESA_VISION_CACHE', str(tmp_path_factory.mktemp('cache')))
         yield
+
+
+@pytest.fixture(autouse=True)
+def usual_log_level():
+    """A command that an earlier test ran has turned the progress notes on."""
+    logging.getLogger('mesa_vision').setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope='session')
