@@ -22,7 +22,7 @@ CROWD_SHARE = 0.5
 MOST_CROWD_IMAGES = 32
 BURNT_OUT = 0.55, 0.95
 """The shares of its range between which an overexposed copy is clipped."""
-GAIN_OF_ONE_IMAGE = 0.22
+GAIN_OF_ONE_IMAGE, FEW_IMAGES = 0.22, 4
 ZOOM = 1.9
 """How many times nearer or farther a moving camera's copies may be."""
 UNCHANGED, BLURRED, TURNED, AT_DOT, CLOSE_UP = 0.25, 0.3, 0.25, 0.4, 0.1
@@ -51,7 +51,7 @@ class Light:
 
         From a few, the exposure is also judged less well.
         """
-        share, gain = images**-0.25, self.gain + GAIN_OF_ONE_IMAGE / images
+        share, gain = images**-0.25, self.gain + GAIN_OF_ONE_IMAGE / images * (images <= FEW_IMAGES)
         return replace(
             self, contrast=self.contrast * share, brightness=self.brightness * share, gain=gain
         )
