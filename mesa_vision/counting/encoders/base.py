@@ -96,7 +96,7 @@ class Encoder(ABC):
 class Trainer(ABC):
     """Learns one kind of encoder, for each fold and then for all the data."""
 
-    regularisations: ClassVar[Sequence[float]]
+    regularisations: Sequence[float]
     """The values of λ worth trying, in rising order."""
     windows: ClassVar[Sequence[int]] = ()
     """Beside whole images, the learner also takes windows this many cells wide as images."""

@@ -6,7 +6,7 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,7 @@ class Copy:
 class Dinov2Trainer(Trainer):
     """The final encoder averages the folds' heads, so cross-validation costs no extra training."""
 
-    regularisations: ClassVar[Sequence[float]] = constants.REGULARISATIONS
+    regularisations: Sequence[float] = constants.REGULARISATIONS
 
     @staticmethod
     def working_scale(objects: Objects) -> tuple[float, int]:
