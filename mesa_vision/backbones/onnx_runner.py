@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from mesa_vision.errors import InputError
+from mesa_vision.jobs import cores
 
 # The Linux builds report usage unless this is set before their first import.
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
@@ -27,7 +28,7 @@ class Network:
         self.graph = graph
         self.threads = threads
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or _cores()
+        options.intra_op_num_threads = threads or cores()
         options.log_severity_level = 4  # Failures arrive as exceptions.
         # Threads that spin between frames would take a robot's cores from its other work.
         options.add_session_config_entry('session.force_spinning_stop', '1')
@@ -55,9 +56,3 @@ class Network:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self.graph, self.threads)
-
-
-def _cores() -> int:
-    if hasattr(os, 'sched_getaffinity'):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -90,11 +90,6 @@ def jobs_of(args: argparse.Namespace) -> Jobs:
     return Jobs(args.jobs, args.scheduler)
 
 
-def shared_path(args: argparse.Namespace, path: Path) -> Path:
-    """The path as a worker needs it: a cluster's workers have working folders of their own."""
-    return path.absolute() if args.scheduler else path
-
-
 def at_least(lowest: float) -> Callable[[str], Any]:
     """An argument type for finite numbers from `lowest` up: whole ones if that is an int."""
 

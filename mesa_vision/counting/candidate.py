@@ -50,7 +50,7 @@ class Candidate:
 
     def model(self, regressor: Regressor, why: str, variants: bool = True) -> DensityModel:
         """Add to the final encoder and weights what the training frames say can be trusted."""
-        scene, preparation, scores = self.scene, self.preparation, self.validation.scores()
+        scene, preparation, scores = self.scene, self.preparation, self.validation.scores
         pictures = [scene.picture(preparation, frame, MANY_POINTS) for frame, *_ in scene.measured]
         noise = max(picture.statistics.noise / picture.white for picture in pictures)
         likenesses = [likeness._asdict() for likeness in self.validation.likenesses]

@@ -34,7 +34,7 @@ def choose_encoder(attempt: Callable[[str], Candidate]) -> tuple[Candidate, str]
         logger.warning('Using the forest, which is much worse on photographs: %s', error)
         return forest, 'dinov2 could not be downloaded'
 
-    by_forest, by_dinov2, changes = errors[0], dinov2.validation.scores()['mae'], ''
+    by_forest, by_dinov2, changes = errors[0], dinov2.validation.scores['mae'], ''
     if by_forest < CLEAR_LEAD * by_dinov2:
         by_forest, by_dinov2 = (
             _mean_error(forest, errors),
@@ -56,4 +56,4 @@ def _mean_error(candidate: Candidate, errors: list[float]) -> float:
 
 def _errors_in_any_light(candidate: Candidate) -> list[float]:
     validation = candidate.validation
-    return [validation.scores()['mae'], validation.error_when_changed(candidate.data, zoom=False)]
+    return [validation.scores['mae'], validation.error_when_changed(candidate.data, zoom=False)]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from queue import SimpleQueue
 from threading import Event
 from typing import TypeVar
+
+from mesa_vision.jobs import cores
 
 T = TypeVar('T')
 R = TypeVar('R')
@@ -48,7 +49,7 @@ def in_threads(work: Callable[[T, OnRound], R], items: Sequence[T], on_round: On
             raise CancelledError
         rounds.put(step)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as threads:
         futures = [threads.submit(work, item, report) for item in items]
         try:
             for future in futures:

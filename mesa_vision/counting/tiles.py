@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from mesa_vision.counting.encoders.base import Encoder, Likeness, Weights
 from mesa_vision.counting.prepare.preparation import WorkingFrame
 from mesa_vision.counting.sample import Sample, spans
+from mesa_vision.jobs import cores
 
 LARGEST_SIDE = 256
 """In points. A tile's filter responses then stay near the processor."""
@@ -42,6 +42,6 @@ def tiled_densities(
     tiles = list(product(*(spans(length, LARGEST_SIDE) for length in image.perspective.shape)))
     if len(tiles) == 1:
         return densities, fill(tiles[0])
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+    with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as threads:
         found = [likeness for likeness in threads.map(fill, tiles) if likeness]
     return densities, Likeness(*np.mean(found, axis=0)) if found else None

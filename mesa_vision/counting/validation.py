@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,8 +60,9 @@ class Validation:
     def truths(self) -> list[float]:
         return [len(sample.counted_dots) for sample in self.samples]
 
+    @cached_property
     def scores(self) -> dict[str, Any]:
-        """Return the errors, and that of a constant guess where there is one to make."""
+        """The errors, and that of a constant guess where there is one to make."""
         counts = [max(0.0, float(density.sum(dtype=np.float64))) for density in self.densities]
         distances = [mesa_distance(d, s.truth(1.0)) for d, s in zip(self.densities, self.samples)]
         guess = float(np.abs(self.guesses - self.truths).mean())

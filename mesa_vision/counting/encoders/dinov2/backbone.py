@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
@@ -15,6 +14,7 @@ from mesa_vision.backbones.onnx_runner import Network
 from mesa_vision.counting.encoders.dinov2.constants import DEPTHS, LEVELS, STRIDE, TILE
 from mesa_vision.counting.prepare.colour import ColourMap, Planes
 from mesa_vision.counting.sample import spans
+from mesa_vision.jobs import cores
 
 if TYPE_CHECKING:
     from mesa_vision.backbones.dinov2 import Weights
@@ -61,7 +61,7 @@ class Backbone:
             found = self.network(np.ascontiguousarray(pixels))[0, 1:]
             tokens[top:bottom, left:right] = found.reshape(bottom - top, right - left, -1)
 
-        with ThreadPoolExecutor(threads or min(os.cpu_count() or 1, 8)) as pool:
+        with ThreadPoolExecutor(threads or min(cores(), 8)) as pool:
             list(pool.map(fill, product(spans(rows, TILE), spans(columns, TILE))))
         return tokens
 
