@@ -24,7 +24,7 @@ LAYERS = [
     {'backbones'},
     {'data'},
     {'camera'},
-    {'jobs', 'process', 'progress'},
+    {'compiled', 'jobs', 'process', 'progress'},
     {'cluster'},
     {'errors', '__version__'},
 ]

@@ -37,25 +37,26 @@ def check_pair(views: list[Image], seen: list[Image], reach: int, scale: float) 
         if len(right_corners) >= 3 * _FEWEST_CORNERS:
             raise NoView('the left camera is covered or blinded: only the right one sees anything')
         return
-    in_place, reversed_, rows = _search(left, right, left_corners, reach // 2).T
-    found = rows[np.isfinite(rows)]
+    scores = _correlations(left, right, left_corners, reach // 2)
+    found = _row_offsets(scores)
     offset = float(np.median(found)) if len(found) else 0.0
-    common = np.sum(np.abs(found - offset) < 1) >= _LEAST_AGREEING * len(rows)
+    common = np.sum(np.abs(found - offset) < 1) >= _LEAST_AGREEING * len(scores)
     if common and abs(offset) > _ROW_LIMIT:
         raise NoView(
             f'the rows of the two views are out of line: the right one is about '
             f'{abs(offset) * 2 * scale:.0f} pixels too {"low" if offset > 0 else "high"}. '
             'Calibrate the pair again, and check that both cameras are running'
         )
-    if reversed_.mean() >= _LEAST_AGREEING and reversed_.mean() > in_place.mean() + 0.15:
+    in_place, swapped = _shares_on_row(scores)
+    if swapped >= _LEAST_AGREEING and swapped > in_place + 0.15:
         raise NoView('left and right are swapped: things lie further right in the right view')
-    if in_place.mean() >= _LEAST_AGREEING:
+    if in_place >= _LEAST_AGREEING:
         return
     if 3 * len(right_corners) <= len(left_corners):
         raise NoView('the right camera is covered or blinded: only the left one sees anything')
     raise NoView(
-        f'the two views do not match ({in_place.sum():.0f} of {len(rows)} corners do): one is '
-        'frozen or partly covered, the sides are swapped, things are too near, or the '
+        f'the two views do not match ({in_place * len(scores):.0f} of {len(scores)} corners do): '
+        'one is frozen or partly covered, the sides are swapped, things are too near, or the '
         'calibration is wrong'
     )
 
@@ -76,22 +77,29 @@ def _corners(view: Image, seen: Image) -> NDArray[np.int_]:
     return np.empty((0, 2), int) if found is None else found[:, 0].astype(int)
 
 
-def _search(left: Image, right: Image, corners: NDArray[np.int_], reach: int) -> Image:
-    """For each corner: whether it matches on its row to the left, and to the right, and how many
-    rows lower its best match lies (NaN if it has none)."""
+def _correlations(left: Image, right: Image, corners: NDArray[np.int_], reach: int) -> Image:
+    """Each corner's patch against the right view around it, as (corners, rows, columns)."""
     padded = cv2.copyMakeBorder(right, _ROWS, _ROWS, reach, reach, cv2.BORDER_REPLICATE)
-    results = []
-    for x, y in corners - _RADIUS:
-        side = 2 * _RADIUS + 1
+    side, scores = 2 * _RADIUS + 1, []
+    for x, y in (corners - _RADIUS).tolist():
         band = padded[y : y + side + 2 * _ROWS, x : x + side + 2 * reach]
-        scores = cv2.matchTemplate(band, left[y : y + side, x : x + side], cv2.TM_CCOEFF_NORMED)
-        by_row = scores.max(axis=1)
-        row = int(by_row.argmax())
-        enough = max(_ALIKE, by_row[row] - _AS_GOOD)
-        lower = np.nan
-        if by_row[row] >= _ALIKE and 0 < row < 2 * _ROWS:
-            above, best, below = by_row[row - 1 : row + 2]
-            lower = row - _ROWS + (below - above) / max(2 * (2 * best - above - below), 1e-6)
-        own = scores[_ROWS]
-        results.append((own[: reach + 1].max() >= enough, own[reach:].max() >= enough, lower))
-    return np.array(results, float)
+        patch = left[y : y + side, x : x + side]
+        scores.append(cv2.matchTemplate(band, patch, cv2.TM_CCOEFF_NORMED))
+    return np.array(scores)
+
+
+def _shares_on_row(scores: Image) -> tuple[float, float]:
+    """The shares of the corners that match on their own row: to the left, and to the right."""
+    enough = np.maximum(_ALIKE, scores.max(axis=(1, 2)) - _AS_GOOD)
+    matching, middle = scores[:, _ROWS] >= enough[:, None], scores.shape[2] // 2
+    return matching[:, : middle + 1].any(axis=1).mean(), matching[:, middle:].any(axis=1).mean()
+
+
+def _row_offsets(scores: Image) -> Image:
+    """How many rows lower its best match lies, for each corner that has one."""
+    by_row = scores.max(axis=2)
+    rows = by_row.argmax(axis=1)
+    found = np.flatnonzero((by_row.max(axis=1) >= _ALIKE) & (rows > 0) & (rows < 2 * _ROWS))
+    above, best, below = (by_row[found, rows[found] + step] for step in (-1, 0, 1))
+    parabola_top = (below - above) / np.maximum(2 * (2 * best - above - below), 1e-6)
+    return np.asarray(rows[found] - _ROWS + parabola_top)

@@ -91,17 +91,20 @@ def _averaged(nearness: Image, size: tuple[int, int]) -> NDArray[np.float32]:
 
 def _fill_holes(nearness: Image) -> Image:
     """Give a hole the farther of its two neighbours: most holes are hidden background."""
-    filled = np.where(nearness > 0, nearness, np.float32(np.inf))
-    for _ in 'rows', 'columns':
-        if np.isinf(filled).any():
-            filled = np.minimum(_carry_right(filled), _carry_right(filled[:, ::-1])[:, ::-1])
-        filled = filled.T
+    filled = _fill_rows(np.where(nearness > 0, nearness, np.float32(np.inf)))
+    if np.isinf(filled[:, 0]).any():  # Rows that are all hole are filled from above and below.
+        filled = _fill_rows(filled.T).T
     return cv2.medianBlur(np.ascontiguousarray(filled), 5)
 
 
-def _carry_right(values: Image) -> Image:
-    columns = np.isfinite(values) * np.arange(values.shape[1], dtype=np.int16)
-    return np.take_along_axis(values, np.maximum.accumulate(columns, axis=1), axis=1)
+def _fill_rows(values: Image) -> Image:
+    """Give each run of infinities along a row the lesser of the values at its two ends."""
+    margins = (0, 0), (1, 1)
+    holes = np.pad(np.isinf(values), margins).ravel()
+    flat = np.pad(values, margins, constant_values=np.inf).ravel()
+    before, last = np.flatnonzero(holes[1:] != holes[:-1]).reshape(-1, 2).T
+    flat[holes] = np.minimum(flat[before], flat[last + 1]).repeat(last - before)
+    return flat.reshape(len(values), -1)[:, 1:-1]
 
 
 @lru_cache(maxsize=4)

@@ -41,7 +41,9 @@ def as_metres(values: Image) -> NDArray[np.float32]:
     whole = values.dtype == np.uint16
     metres = values.astype(np.float32)
     metres[~((metres > 0) & (metres < (_SATURATED if whole else np.inf)))] = np.nan
-    return metres / np.float32(1000) if whole else metres
+    if whole:
+        metres /= np.float32(1000)
+    return metres
 
 
 def _decode_rvl(data: bytes) -> Image:

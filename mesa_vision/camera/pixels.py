@@ -12,6 +12,7 @@ from mesa_vision.errors import InputError
 _OVERSHOOT = 1.1
 _HOT_SHARE = 1e-4
 _BRIGHT_SHARE = 0.01
+_LARGE = 50_000  # pixels
 
 
 def as_image(array: ArrayLike) -> Image:
@@ -103,5 +104,17 @@ def resized(image: Image, size: tuple[int, int], *, rough: bool = False) -> Imag
             break
         even = image[: 2 * height, : 2 * width]
         image = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+    if not rough and _shrinks_slowly(image, size):
+        from mesa_vision.camera.shrinking import shrunk  # Importing numba takes a while.
+
+        return shrunk(image, size)
     enlarging = image.shape[1] < size[0] and image.shape[0] < size[1]
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)
+
+
+def _shrinks_slowly(image: Image, size: tuple[int, int]) -> bool:
+    """Whether this is a large bgr8 image that shrinks by a ratio for which OpenCV is slow."""
+    height, width = image.shape[:2]
+    large = image.dtype == np.uint8 and image.shape[2:] == (3,) and height * width >= _LARGE
+    halved = (width, height) == (2 * size[0], 2 * size[1])
+    return large and size[0] <= width and size[1] <= height and not halved

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -47,10 +48,7 @@ def match_pair(frame: Frame) -> tuple[Image, Calibration, float]:
 
     # Both sides share the left camera's rectified view, so disparity 0 is infinitely far.
     camera = _at_working_size(frame.left_calibration)
-    view = camera.rectified()
-    # The matcher skips as many columns as it has disparities, so the view gets that many more.
-    reach = 16 * math.ceil(view.width / 4 / 16)
-    wide = view.sampled((view.width + reach, view.height), corner=(-reach, 0))
+    wide, reach = _widened_view(camera)
     left, left_seen = _rectified_grey(frame.left, frame.left_calibration, wide)
     right, right_seen = _rectified_grey(frame.right, frame.right_calibration, wide)
     check_pair(
@@ -90,9 +88,21 @@ class _Stretched(NamedTuple):
         return self.pixels[:, first_column:] - np.float32(self.black)
 
 
+@lru_cache(maxsize=8)
 def _at_working_size(camera: Calibration) -> Calibration:
     scale = min(1.0, WORKING_WIDTH / camera.rectified().width)
     return camera.resized((round(camera.width * scale), max(1, round(camera.height * scale))))
+
+
+@lru_cache(maxsize=4)
+def _widened_view(camera: Calibration) -> tuple[Calibration, int]:
+    """The rectified view and the largest disparity, by which the view is wider on its left.
+
+    The matcher skips as many columns as it has disparities.
+    """
+    view = camera.rectified()
+    reach = 16 * math.ceil(view.width / 4 / 16)
+    return view.sampled((view.width + reach, view.height), corner=(-reach, 0)), reach
 
 
 def _rectified_grey(raw: View, camera: Calibration, view: Calibration) -> tuple[_Stretched, Image]:
@@ -145,8 +155,8 @@ def _seen_by_both(disparity: Image, left_seen: Image, right_seen: Image, reach: 
     """Where only one camera sees, the matcher still finds something, and it is wrong."""
     # The left camera alone sees a band about as wide as the disparity beside it.
     band = np.percentile(disparity[:, reach + reach // 2 : 2 * reach], 75, axis=1, keepdims=True)
-    columns = np.arange(disparity.shape[1])
+    rows, columns = np.indices(disparity.shape, np.int32, sparse=True)
     beside_band = columns >= right_seen.argmax(axis=1)[:, None] + band
-    partners = (columns - disparity.astype(int)).clip(0, columns[-1])
-    seen: Image = left_seen & beside_band & np.take_along_axis(right_seen, partners, axis=1)
+    partners = (columns - disparity.astype(np.int32)).clip(0, columns.size - 1)
+    seen: Image = left_seen & beside_band & right_seen.take(rows * columns.size + partners)
     return seen

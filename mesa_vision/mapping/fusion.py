@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 from mesa_vision.mapping.grid import Array
 from mesa_vision.mapping.layer import CELL, FAINTEST, FLOOR, OBJECTS, Layer
 from mesa_vision.mapping.sighting import DepthView

@@ -1,7 +1,8 @@
+import cv2
 import numpy as np
 import pytest
 
-from mesa_vision.camera.pixels import as_image, bit_white, to_bgr8, white_level
+from mesa_vision.camera.pixels import as_image, bit_white, resized, to_bgr8, white_level
 from mesa_vision.errors import InputError
 
 
@@ -68,3 +69,11 @@ def test_a_few_bright_spots_on_black_are_the_picture():
 @pytest.mark.parametrize('bits', [8, 10, 12, 14, 16])
 def test_the_bits_in_use_are_found(bits):
     assert bit_white(ramp(2**bits, 'u2')) == 2**bits - 1
+
+
+@pytest.mark.parametrize('size', [(131, 97), (301, 150), (300, 202), (100, 1), (301, 202)])
+def test_colour_shrinks_as_in_opencv(size):
+    image = np.random.default_rng(0).integers(0, 256, (203, 320, 3), np.uint8)[:, :301]
+    error = resized(image, size) - cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(int)
+    assert np.abs(error).max() <= 1
+    assert abs(error.mean()) < 0.01
