@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import white_level
+from mesa_vision.counting.compiled import compiled
 from mesa_vision.counting.prepare.truth import at_dots
 
 Planes = NDArray[np.float32]
@@ -109,12 +109,33 @@ class ColourMap:
     def planes(self, image: Image, white: float | NDArray[Any]) -> Planes:
         """Mix an image, or a tile of one, whose white has this value, or one for each colour."""
         mixing = np.array(self.mixing)
-        weights, offsets = mixing[:, :3] / white, mixing[:, 3:]
-        if image.ndim == 2:
-            weights = weights.sum(axis=1, keepdims=True)
-        mixed = cv2.transform(image.astype(np.float32), np.hstack([weights, offsets]))
-        mixed = mixed.reshape(*image.shape[:2], -1)
-        return np.ascontiguousarray(mixed.transpose(2, 0, 1), np.float32)
+        mixing[:, :3] /= white
+        pixels = np.ascontiguousarray(image).reshape(*image.shape[:2], -1)
+        return np.asarray(_mix(pixels, mixing.astype(np.float32)))
+
+
+@compiled()
+def _mix(pixels: Any, mixing: Any) -> Any:
+    """A grey pixel stands for three equal colours, so both forms of an image round alike."""
+    height, width, channels = pixels.shape
+    planes, row = (
+        np.empty((len(mixing), height, width), np.float32),
+        np.empty((3, width), np.float32),
+    )
+    blue, green, red = row[0], row[channels // 2], row[channels - 1]
+    for y in range(height):
+        line = pixels[y].ravel()
+        if channels == 1:
+            for x in range(width):
+                blue[x] = line[x]
+        else:
+            for x in range(width):
+                blue[x], green[x], red[x] = line[3 * x], line[3 * x + 1], line[3 * x + 2]
+        for k in range(len(mixing)):
+            (b, g, r, offset), plane = mixing[k], planes[k, y]
+            for x in range(width):
+                plane[x] = b * blue[x] + g * green[x] + r * red[x] + offset
+    return planes
 
 
 def is_grey(image: NDArray[Any]) -> bool:

@@ -12,7 +12,7 @@ EDGE = 5
 SURROUND = 13
 """A point is compared with the darkest and the brightest in a square of this many points."""
 REACH = MARGIN + 13
-BLOCK = 2048
+BLOCK = 1024
 """Points that go through all the trees together, while they are in the cache."""
 
 # The working scale.

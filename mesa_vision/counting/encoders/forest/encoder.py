@@ -96,22 +96,33 @@ def _inner(runs: NDArray[Any], channels: NDArray[Any]) -> NDArray[Any]:
 def _descend(line: Any, starts: Any, thresholds: Any, first: int, leaves: Any) -> None:
     """Find one tree's leaf for a run of points."""
     leaves[:] = 0
-    for level in range(len(starts)):
+    odd = len(starts) % 3
+    for level in range(odd):
         run, threshold = line[starts[level] + first :], thresholds[level]
         for k in range(len(leaves)):
             leaves[k] = 2 * leaves[k] + (run[k] > threshold)
+    for level in range(odd, len(starts), 3):  # Three levels a pass keep the answers in registers.
+        a, b = line[starts[level] + first :], line[starts[level + 1] + first :]
+        c, (p, q, r) = line[starts[level + 2] + first :], thresholds[level : level + 3]
+        for k in range(len(leaves)):
+            leaves[k] = 8 * leaves[k] + 4 * (a[k] > p) + 2 * (b[k] > q) + (c[k] > r)
 
 
-@compiled()
+@compiled(fastmath=True)
 def _sum_leaves(line: Any, starts: Any, length: int, thresholds: Any, values: Any) -> Any:
-    density, space = np.zeros(length + 2 * MARGIN, np.float32), np.empty(BLOCK, np.uint8)
+    """Trees are added four at a time, which spares most trips of the sums through memory."""
+    density, space = np.zeros(length + 2 * MARGIN, np.float32), np.zeros((4, BLOCK), np.uint32)
+    tables = np.zeros((len(values) + 3, values.shape[1]), np.float32)
+    tables[: len(values)] = values
+    one, two, three, four = space[0], space[1], space[2], space[3]
     for first in range(0, length, BLOCK):
-        leaves, sums = space[: min(BLOCK, length - first)], density[first:]
-        for tree in range(len(starts)):
-            _descend(line, starts[tree], thresholds[tree], first, leaves)
-            table = values[tree]
-            for k in range(len(leaves)):
-                sums[k] += table[leaves[k]]
+        sums = density[first : min(first + BLOCK, length)]
+        for group in range(0, len(starts), 4):
+            for tree in range(group, min(group + 4, len(starts))):
+                _descend(line, starts[tree], thresholds[tree], first, space[tree % 4, : len(sums)])
+            a, b, c, d = tables[group], tables[group + 1], tables[group + 2], tables[group + 3]
+            for k in range(len(sums)):
+                sums[k] += a[one[k]] + b[two[k]] + c[three[k]] + d[four[k]]
     return density
 
 

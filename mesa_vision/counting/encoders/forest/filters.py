@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from typing import Any
 
 import cv2
@@ -16,6 +17,7 @@ from mesa_vision.counting.prepare.colour import Planes
 RESPONSES = 6
 ABOVE_DARKEST = 4 + 2 * RESPONSES
 """The channel of the comparison with the darkest. That with the brightest follows it."""
+FIRST_OF_SCALE = 4 + RESPONSES, ABOVE_DARKEST + 2, ABOVE_DARKEST + 2 + RESPONSES
 
 
 def channel_count(planes: int) -> int:
@@ -30,37 +32,26 @@ def filter_bank(planes: Planes, perspective: NDArray[np.float32]) -> NDArray[np.
     point's weight tells how far away it is. Its distance to the border lets half an object count
     1 or 0, by where its centre is.
     """
-    size = perspective.shape[::-1]
-    shape = (channel_count(len(planes)), size[1] + 2 * MARGIN, size[0] + 2 * MARGIN)
+    rows, columns = perspective.shape
+    shape = (channel_count(len(planes)), rows + 2 * MARGIN, columns + 2 * MARGIN)
     channels = np.empty(shape, np.float32)
-    slots, surround = iter(channels), np.ones((SURROUND, SURROUND), np.uint8)
+    inner = channels[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
+    np.minimum.outer(_to_edge(rows), _to_edge(columns), out=inner[0])
+    inner[1] = perspective
+    _respond(_blur(planes[0], FINE), planes[0], channels[2 : 4 + RESPONSES])
 
-    def pooled(plane: NDArray[Any]) -> NDArray[Any]:
-        return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
-
-    def keep(response: NDArray[Any]) -> None:
-        cv2.copyMakeBorder(
-            response, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REFLECT, next(slots)
-        )
-
-    rows, columns = (np.arange(n, dtype=np.float32) for n in size[::-1])
-    to_edge = [np.minimum(np.minimum(n, n[::-1]), EDGE) for n in (rows, columns)]
-    keep(np.minimum.outer(*to_edge))
-    keep(np.ascontiguousarray(perspective))
-    fine = _blur(planes[0], FINE)
-    for response in _responses(fine, planes[0]):
-        keep(pooled(response))
-    for order in (1, 0), (0, 1):
-        keep(pooled(np.abs(cv2.Sobel(fine, -1, *order, ksize=1))))
-    for index, plane in enumerate(planes):
-        points = pooled(plane)
-        for sigma in SCALES:
-            smooth = _blur(points, sigma)
-            for response in _responses(smooth, points) if index == 0 else [smooth]:
-                keep(response)
-            if index == 0 and sigma == SCALES[0]:
-                for extreme in cv2.erode, cv2.dilate:
-                    keep(smooth - cv2.blur(extreme(smooth, surround), (9, 9)))
+    intensity, *others = (
+        cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_AREA) for plane in planes
+    )
+    smooth = [_blur(intensity, sigma) for sigma in SCALES]
+    for first, blurred in zip(FIRST_OF_SCALE, smooth):
+        _respond(blurred, intensity, channels[first : first + RESPONSES])
+    for channel, extreme in enumerate([cv2.erode, cv2.dilate], ABOVE_DARKEST):
+        around = cv2.blur(extreme(smooth[0], np.ones((SURROUND, SURROUND), np.uint8)), (9, 9))
+        np.subtract(smooth[0], around, out=inner[channel])
+    for channel, (plane, sigma) in enumerate(product(others, SCALES), channel_count(1)):
+        inner[channel] = _blur(plane, sigma)
+    _mirror_into_margin(channels)
     return channels
 
 
@@ -75,28 +66,90 @@ def _blur(plane: NDArray[Any], sigma: float) -> NDArray[Any]:
     return cv2.GaussianBlur(plane, (width, width), sigma, borderType=cv2.BORDER_REFLECT)
 
 
-def _responses(smooth: NDArray[Any], sharp: NDArray[Any]) -> NDArray[np.float32]:
-    responses = np.empty((RESPONSES, *smooth.shape), np.float32)
-    _differentiate(cv2.copyMakeBorder(smooth, 1, 1, 1, 1, cv2.BORDER_REFLECT), responses)
-    np.subtract(sharp, smooth, out=responses[5])
-    return responses
+def _to_edge(length: int) -> NDArray[np.float32]:
+    steps = np.arange(length, dtype=np.float32)
+    return np.asarray(np.minimum(np.minimum(steps, steps[::-1]), EDGE))
 
 
 @compiled(fastmath=True)
-def _differentiate(padded: Any, out: Any) -> None:
-    """Fill in the value, the slope, and the Hessian's two eigenvalues and trace."""
+def _respond(smooth: Any, sharp: Any, channels: Any) -> None:
+    """Fill the channels with the first responses of `_differentiate`, averaged over each point."""
+    height, width = smooth.shape
+    columns = channels.shape[2] - 2 * MARGIN
+    stride = width // columns
+    share, sums = np.float32(1 / stride**2), np.empty((RESPONSES + 2, width), np.float32)
+    padded = np.empty((3, width + 2), np.float32)
+    for y in range(-1, height + 1):
+        source, below = smooth[min(max(y, 0), height - 1)], padded[y % 3]
+        below[0], below[-1] = source[0], source[-1]
+        for x in range(width):
+            below[x + 1] = source[x]
+        if y < 1:
+            continue
+        if (y - 1) % stride == 0:
+            sums[:] = 0
+        above, row = padded[(y - 2) % 3], padded[(y - 1) % 3]
+        _differentiate(above, row, below, sharp[y - 1], 1 < y < height, sums)
+        if y % stride == 0:
+            for k in range(len(channels)):
+                _pool(sums[k], stride, share, channels[k, MARGIN + y // stride - 1, MARGIN:-MARGIN])
+
+
+@compiled(fastmath=True)
+def _differentiate(up: Any, row: Any, down: Any, sharp: Any, inner: bool, sums: Any) -> None:
+    """Add the responses of one row, from it and its neighbours, each padded by a pixel.
+
+    The absolute derivatives are 0 where they would cross the image's border.
+    """
     half, quarter = np.float32(0.5), np.float32(0.25)
-    for y in range(out.shape[1]):
-        up, row, down = padded[y], padded[y + 1], padded[y + 2]
-        value, slope, low, high, trace = out[0, y], out[1, y], out[2, y], out[3, y], out[4, y]
-        for x in range(len(value)):
-            value[x] = row[x + 1]
-            dx, dy = row[x + 2] - row[x], down[x + 1] - up[x + 1]
-            slope[x] = np.sqrt(dx * dx + dy * dy)
-        for x in range(len(value)):
-            xx = row[x] + row[x + 2] - (row[x + 1] + row[x + 1])
-            yy = up[x + 1] + down[x + 1] - (row[x + 1] + row[x + 1])
-            xy = quarter * (up[x] + down[x + 2] - up[x + 2] - down[x])
-            mean, gap = half * (xx + yy), half * (xx - yy)
-            gap = np.sqrt(gap * gap + xy * xy)
-            low[x], high[x], trace[x] = mean - gap, mean + gap, mean
+    value, slope, low, high = sums[0], sums[1], sums[2], sums[3]
+    trace, detail, across, along = sums[4], sums[5], sums[6], sums[7]
+    for x in range(len(sharp)):
+        value[x] += row[x + 1]
+        detail[x] += sharp[x] - row[x + 1]
+    for x in range(len(sharp)):
+        dx, dy = row[x + 2] - row[x], down[x + 1] - up[x + 1]
+        slope[x] += np.sqrt(dx * dx + dy * dy)
+        across[x] += abs(dx)
+        along[x] += abs(dy) * np.float32(inner)
+    across[0] = across[-1] = 0
+    for x in range(len(sharp)):  # The Hessian's eigenvalues, and their mean.
+        xx = row[x] + row[x + 2] - (row[x + 1] + row[x + 1])
+        yy = up[x + 1] + down[x + 1] - (row[x + 1] + row[x + 1])
+        xy = quarter * (up[x] + down[x + 2] - up[x + 2] - down[x])
+        mean, gap = half * (xx + yy), half * (xx - yy)
+        gap = np.sqrt(gap * gap + xy * xy)
+        low[x] += mean - gap
+        high[x] += mean + gap
+        trace[x] += mean
+
+
+@compiled(fastmath=True)
+def _pool(values: Any, stride: int, share: float, pooled: Any) -> None:
+    """Sum runs of `stride` values. The usual strides are written out, so that they vectorise."""
+    if stride == 1:
+        for x in range(len(pooled)):
+            pooled[x] = values[x]
+    elif stride == 2:
+        for x in range(len(pooled)):
+            pooled[x] = share * (values[2 * x] + values[2 * x + 1])
+    else:
+        for x in range(len(pooled)):
+            pooled[x] = share * values[stride * x : stride * (x + 1)].sum()
+
+
+@compiled()
+def _mirror_into_margin(channels: Any) -> None:
+    """Work outwards, so that a margin wider than the image mirrors its own inner part."""
+    _, height, width = channels.shape
+    for channel in channels:
+        for y in range(MARGIN, height - MARGIN):
+            row = channel[y]
+            for k in range(MARGIN):
+                row[MARGIN - 1 - k] = row[MARGIN + k]
+                row[width - MARGIN + k] = row[width - MARGIN - 1 - k]
+        for k in range(MARGIN):
+            above, top = channel[MARGIN - 1 - k], channel[MARGIN + k]
+            below, bottom = channel[height - MARGIN + k], channel[height - MARGIN - 1 - k]
+            for x in range(width):
+                above[x], below[x] = top[x], bottom[x]
