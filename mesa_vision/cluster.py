@@ -17,7 +17,7 @@ from mesa_vision.errors import InputError
 CONNECT_SECONDS = 10
 RESTART_SECONDS = 60  # How long a run that has lost every worker waits for one to come back.
 CHECK_SECONDS = 1.0
-BATCH_SECONDS = 0.2  # Of work in a task, against the few milliseconds that Dask spends on one.
+BATCH_SECONDS = 0.2  # The work in one task: far more than the milliseconds that Dask adds.
 LARGEST_BATCH = 32
 
 
@@ -40,7 +40,7 @@ def connect(scheduler: str, function: Callable[[Any], Any]) -> Iterator[Cluster]
 
 
 class Cluster:
-    """Watches the cluster while it waits for a result.
+    """Runs batches on the workers, and fails if the cluster breaks while a result is awaited.
 
     Dask's own executor waits for ever if a result cannot be fetched or if no worker is left.
     """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -57,23 +58,14 @@ class Calibration:
         `topic` is that of the images. CameraInfo describes the raw image even beside an
         `image_rect` topic, which must not be rectified again.
         """
+        # ROS 1 names these fields in upper case.
         K, D, R, P = (_flat(getattr(msg, n if hasattr(msg, n) else n.upper())) for n in 'kdrp')
-        # Drivers without a stereo calibration often leave R and P at zero.
-        R = R if any(R) else _IDENTITY
-        P = P if any(P) else (*K[0:3], 0.0, *K[3:6], 0.0, *K[6:9], 0.0)
+        roi = msg.roi
+        x_step, y_step = max(int(msg.binning_x), 1), max(int(msg.binning_y), 1)
+        size = int(roi.width or msg.width) // x_step, int(roi.height or msg.height) // y_step
+        fields = int(msg.width), int(msg.height), K, D, R, P, msg.distortion_model
         try:
-            calibration = cls(int(msg.width), int(msg.height), K, D, R, P, msg.distortion_model)
-            if _ZED_RAW_RIGHT.search(topic) and P[:3] == K[:3]:
-                turn = _TO_OPTICAL @ np.reshape(R, (3, 3)) @ _TO_OPTICAL.T
-                calibration = replace(calibration, R=_flat(turn))
-            # An OAK publishes rectified images as image_raw, with D and R's diagonal overwritten.
-            oak = not any(D) and R[::4] == (1, 1, 1) and R != _IDENTITY
-            if oak or '/image_rect' in f'/{topic}':
-                calibration = calibration.rectified()
-            roi = msg.roi
-            x_step, y_step = max(int(msg.binning_x), 1), max(int(msg.binning_y), 1)
-            size = int(roi.width or msg.width) // x_step, int(roi.height or msg.height) // y_step
-            return calibration.sampled(size, (roi.x_offset, roi.y_offset), (x_step, y_step))
+            return _published(fields, topic, size, (roi.x_offset, roi.y_offset), (x_step, y_step))
         except InputError:
             return None
 
@@ -134,7 +126,32 @@ class Calibration:
         return replace(self, width=size[0], height=size[1], K=_flat(K), P=_flat(P))
 
 
+@lru_cache(maxsize=16)  # A camera sends the same CameraInfo with every image.
+def _published(
+    fields: tuple[Any, ...],
+    topic: str,
+    size: tuple[int, int],
+    corner: tuple[int, int],
+    step: tuple[int, int],
+) -> Calibration:
+    """Correct the quirks of drivers, then apply the region of interest and the binning."""
+    width, height, K, D, R, P, model = fields
+    # Drivers without a stereo calibration often leave R and P at zero.
+    R = R if any(R) else _IDENTITY
+    P = P if any(P) else (*K[0:3], 0.0, *K[3:6], 0.0, *K[6:9], 0.0)
+    calibration = Calibration(width, height, K, D, R, P, model)
+    if _ZED_RAW_RIGHT.search(topic) and P[:3] == K[:3]:
+        turn = _TO_OPTICAL @ np.reshape(R, (3, 3)) @ _TO_OPTICAL.T
+        calibration = replace(calibration, R=_flat(turn))
+    # An OAK publishes rectified images as image_raw, with D and R's diagonal overwritten.
+    oak = not any(D) and R[::4] == (1, 1, 1) and R != _IDENTITY
+    if oak or '/image_rect' in f'/{topic}':
+        calibration = calibration.rectified()
+    return calibration.sampled(size, corner, step)
+
+
 def _to_sampled(corner: tuple[int, ...], step: tuple[float, ...]) -> NDArray[np.float64]:
+    """The matrix from pixels of the full image to those of the cropped and scaled one."""
     matrix: NDArray[np.float64] = np.eye(3)
     for axis in 0, 1:
         matrix[axis, axis] = 1 / step[axis]

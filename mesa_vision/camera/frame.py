@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -42,13 +42,21 @@ class Frame:
     recorded_ns: int | None = None
     """When a bag's recorder received the left image, by the recorder's clock."""
     frozen: str = ''
-    """'left' or 'right', if that image is the frame before's while the other has changed."""
+    """'left' or 'right', if that image repeats the previous one while the other has changed."""
 
     @classmethod
     def of(cls, left: Image | None, right: Image | None = None, **fields: Any) -> Frame:
         """Wrap images that are already decoded."""
         views = [None if image is None else partial(np.asarray, image) for image in (left, right)]
         return cls(views[0], views[1], **fields)
+
+    def decoded(self) -> Frame:
+        """A copy whose views hold their pixels. Raises InputError if one cannot be decoded."""
+        left, right, depth = (
+            partial(np.asarray, view()) if view else None
+            for view in (self.left, self.right, self.depth)
+        )
+        return replace(self, left=left, right=right, depth=depth)
 
     @property
     def stamp(self) -> float | None:

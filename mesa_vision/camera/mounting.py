@@ -23,9 +23,8 @@ def arranged(frame: Frame, options: FrameOptions) -> Frame:
     if options.side_by_side and frame.left:
         if frame.right:
             raise InputError(f'{frame.name} has a right view of its own, so it is not side by side')
-        frame = replace(
-            frame, left=partial(_half, frame.left, 0), right=partial(_half, frame.left, 1)
-        )
+        left, right = partial(_half, frame.left, 0), partial(_half, frame.left, 1)
+        frame = replace(frame, left=left, right=right)
     if not (degrees := options.rotate):
         return frame
     changes: dict[str, Any] = {'rotation': (frame.rotation + degrees) % 360}
@@ -64,7 +63,7 @@ def _turned_view(view: View, degrees: int) -> Image:
 
 @lru_cache(maxsize=8)
 def _turned_calibration(camera: Calibration, degrees: int) -> Calibration:
-    """R turns the picture back, so a stereo pair is still matched along its baseline."""
+    """The turned picture's calibration. R turns it back, so stereo still follows the baseline."""
     rotation, size = turn(degrees), (camera.width, camera.height)
     plane = rotation[:2, :2]
     K = np.reshape(camera.K, (3, 3))

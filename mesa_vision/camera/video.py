@@ -44,11 +44,11 @@ class Packet(NamedTuple):
 
 
 Picture = tuple[Packet, View | None]
-"""A packet gives no picture if it needs earlier packets that are not there, or is half of one."""
+"""The view is None if the packet needs earlier ones that are missing, or holds half a picture."""
 
 
-class _ShowingOrder:
-    """Sorts packets by their stamps, within a short delay."""
+class _PresentationOrder:
+    """Reorders packets from the order of decoding to that of their stamps, with a short delay."""
 
     def __init__(self) -> None:
         self._waiting: list[tuple[int, int, int, Packet]] = []
@@ -83,7 +83,7 @@ class _ShowingOrder:
         raise NotImplementedError
 
 
-class Decoder(_ShowingOrder):
+class Decoder(_PresentationOrder):
     """Decodes as it goes. From a damaged packet to the next key frame, the views raise.
 
     Pictures take the stamps in rising order, which is also right for a publisher that stamps
@@ -99,9 +99,10 @@ class Decoder(_ShowingOrder):
         if context.name in ('hevc', 'mjpeg'):
             context.options |= {'err_detect': 'explode'}
         self._keys = [-1]  # The numbers of the key frames.
-        self._first_damage: dict[int, int] = {}  # After each key frame.
+        self._first_damage: dict[int, int] = {}  # The first damaged packet after each key frame.
         self._key_stamp_ns = -math.inf
-        self._leading: set[int] = set()  # Shown before their key frame, so built on the last too.
+        # Pictures that are shown before their key frame, and so build on the previous one too.
+        self._leading: set[int] = set()
         self._undecoded: set[int] = set()
         self._decoded: deque[tuple[int, av.VideoFrame]] = deque()
 
@@ -115,7 +116,8 @@ class Decoder(_ShowingOrder):
             self._undecoded.add(packet.number)
         packet.coded.pts, packet.coded.dts = packet.number, None
         zeroed = self._context.name in ('h264', 'hevc') and _is_zeroed(bytes(packet.coded))
-        if not (packet.coded.size and self._decode(packet.coded)) or packet.damaged or zeroed:
+        decoded = packet.coded.size > 0 and self._decode(packet.coded)
+        if packet.damaged or zeroed or not decoded:
             self._note_damage(packet.number)
         return super().add(packet._replace(coded=None))
 
@@ -141,7 +143,7 @@ class Decoder(_ShowingOrder):
         gave_nothing = packet.number in self._undecoded
         self._undecoded.discard(packet.number)
         number, frame = (packet.number, None) if gave_nothing else self._decoded.popleft()
-        # On an error the decoder also drops the sound pictures that it was holding back.
+        # On an error the decoder also drops the undamaged pictures that it was holding back.
         dropped = gave_nothing and max(self._first_damage, default=-2) >= self._key_before(number)
         if dropped or self._is_damaged(number) or self._is_damaged(packet.number):
             return _failing(f'{packet.where}: the video is damaged at or near this frame')
@@ -160,13 +162,13 @@ class Decoder(_ShowingOrder):
         return inherited or number >= self._first_damage.get(key, math.inf)
 
 
-class Seeker(_ShowingOrder):
+class Seeker(_PresentationOrder):
     """Lists a stream's pictures without decoding. A view decodes from the key frame before it."""
 
     def __init__(self, play_from: Callable[[Packet], Iterator[Picture]]) -> None:
         super().__init__()
         self._play_from = play_from
-        self._starts: list[tuple[int, Packet]] = []  # Key frames, after their place in the list.
+        self._starts: list[tuple[int, Packet]] = []  # The last two key frames, by position.
         self._listed = 0
         self._lock = threading.Lock()
         self._playing: Iterator[Picture] = iter(())

@@ -44,13 +44,14 @@ class UnitReader:
         slices = [unit for kind, unit in units if kind in pictures]
         key = any(kind in keys for kind, _ in units)
         gap = bool(slices) and self._follows_gap(slices[0]) and not key
-        return Content(bool(slices) or not units, key, gap or not units)
+        unreadable = not units  # It is taken for a damaged picture.
+        return Content(bool(slices) or unreadable, key, gap or unreadable)
 
     def _type(self, unit: bytes) -> int:
         return unit[0] & 31 if self._codec == 'h264' else unit[0] >> 1 & 63
 
     def _follows_gap(self, unit: bytes) -> bool:
-        """FFmpeg reports a missing reference picture in H.265, but makes one up in H.264."""
+        """Whether H.264's frame_num skips a reference picture, which FFmpeg would make up."""
         if not self._number_bits:
             return False
         try:

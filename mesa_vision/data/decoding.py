@@ -64,6 +64,7 @@ def _with_pillow(header: Header, content: bytes) -> Image:
 
 
 def _turn(pixels: Image, orientation: int) -> Image:
+    """Apply an EXIF orientation."""
     if orientation >= 5:
         pixels = cv2.transpose(pixels)
     flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)

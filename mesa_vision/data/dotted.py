@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,11 @@ __all__ = ['Dots', 'Dotted', 'check_dots', 'read_dotted', 'read_training']
 
 logger = logging.getLogger(__name__)
 
-_STAND_INS: dict[Split, Split] = {'test': 'valid', 'valid': 'test'}
+_PREFERENCES: dict[Split | None, tuple[Split, ...]] = {
+    'train': ('train',),
+    'valid': ('valid', 'test'),
+    'test': ('test', 'valid'),
+}
 
 
 @dataclass(frozen=True)
@@ -58,17 +64,16 @@ def read_dotted(
     splits = _splits(folder)
     if not splits:
         return _read_folder(folder, label, required)
-    wanted = [name for name in (split, _STAND_INS.get(split or 'train')) if name in splits]
-    groups = [splits[name] for name in wanted if name] or [
-        [inner for folders in splits.values() for inner in folders]
-    ]
-    for index, folders in enumerate(groups, 1):
-        try:
-            parts = _read_each(folders, label, required)
-            break
-        except NoDotsError:
-            if index == len(groups):
-                raise
+    chosen = [splits[name] for name in _PREFERENCES.get(split, ()) if name in splits]
+    *first_choices, last_choice = chosen or [list(chain(*splits.values()))]
+    for folders in first_choices:
+        with suppress(NoDotsError):
+            return _joined(folder, _read_each(folders, label, required))
+    return _joined(folder, _read_each(last_choice, label, required))
+
+
+def _joined(folder: Path, parts: dict[Path, list[Dotted]]) -> list[Dotted]:
+    """The images of several folders, named with their folder if two have one name."""
     logger.info('%s: reading %s', folder, some_names(list(parts), folder))
     images = [(inner, image) for inner, part in parts.items() for image in part]
     if len({image.frame.name for _, image in images}) == len(images):
@@ -101,24 +106,24 @@ def read_training(
                 checked += _read_each(splits.pop('valid'), label, True).values()
             except NoDotsError as error:
                 logger.warning('%s', error)
-        if left := [inner for folders in splits.values() for inner in folders]:
+        if left := list(chain(*splits.values())):
             logger.info('%s: not used in training: %s', folder, some_names(left, folder))
     return taught, checked or None
 
 
 def _splits(folder: Path) -> dict[Split, list[Path]]:
-    """The parts of an export's top folder, once the pictures that are in none have been named."""
+    """The parts of an export's top folder, if it is one. Warns of pictures that are not read."""
     if not folder.is_dir():
         cause = 'expected a folder of images with dots' if folder.exists() else 'no such folder'
         raise InputError(f'{folder}: {cause}')
     splits = find_splits(folder)
-    homes = [picture_folder(inner) for folders in splits.values() for inner in folders]
+    homes = [picture_folder(inner) for inner in chain(*splits.values())]
     warn_of_unread(folder, homes or None)
     return splits
 
 
 def _read_each(folders: list[Path], label: str | None, required: bool) -> dict[Path, list[Dotted]]:
-    """Those of the folders that have dots. An export's test images often have none."""
+    """Read those of the folders that have dots. An export's test images often have none."""
     parts, failures = {}, []
     for folder in folders:
         try:
@@ -166,7 +171,8 @@ def _dotted(frame: Frame, dots: Dots, notes: Notes) -> Dotted:
 
 
 def _agreed_dots(picture: Path, found: list[tuple[Path, Marks]]) -> tuple[Dots, Notes]:
-    """The same dots may be there in two formats, but different ones are a question for the user."""
+    """A picture's dots from all the files that give some. Files of equal rank must agree."""
+    # Corrections rank first, then a person's dots before a model's, then any dots before none.
     found = [(file, image) for file, image in found if image.notes.overrides] or found
     found = [(file, image) for file, image in found if not image.notes.suggested_by] or found
     found = [(file, image) for file, image in found if image.marks] or found

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -21,7 +20,7 @@ from mesa_vision.data.atomic import draft_folder
 from mesa_vision.data.calibration_file import read_calibration, write_calibration
 from mesa_vision.data.dotted import Dotted, read_dotted
 from mesa_vision.data.images import is_image, write_image
-from mesa_vision.data.names import list_folder
+from mesa_vision.data.names import fold, list_folder
 from mesa_vision.data.sources import open_frames
 from mesa_vision.errors import InputError
 from mesa_vision.progress import progress
@@ -99,28 +98,29 @@ def _spread(frames: Sequence[Frame], count: int) -> Iterable[int]:
 
 
 def _writer(frames: list[Frame], folder: Path, stereo: bool) -> Callable[[int], Path | None]:
+    """A function that writes the frame of an index once, and gives None if it is left out."""
+    owners: dict[str, str] = {}
+
     @cache
     def write(index: int) -> Path | None:
         try:
-            frame = _decoded(frames[index])
+            frame = frames[index].decoded()
         except InputError as error:
             log.warning('%s; left out', error)
+            return None
+        owner = owners.setdefault(fold(frame_stem(frame.name)), frame.name)
+        if owner != frame.name:
+            log.warning('%s would take the name of %s; left out', frame.name, owner)
             return None
         return write_frame(frame, folder, stereo)
 
     return write
 
 
-def _decoded(frame: Frame) -> Frame:
-    views = {name: getattr(frame, name) for name in ('left', 'right', 'depth')}
-    held: dict[str, Any] = {name: Frame.of(view()).left for name, view in views.items() if view}
-    return replace(frame, **held)
-
-
 def _write_chosen(
     usable: list[int], chosen: list[int], before: int, write: Callable[[int], Path | None]
 ) -> Iterator[Path]:
-    """The next good frame stands in for one that cannot be decoded."""
+    """Write each chosen frame, or else the next one that can be, with the frames before it."""
     start = 0
     for wanted in progress(chosen, 'export', len(chosen)):
         for place in range(max(start, wanted), len(usable)):

@@ -45,15 +45,14 @@ def read_header(path: Path) -> Header:
         name = next((n for n, sign in _SIGNATURES.items() if re.match(sign, start, re.DOTALL)), '')
         if not name:
             formats = 'PNG, JPEG, HEIC, AVIF, TIFF, BMP, WebP or PNM'
-            raise InputError(
-                f'{path}: ' + (f'not a {formats} image' if start else 'the file is empty')
-            )
+            cause = f'not a {formats} image' if start else 'the file is empty'
+            raise InputError(f'{path}: {cause}')
         file.seek(0)
         try:
             if name == 'Tiff':
                 header = _tiff(path, file)
             else:
-                header = _heif(file) if name == 'Heif' else _other(path, name, file)
+                header = _heif(file) if name == 'Heif' else _with_pillow(path, name, file)
         except (EOFError, OSError, RuntimeError, struct.error) as error:
             raise InputError(f'{path}: damaged image: {error}') from error
     if header.width * header.height > MAX_PIXELS:
@@ -67,7 +66,7 @@ def open_with_pillow(name: str, file: IO[bytes]) -> Any:
     return getattr(importlib.import_module(f'PIL.{name}ImagePlugin'), f'{name}ImageFile')(file)
 
 
-def _other(path: Path, name: str, file: IO[bytes]) -> Header:
+def _with_pillow(path: Path, name: str, file: IO[bytes]) -> Header:
     from PIL.Image import Exif
 
     image = open_with_pillow(name, file)
@@ -83,7 +82,7 @@ def _other(path: Path, name: str, file: IO[bytes]) -> Header:
 
 
 def _heif(file: IO[bytes]) -> Header:
-    """libheif turns the picture itself, and gives its size as displayed."""
+    """The size is as displayed, since libheif turns the picture itself."""
     import pi_heif
 
     width, height = pi_heif.open_heif(file).size

@@ -26,9 +26,10 @@ from mesa_vision.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-IMAGE_SUFFIXES = frozenset(
-    ('.png', '.jpg', '.jpeg', '.jpe', '.jfif', '.tif', '.tiff', '.bmp', '.webp')
-) | {'.pbm', '.pgm', '.ppm', '.pnm', '.heic', '.heif', '.hif', '.avif'}
+IMAGE_SUFFIXES = {
+    *('.png', '.jpg', '.jpeg', '.jpe', '.jfif', '.tif', '.tiff', '.bmp', '.webp'),
+    *('.pbm', '.pgm', '.ppm', '.pnm', '.heic', '.heif', '.hif', '.avif'),
+}
 PICTURE_FOLDERS = ('left', 'frames', 'images', 'imgs', 'img', 'pictures', 'jpegimages')
 
 _MAP_NAME = re.compile(r'((roi|region|mask|perspective|depth|weights?|map)[ _-]?)+')
@@ -132,7 +133,7 @@ def is_image(path: Path) -> bool:
 
 
 def _check_alpha(path: str | Path, alpha: Image) -> None:
-    """Programs save any fourth channel as alpha, but transparency is mostly all or nothing."""
+    """Refuse an alpha channel that seems to hold data: transparency is mostly all or nothing."""
     if alpha.min() == alpha.max():
         return
     opaque = np.iinfo(alpha.dtype).max if alpha.dtype.kind in 'iu' else 1

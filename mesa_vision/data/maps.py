@@ -30,9 +30,8 @@ def read_mask(path: str | Path) -> NDArray[np.bool_]:
             values = colour
     values = np.nan_to_num(values)
     # JPEG and soft brushes leave faint values around the region.
-    blurred = values.dtype == np.uint8 and np.count_nonzero(np.bincount(values.ravel())) > 8
-    lossy = is_jpeg(path)
-    mask: NDArray[np.bool_] = values > (values.max() / 2 if blurred or lossy else 0)
+    soft = is_jpeg(path) or _has_soft_edges(values)
+    mask: NDArray[np.bool_] = values > (values.max() / 2 if soft else 0)
     if not mask.any():
         raise InputError(f'{path}: the mask is empty: paint the region to count in white')
     return mask
@@ -55,6 +54,13 @@ def read_map(path: str | Path) -> NDArray[np.float32]:
     return result
 
 
+def _has_soft_edges(values: NDArray[Any]) -> bool:
+    """Whether there are many grey levels. Small ones alone are the numbers of regions."""
+    if values.dtype != np.uint8 or values.max() < 64:
+        return False
+    return bool(np.count_nonzero(np.bincount(values.ravel())) > 8)
+
+
 def _read_array(path: Path, names: tuple[str, ...]) -> NDArray[Any]:
     """An array of (h, w), or of (h, w, 3 or 4) for colours."""
     suffix = path.suffix.lower()
@@ -70,16 +76,15 @@ def _read_array(path: Path, names: tuple[str, ...]) -> NDArray[Any]:
     if values.ndim == 3 and values.shape[2] == 1:
         values = values[..., 0]
     if values.ndim != 2 or not values.size or values.dtype.kind not in 'biuf':
-        raise InputError(
-            f'{path}: expected a 2D array of numbers, not {values.dtype}{values.shape}'
-        )
+        found = f'{values.dtype}{values.shape}'
+        raise InputError(f'{path}: expected a 2D array of numbers, not {found}')
     if values.size > MAX_PIXELS:
         raise InputError(f'{path}: over the limit of {MAX_PIXELS:,} pixels')
     return np.array(values)
 
 
 def _pick_variable(path: Path, names: tuple[str, ...]) -> NDArray[Any]:
-    """Mall keeps roi.mask and pMapN in one file; UCSD has roi.mask and dmap.pmapxy."""
+    """The 2D array that has one of the names, even inside a struct, or else the only one."""
     arrays = dict(_arrays(read_mat(path)))
     for name in names:
         if name in arrays:

@@ -28,10 +28,9 @@ def write_model(
     path: str | Path, kind: str, manifest: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
 ) -> None:
     """Save atomically. The same model gives the same bytes; NaN in the manifest becomes null."""
-    loose = json.dumps(
-        {**manifest, 'format_version': FORMAT_VERSION, 'kind': kind}, default=lambda v: v.tolist()
-    )
-    text = json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=1)
+    manifest = {**manifest, 'format_version': FORMAT_VERSION, 'kind': kind}
+    with_nans = json.dumps(manifest, default=lambda value: value.tolist())
+    text = json.dumps(json.loads(with_nans, parse_constant=lambda _: None), indent=1)
     for name, array in arrays.items():
         if np.asarray(array).dtype.kind not in _NUMBERS:
             raise TypeError(f'the array {name!r} does not hold numbers')

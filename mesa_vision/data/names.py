@@ -89,5 +89,6 @@ def some_names(paths: list[Path], root: Path | None = None) -> str:
 
 
 def _words(text: str) -> str:
+    """The words and numbers of a name, joined by `_`: CellCounter-01 gives cell_counter_01."""
     spaced = re.sub('(?<=[a-z])(?=[A-Z])', '_', text)
     return '_'.join(re.findall(r'[0-9]+|[^\s0-9_.-]+', fold(spaced)))

@@ -30,14 +30,9 @@ def check_replaceable(path: Path, kind: str | None) -> None:
     found = _model_kind(path)
     if found is None:
         digest, _, found = _read_mark(path).partition(' ')
-        if not digest:
-            raise InputError(
-                f'{path}: would be overwritten, but is not an earlier output: {advice}'
-            )
-        if digest != _digest(path):
-            raise InputError(
-                f'{path}: would be overwritten, but was edited after it was written: {advice}'
-            )
+        if not digest or digest != file_digest(path):
+            cause = 'was edited after it was written' if digest else 'is not an earlier output'
+            raise InputError(f'{path}: would be overwritten, but {cause}: {advice}')
     if kind is not None and found != kind:
         holds = f' ({MODEL_KINDS.get(found, found)})' if found else ''
         raise InputError(
@@ -49,7 +44,7 @@ def mark_output(draft: Path, target: Path, kind: str) -> None:
     """Mark a finished draft that is about to be renamed to `target`."""
     if kind in MODEL_KINDS:
         return
-    mark = os.fsencode(f'{_digest(draft)} {kind}')
+    mark = os.fsencode(f'{file_digest(draft)} {kind}')
     try:
         os.setxattr(draft, _ATTRIBUTE, mark)
     except (AttributeError, OSError):
@@ -74,7 +69,8 @@ def _record(path: Path) -> Path:
     return Path(platformdirs.user_state_dir('mesa_vision'), 'outputs', name)
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
+    """A checksum of a file's content."""
     digest = hashlib.sha256()
     with open(path, 'rb') as file:
         while block := file.read(2**20):
@@ -92,7 +88,7 @@ def _model_kind(path: Path) -> str | None:
 
 
 def _is_placeholder(path: Path) -> bool:
-    """An empty file, as mktemp makes. But an empty dots file says that an image has no objects."""
+    """Whether a file is empty, as mktemp makes it, and cannot be an image's empty list of dots."""
     if path.stat().st_size:
         return False
 

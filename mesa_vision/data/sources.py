@@ -34,7 +34,7 @@ _VIDEO_SUFFIXES = {
 
 def read_frames(path: str | Path, options: FrameOptions = DEFAULT_OPTIONS) -> Iterator[Frame]:
     """Frames in order, in constant memory."""
-    return _as_given(_stored_frames(Path(path), options), path, options)
+    return _arranged(_stored_frames(Path(path), options), path, options)
 
 
 @contextmanager
@@ -45,10 +45,10 @@ def open_frames(path: str | Path, options: FrameOptions = DEFAULT_OPTIONS) -> It
             frames: Iterable[Frame] = stack.enter_context(listed_bag_frames(path, options))
         else:
             frames = _stored_frames(Path(path), options, lazy=True)
-        yield list(_as_given(frames, path, options))
+        yield list(_arranged(frames, path, options))
 
 
-def _as_given(frames: Iterable[Frame], path: str | Path, options: FrameOptions) -> Iterator[Frame]:
+def _arranged(frames: Iterable[Frame], path: str | Path, options: FrameOptions) -> Iterator[Frame]:
     return (arranged(replace(frame, source=str(path)), options) for frame in frames)
 
 
@@ -72,15 +72,16 @@ def _stored_frames(path: Path, options: FrameOptions, lazy: bool = False) -> Ite
 def _warn_of_unread(folder: Path) -> None:
     warn_of_unread(folder)
     entries = [path for home in {folder, picture_folder(folder)} for path in list_folder(home)]
-    if recordings := sorted(p for p in entries if is_video(p) or _is_bag_entry(p)):
-        log.warning(
-            '%s: not read, as a video or a bag must be named on its own: %s',
-            *(folder, some_names(recordings)),
-        )
+    if recordings := sorted(filter(is_recording, entries)):
+        names = some_names(recordings)
+        log.warning('%s: not read, as a video or a bag must be named on its own: %s', folder, names)
 
 
-def _is_bag_entry(path: Path) -> bool:
-    return os.path.isfile(path / 'metadata.yaml') if path.is_dir() else is_bag(path)
+def is_recording(path: Path) -> bool:
+    """Whether this is a video or one bag. A folder that merely holds bags is neither."""
+    if path.is_dir():
+        return os.path.isfile(path / 'metadata.yaml')
+    return is_video(path) or is_bag(path)
 
 
 def is_video(path: Path) -> bool:
@@ -92,19 +93,20 @@ def folder_frames(folder: str | Path) -> list[Frame]:
     """The images in a folder, or in its left/ with those of the same name in right/ and depth/."""
     folder = Path(folder)
     stereo = (folder / 'left').is_dir()
-    pictures = folder / 'left' if stereo else picture_folder(folder)
+    pictures = picture_folder(folder)
     lefts = list_images(pictures)
     if not lefts:
         raise InputError(f'{pictures}: there are no images in this folder')
     rights, depths = (_partners(lefts, folder / n) if stereo else {} for n in ('right', 'depth'))
-    calibrations = _calibration(folder / 'left.yaml'), _calibration(folder / 'right.yaml')
+    left_calibration = _calibration(folder / 'left.yaml')
+    right_calibration = _calibration(folder / 'right.yaml')
     return [
         Frame(
             partial(read_image, path),
             partial(read_image, rights[path]) if path in rights else None,
-            path.name,
-            None,
-            *calibrations,
+            name=path.name,
+            left_calibration=left_calibration,
+            right_calibration=right_calibration,
             depth=partial(_read_depth, depths[path]) if path in depths else None,
             source=str(folder),
             frozen=_frozen(before, path, rights),
@@ -114,7 +116,7 @@ def folder_frames(folder: str | Path) -> list[Frame]:
 
 
 def _partners(lefts: list[Path], folder: Path) -> dict[Path, Path]:
-    """left-0001.png also finds right-0001.png, as camera_calibration and image_view name them."""
+    """Each left image's namesake in `folder`. left-0001.png also finds right-0001.png."""
     if not folder.is_dir():
         return {}
     by_stem = {fold(path.stem): path for path in list_folder(folder) if is_image(path)}
@@ -126,6 +128,8 @@ def _partners(lefts: list[Path], folder: Path) -> dict[Path, Path]:
     }
     if alone := [path for path in lefts if path not in partners]:
         log.warning('%s lacks the %s view of %s', folder, folder.name, some_names(alone))
+    if spare := sorted(set(by_stem.values()) - set(partners.values())):
+        log.warning('%s: not read, as they have no left view: %s', folder, some_names(spare))
     return partners
 
 

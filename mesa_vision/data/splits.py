@@ -12,12 +12,9 @@ def find_splits(folder: Path) -> dict[Split, list[Path]]:
     """The folders of each split, train first. A folder with pictures of its own has none."""
     if list_images(picture_folder(folder)):
         return {}
-    parents = [
-        folder,
-        *(path for path in _subfolders(folder) if fold(path.name) in PICTURE_FOLDERS),
-    ]
+    homes = [path for path in _subfolders(folder) if fold(path.name) in PICTURE_FOLDERS]
     splits: dict[Split, list[Path]] = {'train': [], 'valid': [], 'test': []}
-    for inner in (path for parent in parents for path in _subfolders(parent)):
+    for inner in (path for parent in (folder, *homes) for path in _subfolders(parent)):
         # CVAT puts the images that were given no subset in default/.
         split = 'train' if fold(inner.name) == 'default' else split_of(inner.name)
         if split and not says_annotation(inner.name) and list_images(picture_folder(inner)):

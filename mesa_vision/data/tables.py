@@ -74,7 +74,7 @@ class Table:
         return InputError(f'{self.path}, line {self.lines[row]}: {cause}')
 
     def _decimal_mark(self, texts: list[list[str]]) -> str:
-        """One value that can be read in only one way, such as 1,5 or 1,234.5, settles it."""
+        """A point or a comma. One value with a single reading, such as 1,5, settles it."""
         doubtful, whole = None, False
         for row, cell in chain.from_iterable(map(enumerate, texts)):
             mark = max('.,', key=cell.rfind)
@@ -158,7 +158,8 @@ def _parse(
         raise MissingColumnsError(f'{path}: not UTF-8 text: save the table as "CSV UTF-8"')
     _check_size(path, text)
     for delimiter in _DELIMITERS:
-        for line, cells in islice(_rows(path, text[:100_000], delimiter, False), _TITLE_ROWS):
+        rows = _rows(path, text[:100_000], delimiter, strict=False)
+        for line, cells in islice(rows, _TITLE_ROWS):
             columns = _column_names(cells, aliases)
             if delimiter == ' ' and len(columns) > max(map(len, headers)):
                 continue  # A sentence, not a header.
@@ -196,6 +197,7 @@ def write_table(
 
 
 def _as_text(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     formula = isinstance(cell, str) and cell.lstrip(' \n').startswith(_FORMULA)
     return f"'{cell}" if formula else cell
 
@@ -215,7 +217,7 @@ def _rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple
 def _table(path: Path, text: str, delimiter: str, header_line: int, columns: list[str]) -> Table:
     table = Table(path, columns, [], [], delimiter, [])
     width = max(index for index, name in enumerate(columns) if name) + 1
-    for line, cells in _rows(path, text, delimiter, True):
+    for line, cells in _rows(path, text, delimiter, strict=True):
         if line == header_line:
             table.header.extend(cells)
         if line <= header_line or cells == table.header:  # Joined tables repeat the header.
@@ -223,9 +225,8 @@ def _table(path: Path, text: str, delimiter: str, header_line: int, columns: lis
         table.rows.append(cells)
         table.lines.append(line)
         if len(cells) > len(columns) and ''.join(cells[width:]).strip():
-            raise table.error(
-                -1, f'{len(cells)} cells under {width} columns: quote cells that hold {delimiter!r}'
-            )
+            advice = f'quote cells that hold {delimiter!r}'
+            raise table.error(-1, f'{len(cells)} cells under {width} columns: {advice}')
         if any(cell.count('\n') > 1 and cell.count(delimiter) > 1 for cell in cells):
             raise table.error(-1, 'a quote that was opened above swallows the rows up to here')
     return table

@@ -24,7 +24,7 @@ _LEVELS = 3
 
 
 def warn_of_unread(folder: Path, read: Collection[Path] | None = None) -> None:
-    """`read` are the folders whose pictures are used; by default, the folder's own choice."""
+    """Warn of pictures outside the folders `read`, by default `picture_folder(folder)`."""
     read = [picture_folder(folder)] if read is None else read
     other_formats, elsewhere, maps = [], [], []
     for inner in dict.fromkeys([*read, *_folders(folder, _LEVELS)]):
@@ -40,9 +40,8 @@ def warn_of_unread(folder: Path, read: Collection[Path] | None = None) -> None:
         names = some_names(other_formats, folder)
         logger.warning('%s: not read, as the format is not supported: %s', folder, names)
     if elsewhere:
-        logger.warning(
-            '%s: not read, as they lie in another folder: %s', folder, some_names(elsewhere, folder)
-        )
+        names = some_names(elsewhere, folder)
+        logger.warning('%s: not read, as they lie in another folder: %s', folder, names)
     if maps:
         logger.info('%s: taken for masks or maps, not pictures: %s', folder, some_names(maps))
 

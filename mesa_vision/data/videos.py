@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 
@@ -21,6 +21,18 @@ _MATROSKA_OVERHEAD = 256
 """More bytes than this between two packets mean that FFmpeg passed over damage."""
 
 
+class _Place(NamedTuple):
+    """What tells a packet of a file from all others."""
+
+    offset: int | None
+    size: int
+    pts: int | None
+
+    @classmethod
+    def of(cls, coded: Any) -> _Place:
+        return cls(coded.pos, coded.size, coded.pts)
+
+
 def video_frames(path: Path, *, lazy: bool = False) -> Iterator[Frame]:
     """Frames in order. `lazy` ones are decoded only when viewed, from the key frame before."""
     with _opened(path) as video:
@@ -28,7 +40,7 @@ def video_frames(path: Path, *, lazy: bool = False) -> Iterator[Frame]:
         packets = video.packets()
         if lazy:
             player: Decoder | Seeker = Seeker(lambda start: _play_from(path, listed, start))
-            packets = _noting(packets, listed)
+            packets = _listing(packets, listed)
         else:
             player = Decoder(video.stream.codec_context)
         first_ns = stamp_ns = shown = empty = 0
@@ -37,9 +49,11 @@ def video_frames(path: Path, *, lazy: bool = False) -> Iterator[Frame]:
             rising = not index or packet.stamp_ns - first_ns > stamp_ns
             stamp_ns = packet.stamp_ns - first_ns if rising else stamp_ns + video.period_ns
             name = f'{path.stem.replace(".", "_")}_{index:06d}'
-            shown, empty = shown + bool(view), empty + (not view)
             if view:
+                shown += 1
                 yield Frame(view, name=name, stamp_ns=stamp_ns)
+            else:
+                empty += 1
         if not shown:
             raise InputError(f'{path}: damaged video: it holds no picture that can be decoded')
         if empty:
@@ -49,6 +63,8 @@ def video_frames(path: Path, *, lazy: bool = False) -> Iterator[Frame]:
 
 
 class _Video:
+    """The video track of an open file, and a tally of what is missing from it."""
+
     def __init__(self, path: Path, container: Any) -> None:
         self.path, self.container = path, container
         self.stream = container.streams.best('video')
@@ -91,10 +107,15 @@ class _Video:
                 self._last_ns = round(time * self.stream.time_base * 10**9)
             self._count += 1
             where = f'{self.path} at {self._last_ns / 1e9:.3f} s'
-            place = coded.pos, coded.size, coded.pts
-            shown = not coded.is_discard
             yield Packet(
-                number, self._last_ns, coded.is_keyframe, where, coded, damaged, shown, place
+                number,
+                self._last_ns,
+                coded.is_keyframe,
+                where,
+                coded,
+                damaged,
+                shown=not coded.is_discard,
+                note=_Place.of(coded),
             )
 
     def losses(self) -> Iterator[str]:
@@ -129,23 +150,25 @@ def _opened(path: Path) -> Iterator[_Video]:
         yield _Video(path, container)
 
 
-def _noting(packets: Iterator[Packet], listed: list[Packet]) -> Iterator[Packet]:
+def _listing(packets: Iterator[Packet], listed: list[Packet]) -> Iterator[Packet]:
     for packet in packets:
         listed.append(packet._replace(coded=None))
         yield packet
 
 
 def _play_from(path: Path, listed: list[Packet], start: Packet) -> Iterator[Picture]:
-    """Seeking is inexact in some formats: if it misses, pass over the packets from the first."""
-    for seek in (True, False) if start.number and start.note[2] is not None else (False,):
+    """Decode from a packet on. Where seeking misses it, skip to it from the start of the file."""
+    place: _Place = start.note
+    can_seek = start.number > 0 and place.pts is not None
+    for seek in (True, False) if can_seek else (False,):
         with _opened(path) as video:
             coded: Iterator[Any] = (packet for packet, _ in video.coded())
             if seek:
                 with suppress(av.FFmpegError):
-                    video.container.seek(start.note[2], stream=video.stream)
-                coded = dropwhile(lambda c: (c.pos or 0) < (start.note[0] or 0), coded)
+                    video.container.seek(place.pts, stream=video.stream)
+                coded = dropwhile(lambda c: (c.pos or 0) < (place.offset or 0), coded)
                 first = next(coded, None)
-                if first is None or (first.pos, first.size, first.pts) != start.note:
+                if first is None or _Place.of(first) != place:
                     continue
                 coded = chain([first], coded)
             else:

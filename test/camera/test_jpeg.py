@@ -1,6 +1,9 @@
+import io
+
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from mesa_vision.camera.jpeg import decode_jpeg
 from mesa_vision.errors import InputError
@@ -37,3 +40,12 @@ def test_damage_inside_and_a_missing_end_are_refused(patch):
     data = encoded(TEXTURE)
     with pytest.raises(InputError, match='damaged or cut short'):
         decode_jpeg(data[:5000] + (patch + data[9096:] if patch else b''))
+
+
+def test_a_cmyk_jpeg_is_checked_too():
+    file = io.BytesIO()
+    Image.fromarray(TEXTURE).convert('CMYK').save(file, 'JPEG', quality=95)
+    data = file.getvalue()
+    np.testing.assert_array_equal(decode_jpeg(data), by_opencv(data))
+    with pytest.raises(InputError, match='damaged or cut short'):
+        decode_jpeg(data[:5000] + data[9096:])

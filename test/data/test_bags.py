@@ -350,3 +350,18 @@ def test_other_topics_are_written_and_read_with_their_types(tmp_path):
     assert bag_topics(bag)['/tf'] == 'tf2_msgs/msg/TFMessage'
     (message,) = read_messages(bag, ['/tf', '/odom'])
     assert (message.topic, message.recorded_ns, message.msg.transforms) == ('/tf', 5, [])
+
+
+def test_a_damaged_chunk_in_an_mcap_without_an_index_is_reported(tmp_path, caplog):
+    path, kind = tmp_path / 'a.mcap', 'sensor_msgs/msg/Image'
+    with open(path, 'wb') as file:
+        writer = Writer(file, chunk_size=500, index_types=IndexType.NONE)
+        writer.start('ros2')
+        channel = writer.register_channel('/image', 'cdr', writer.register_schema(kind, '', b''))
+        for number in range(5):
+            data = typestore().serialize_cdr(raw(picture(number), 'mono8'), kind)
+            writer.add_message(channel, number, bytes(data), number)
+        writer.finish()
+    path.write_bytes(path.read_bytes().replace(picture(2)[9].tobytes(), bytes(32)))
+    assert numbers(path) == [0, 1, 3, 4]
+    assert 'is damaged' in caplog.text

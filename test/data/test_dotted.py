@@ -292,3 +292,8 @@ def test_copies_of_part_of_a_public_set(public_data, tmp_path):
         for file in files:
             shutil.copy(public_data / name / file, tmp_path / name)
         assert list(counts(tmp_path / name).values()) == expected[name]
+
+
+def test_a_class_is_picked_however_it_was_typed(folder):
+    put(folder, 'a.csv', 'x,y,label\n1,2,red cell\n3,4,Red  cell.\n5,6,dust\n')
+    assert dots_of(folder, label='red cell') == [[1, 2], [3, 4]]

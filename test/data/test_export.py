@@ -120,3 +120,12 @@ def test_an_export_keeps_depth_and_is_upright(tmp_path, farthest):
 def test_the_frames_to_export_can_be_chosen(bag, tmp_path):
     export_frames(bag, tmp_path / 'out', count=2, choose=lambda frames, count: [29, 4][:count])
     assert numbers(tmp_path / 'out') == [4, 29]
+
+
+def test_pictures_that_share_a_stem_do_not_replace_each_other(tmp_path, caplog):
+    for grey, name in enumerate(['a.bmp', 'a.png', 'b.png']):
+        write_image(tmp_path / 'photos' / name, np.full((8, 8), grey, 'u1'))
+    written = export_frames(tmp_path / 'photos', tmp_path / 'out')
+    assert [path.name for path in written] == ['a.png', 'b.png']
+    assert numbers(tmp_path / 'out') == [0, 2]
+    assert 'a.png would take the name of a.bmp' in caplog.text

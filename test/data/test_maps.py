@@ -90,3 +90,9 @@ def test_any_file_gives_a_mask_or_our_error(tmp_path, name):
             assert read_mask(put(tmp_path, name, content)).ndim == 2
 
     check()
+
+
+def test_a_mask_that_numbers_its_regions_keeps_them_all(tmp_path):
+    numbered = np.arange(20, dtype=np.uint8).repeat(4).reshape(8, 10)
+    np.save(tmp_path / 'a.npy', numbered)
+    np.testing.assert_array_equal(read_mask(tmp_path / 'a.npy'), numbered > 0)

@@ -244,3 +244,8 @@ def test_frames_are_turned_as_the_options_say(tmp_path):
     cv2.imwrite(str(tmp_path / 'Hall/1.png'), np.zeros((4, 6), np.uint8))
     (labelled,) = read_sequence(tmp_path, FrameOptions(rotate=90))
     assert labelled.frame.left().shape == (6, 4)
+
+
+def test_two_rows_without_an_end_cannot_start_together(tmp_path):
+    with pytest.raises(InputError, match="line 4: 'c' starts before 'b' ends"):
+        bag_categories(tmp_path, DATE, 'start,category\n0,a\n2,b\n2,c\n')

@@ -33,6 +33,7 @@ def test_a_stereo_folder_pairs_by_name_and_never_by_position(tmp_path, caplog):
     assert [frame.right and frame.right()[0, 0] for frame in frames] == [None, 20, 30]
     assert (frames[1].left_calibration, frames[1].right_calibration) == (None, camera)
     assert 'lacks the right view of a.png' in caplog.text
+    assert 'not read, as they have no left view: c.png' in caplog.text
 
 
 def test_a_video_gives_named_and_stamped_frames(tmp_path):

@@ -34,7 +34,7 @@ class _Arrival(NamedTuple):
     fingerprint: int | None
 
 
-_Shot = tuple[View, _Arrival]
+_Image = tuple[View, _Arrival]
 
 
 def frames_in(bag: Bag, options: FrameOptions, *, lazy: bool = False) -> Iterator[Frame]:
@@ -45,7 +45,9 @@ def frames_in(bag: Bag, options: FrameOptions, *, lazy: bool = False) -> Iterato
     rig = find_rig(bag, options)
     pairs = _pairs(bag, rig, options.sync_tolerance, lazy)
     watch = FrozenWatch()
-    for index, (pair, (left, arrival)) in enumerate((p, p.left) for p in pairs if p.left):
+    for index, pair in enumerate(pair for pair in pairs if pair.left):
+        assert pair.left
+        left, arrival = pair.left
         right, right_arrival = pair.right or (None, arrival)
         yield Frame(
             left,
@@ -61,16 +63,16 @@ def frames_in(bag: Bag, options: FrameOptions, *, lazy: bool = False) -> Iterato
         )
 
 
-def _pairs(bag: Bag, rig: Rig, tolerance: float, lazy: bool) -> Iterator[Pair[_Shot]]:
-    synchronizer: Synchronizer[_Shot] = Synchronizer(tolerance, patience=math.inf)
+def _pairs(bag: Bag, rig: Rig, tolerance: float, lazy: bool) -> Iterator[Pair[_Image]]:
+    synchronizer: Synchronizer[_Image] = Synchronizer(tolerance, patience=math.inf)
     optional: tuple[Stream, ...] = 'right', 'depth'
     for stream in optional:
         if stream not in rig.images:
             synchronizer.absent(stream)
-    readers = {t.name: _Images(bag, stream, t, lazy) for stream, t in rig.images.items()}
+    readers = {t.name: _TopicReader(bag, stream, t, lazy) for stream, t in rig.images.items()}
 
-    def paired(stream: Stream, shots: Iterator[tuple[int, View, Any]]) -> Iterator[Pair[_Shot]]:
-        for stamp_ns, view, arrival in shots:
+    def paired(stream: Stream, images: Iterator[tuple[int, View, Any]]) -> Iterator[Pair[_Image]]:
+        for stamp_ns, view, arrival in images:
             yield from synchronizer.add(stream, stamp_ns, (view, arrival))
 
     for record in bag.records({*readers, *(info.topic for info in rig.infos.values())}):
@@ -88,7 +90,7 @@ def _pairs(bag: Bag, rig: Rig, tolerance: float, lazy: bool) -> Iterator[Pair[_S
     _report_unpaired(bag, synchronizer, {reader.stream: reader for reader in readers.values()})
 
 
-class _Images:
+class _TopicReader:
     """Turns one topic's messages into stamped views."""
 
     def __init__(self, bag: Bag, stream: Stream, topic: ImageTopic, lazy: bool) -> None:
@@ -123,7 +125,7 @@ class _Images:
 
 
 def _report_unpaired(
-    bag: Bag, synchronizer: Synchronizer[_Shot], readers: dict[Stream, _Images]
+    bag: Bag, synchronizer: Synchronizer[_Image], readers: dict[Stream, _TopicReader]
 ) -> None:
     losses: list[tuple[Stream, Stream, int, str]] = [
         ('left', 'right', synchronizer.stereo.unpaired['left'], 'they have no right view'),

@@ -17,7 +17,7 @@ from mesa_vision.data.bags.records import ROS1_SUFFIXES, Record, type_name
 
 
 class McapIndex:
-    """`topics` maps each topic that has messages to its type."""
+    """An indexed MCAP file. `topics` maps each topic that has messages to its type."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._reader = SeekingReader(file, validate_crcs=True)

@@ -20,7 +20,7 @@ _NOT_THE_ROBOT = re.compile('goal|initial|target|setpoint')
 
 
 class RecordedPoses:
-    """Give it the frames of one source in order. Only a bag has poses."""
+    """The camera's pose for each frame of one source, asked for in order. Only a bag has any."""
 
     def __init__(self, path: str | Path, poses: Poses, topic: str | None = None) -> None:
         self._poses, self._ambiguous = poses, ''
@@ -51,10 +51,8 @@ class RecordedPoses:
         while (message := self._next) and message.recorded_ns <= recorded + LONGEST_GAP_NS:
             is_tf = message.type.endswith(_TF)
             for part in message.msg.transforms[:1] if is_tf else [message.msg]:
-                link, now = (
-                    message.topic + getattr(part, 'child_frame_id', ''),
-                    stamp_ns(part.header),
-                )
+                link = message.topic + getattr(part, 'child_frame_id', '')
+                now = stamp_ns(part.header)
                 # Where the clock restarts, the frames before that still need the old poses.
                 restarts = now < min(self._stamps.get(link, now), stamp) - RESTART_NS
                 if restarts and message.recorded_ns > recorded:
@@ -64,6 +62,7 @@ class RecordedPoses:
             self._next = next(self._messages, None)
 
     def _choose(self, path: str | Path, kinds: dict[str, str], topic: str | None) -> list[str]:
+        """The odometry or pose topic to read, if the user named one or the choice is clear."""
         usable = [name for name, kind in kinds.items() if kind in _POSES]
         if topic:
             if chosen := [name for name in usable if name.lstrip('/') == topic.lstrip('/')]:
@@ -82,8 +81,7 @@ class RecordedPoses:
 def recorded_map(path: str | Path) -> Any:
     """The last OccupancyGrid on a bag's `map` topic, or None."""
     topics = bag_topics(path) if is_bag(path) else {}
-    maps = [
-        n for n, kind in topics.items() if kind.endswith('/OccupancyGrid') and Path(n).name == 'map'
-    ]
+    grids = [name for name, kind in topics.items() if kind.endswith('/OccupancyGrid')]
+    maps = [name for name in grids if Path(name).name == 'map']
     last = deque(read_messages(path, [min(maps, key=len)]) if maps else (), maxlen=1)
     return last[0].msg if last else None

@@ -40,9 +40,10 @@ _RENAMED = {'tf/msg/tfMessage': 'tf2_msgs/msg/TFMessage'}
 
 
 class Bag:
-    """`topics` maps each topic that has messages to its type.
+    """An open bag. `topics` maps each topic that has messages to its type.
 
-    Only types that we know are read, so neither metadata.yaml nor type definitions are needed.
+    Each file is read through its index, or scanned if that is missing or damaged. Only types that
+    we know are parsed, so neither metadata.yaml nor type definitions are needed.
     """
 
     def __init__(self, path: Path, files: dict[Path, Path]) -> None:
@@ -51,7 +52,9 @@ class Bag:
         self._names, self._files = list(files), list(files.values())
         self._scans: dict[int, Scan] = {}  # Of the files whose index cannot be used.
         self._topics = [self._list_topics(number) for number in range(len(files))]
-        self.topics = {t: _RENAMED.get(k, k) for each in self._topics for t, k in each.items()}
+        self.topics = {
+            topic: _RENAMED.get(kind, kind) for each in self._topics for topic, kind in each.items()
+        }
         self._lock, self._stack = threading.Lock(), ExitStack()
         self._open: dict[int, Index] = {}
 
@@ -92,11 +95,12 @@ class Bag:
             scan = self._scans[number] = Scan(self._files[number])
             topics = {record.topic: record.type for record in scan.records()}
             if not (topics or scan.complete) and len(self._files) == 1:
-                raise InputError(
-                    f'{name}: not a readable bag: {str(error) or "it is cut short"}'
-                ) from error
+                cause = str(error) or 'it is cut short'
+                raise InputError(f'{name}: not a readable bag: {cause}') from error
         if not scan.complete:
             log.warning('%s has no usable index (was it cut short?); reading what it holds', name)
+        elif scan.damaged:
+            log.warning('%s is damaged; reading what it still holds', name)
         return topics
 
     def _records_in(self, number: int, topics: Collection[str]) -> Iterator[Record]:
@@ -145,7 +149,7 @@ def _unpacked(record: Record, file_number: int) -> Record:
 
 @contextmanager
 def open_bag(path: Path, files: list[Path]) -> Iterator[Bag]:
-    """Compressed files are unpacked into a temporary folder while the bag is open."""
+    """Open a bag. Its compressed files are unpacked into a temporary folder for that long."""
     with ExitStack() as stack:
         unpacked = {file: file for file in files}
         for file in files:
@@ -177,7 +181,8 @@ def header_stamp_ns(record: Record) -> int | None:
     if len(record.data) < 12:
         return None
     # Four bytes come first: the sequence number in ROS 1, the byte order in ROS 2.
-    layout = '<II' if record.ros1 else '<iI' if record.data[1] else '>iI'
+    cdr_layout = '<iI' if record.data[1] else '>iI'
+    layout = '<II' if record.ros1 else cdr_layout
     start = 0 if record.ros1 and record.type == _FOXGLOVE_VIDEO else 4  # It has a bare stamp.
     seconds, nanoseconds = struct.unpack_from(layout, record.data, start)
     return int(seconds * 10**9 + nanoseconds)

@@ -44,12 +44,12 @@ class Info:
         """Take a message. One that holds no calibration changes nothing."""
         with suppress(InputError):
             found = Calibration.from_info(parse(record), self.image_topic)
-            self.calibration = found if found and found != self.calibration else self.calibration
+            self.calibration = found or self.calibration
 
 
 @dataclass(frozen=True)
 class ImageTopic:
-    """`stamped` is False where the driver leaves its stamps at zero."""
+    """A topic of images. `stamped` is False where the driver leaves its stamps at zero."""
 
     name: str
     frame_id: str = ''
@@ -104,8 +104,9 @@ def find_rig(bag: Bag, options: FrameOptions) -> Rig:
         if _is_registered(topics[name], own_info[name], topics[left], infos['left'], stereo)
     ]
     if registered and not chosen:
-        own = set(left.split('/'))  # Of two like cameras, the one in the same namespace.
-        chosen = min(registered, key=lambda name: (name.split('/')[:2][-1] not in own, rank(name)))
+        # Of two like cameras, take the one whose top namespace the left topic has too.
+        own = [name for name in registered if name.split('/')[:2][-1] in left.split('/')]
+        chosen = min(own or registered, key=rank)
     if chosen:
         images['depth'] = topics[chosen]
     elif (unused := [name for name in depths if _DEPTH_NAME.match(name)]) and not stereo:

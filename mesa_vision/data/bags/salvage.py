@@ -18,6 +18,7 @@ from mcap.stream_reader import StreamReader
 from mesa_vision.data.bags.records import Record, decompress, type_name
 
 _LARGEST_RECORD = 2**30
+_ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b'\x02', b'\x05', b'\x07'
 _DAMAGE = (
     *(EOFError, KeyError, McapError, MemoryError, OSError, OverflowError, ValueError),
     *(sqlite3.Error, struct.error),
@@ -25,12 +26,14 @@ _DAMAGE = (
 
 
 class Scan:
-    """Remembers the topics that it has met, so that a later scan may start at a record's offset."""
+    """Reads a file record by record. A later pass may start at the offset of any record."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.complete = False
         """Whether the file was seen to end as its writer meant it to."""
+        self.damaged = False
+        """Whether a chunk was seen that does not have its declared size or checksum."""
         self._schemas: dict[int, str] = {}
         self._channels: dict[int | bytes, tuple[str, str, bool]] = {}
 
@@ -65,12 +68,13 @@ class Scan:
                 kind = self._schemas.get(record.schema_id, '')
                 self._channels[record.id] = record.topic, kind, record.message_encoding == 'ros1'
             elif isinstance(record, Message) and whole and record.channel_id in self._channels:
-                yield Record(
-                    *self._channels[record.channel_id], record.log_time, record.data, offset
-                )
+                channel = self._channels[record.channel_id]
+                yield Record(*channel, record.log_time, record.data, offset)
             elif isinstance(record, Chunk):  # The library would drop all of one that is cut short.
                 content = decompress(record.compression, record.data)
-                if not whole or record.uncompressed_crc in (0, zlib.crc32(content)):
+                sound = record.uncompressed_crc in (0, zlib.crc32(content))
+                self.damaged |= not sound or len(content) != record.uncompressed_size
+                if sound or not whole:
                     yield from _in_chunk(self._mcap(io.BytesIO(content)), offset)
             elif isinstance(record, Footer):
                 self.complete = True
@@ -78,7 +82,7 @@ class Scan:
     def _ros1(self, file: IO[bytes]) -> Iterator[Record]:
         while True:
             offset, header = file.tell(), _fields(_sized(file))
-            if header[b'op'] == b'\x05':
+            if header[b'op'] == _ROS1_CHUNK:
                 # The records of a plain chunk simply follow. Until the recorder closes a chunk
                 # its length is 0, and it reaches to the end of the file.
                 length = _length(file)
@@ -88,10 +92,10 @@ class Scan:
                     yield from _in_chunk(self._ros1(io.BytesIO(content)), offset)
                 continue
             data = _sized(file)
-            if header[b'op'] == b'\x07':
+            if header[b'op'] == _ROS1_CONNECTION:
                 kind = type_name(_fields(data)[b'type'].decode())
                 self._channels[header[b'conn']] = header[b'topic'].decode(), kind, True
-            elif header[b'op'] == b'\x02' and header[b'conn'] in self._channels:
+            elif header[b'op'] == _ROS1_MESSAGE and header[b'conn'] in self._channels:
                 seconds, nanoseconds = struct.unpack('<II', header[b'time'])
                 time_ns = seconds * 10**9 + nanoseconds
                 yield Record(*self._channels[header[b'conn']], time_ns, data, offset)
@@ -106,7 +110,10 @@ def _mcap_records(file: IO[bytes]) -> Iterator[tuple[int, McapRecord, bool]]:
     """Each record with its offset, and whether all of it is there."""
     watched: Any = _Watched(file)
     offset = file.tell()
-    for record in StreamReader(watched, True, True, record_size_limit=_LARGEST_RECORD).records:
+    reader = StreamReader(
+        watched, skip_magic=True, emit_chunks=True, record_size_limit=_LARGEST_RECORD
+    )
+    for record in reader.records:
         yield offset, record, not watched.ran_out
         offset = file.tell()
 

@@ -19,7 +19,7 @@ Load = Callable[[], Record]
 
 
 class VideoTopic:
-    """`lazy` pictures are decoded only when viewed, from the key frame before."""
+    """Turns packets into views. `lazy` ones are decoded when viewed, from the key frame before."""
 
     def __init__(self, codec: str, lazy: bool) -> None:
         self.too_early = 0

@@ -17,7 +17,7 @@ def recognises(root: Element) -> bool:
 
 
 def read(root: Element) -> Iterator[Marks]:
-    """A marker's classes are its type's name, which only newer files have, and number."""
+    """One image's marks. Their classes are their type's name, in newer files, and its number."""
     marks = []
     for kind in root.iterfind('Marker_Data/Marker_Type'):
         names = (kind.findtext(tag, '').strip() for tag in ('Name', 'Type'))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from mesa_vision.data.dots.marks import Marks
 from mesa_vision.data.dots.search import Sources
-from mesa_vision.data.names import fold, natural_key, some_names
+from mesa_vision.data.names import natural_key, some_names
+from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ def pick_class(sources: Sources, label: str | None, folder: Path) -> Sources:
         return sources
 
     classes = {name for names in {mark.classes for mark in marks} for name in names}
-    wanted = {name for name in classes if fold(name) == fold(label)}
+    wanted = {name for name in classes if category_key(name) == category_key(label)}
     if not classes:
         logger.warning('%s: the dots have no classes, so all count as %r', folder, label)
     elif not wanted:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from mesa_vision.data.dots.marks import CORNER, Mark, Marks, declared_size, warn_if_bare
+from mesa_vision.data.dots.marks import CORNER, Mark, Marks, declared_size, remark_if_empty
 
 
 def recognises(document: Any) -> bool:
-    """Captions come in the same frame, but mark nothing."""
+    """Whether the document is COCO's, and not one of its captions, which mark nothing."""
     if not isinstance(document, dict) or 'images' not in document:
         return False
     annotations = document.get('annotations')
@@ -17,7 +17,7 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: dict[str, Any]) -> Iterator[Marks]:
-    """A keypoint's classes are its category and its own name, so either can be picked."""
+    """Each image's marks. A keypoint's classes are its category and its own name."""
     images = {
         str(image['id']): Marks(
             image=str(image['file_name']),
@@ -44,7 +44,7 @@ def read(document: dict[str, Any]) -> Iterator[Marks]:
             x, y, width, height = map(float, annotation['bbox'])
             x, y = x + width / 2 - CORNER, y + height / 2 - CORNER
             images[image_id].marks.append(Mark(x, y, (name,), outline=has_keypoints))
-    yield from warn_if_bare(images.values())
+    yield from remark_if_empty(images.values())
 
 
 def _keypoints(values: list[Any], name: str, category: dict[str, Any]) -> Iterator[Mark]:

@@ -12,7 +12,7 @@ from mesa_vision.data.matlab import read_mat
 
 
 def read(path: Path) -> list[Marks]:
-    """ShanghaiTech and UCF have a file an image, UCSD one a clip, and Mall one for all."""
+    """The marks of one image (ShanghaiTech, UCF), of a clip (UCSD) or of all frames (Mall)."""
     variables = read_mat(path)
     frames = variables.get('fgt', variables).get('frame')
     if 'image_info' in variables:

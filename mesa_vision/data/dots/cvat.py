@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from mesa_vision.data.dots.marks import CORNER, Mark, Marks, centre, declared_size, warn_if_bare
+from mesa_vision.data.dots.marks import CORNER, Mark, Marks, centre, declared_size, remark_if_empty
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -17,8 +17,8 @@ def recognises(root: Element) -> bool:
 
 
 def read(root: Element) -> Iterator[Marks]:
-    """A file lists images, or the tracks of a video."""
-    yield from warn_if_bare(map(_image, root.iterfind('image')))
+    """The marks of each image that the file lists, or of each frame of its video."""
+    yield from remark_if_empty(map(_image, root.iterfind('image')))
     yield from _frames(root)
 
 
@@ -30,7 +30,7 @@ def _image(image: Element) -> Marks:
 
 
 def _frames(root: Element) -> Iterator[Marks]:
-    """A frame is labelled if a shape shows in it: each ends with a hidden copy in the next."""
+    """The frames in which a shape shows. The hidden copy that ends a track labels no frame."""
     tracks = root.findall('track')
     if len({track.get('task_id') for track in tracks}) > 1:
         raise ValueError('it holds the videos of several tasks; export each task on its own')
@@ -46,9 +46,8 @@ def _frames(root: Element) -> Iterator[Marks]:
         for shape in track:
             if marks := _marks(shape, (track.get('label', ''),)):
                 number = int(shape.attrib['frame'])
-                frames.setdefault(
-                    number, Marks(frame=number, video=video, size=size)
-                ).marks += marks
+                frame = frames.setdefault(number, Marks(frame=number, video=video, size=size))
+                frame.marks += marks
     yield from frames.values()
 
 

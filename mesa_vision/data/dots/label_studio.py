@@ -15,7 +15,7 @@ _SHAPE_KEYS = {'x', 'points', 'vertices', 'rle', 'imageDataURL'}
 
 
 def recognises(document: Any) -> bool:
-    """An export lists tasks; a storage holds one task a file. Other kinds of task mark nothing."""
+    """Whether the document is a Label Studio task, or a list of them, for marking images."""
     tasks = document if isinstance(document, list) else [document]
     first = tasks[0] if tasks else None
     if not isinstance(first, dict) or not (
@@ -31,7 +31,7 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: Any) -> Iterator[Marks]:
-    """A task that nobody finished is not labelled. Of several annotations, one is taken."""
+    """The marks of each finished task, from its ground truth or else its latest annotation."""
     for data, done in _tasks(document if isinstance(document, list) else [document]):
         if done:
             yield _marks(data, max(done, key=_rank).get('result') or [])
@@ -43,10 +43,8 @@ def _tasks(tasks: list[Any]) -> Iterator[tuple[dict[str, Any], list[dict[str, An
     for task in tasks:
         if 'annotation_id' not in task:
             annotations = task.get('annotations') or []
-            yield (
-                task['data'],
-                [a for a in annotations if not (a.get('was_cancelled') or a.get('skipped'))],
-            )
+            done = [a for a in annotations if not (a.get('was_cancelled') or a.get('skipped'))]
+            yield task['data'], done
         elif task['annotation_id'] is not None:
             rows[_image_name(task)].append(task)
     for same in rows.values():
@@ -54,7 +52,7 @@ def _tasks(tasks: list[Any]) -> Iterator[tuple[dict[str, Any], list[dict[str, An
 
 
 def _results(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """JSON-MIN has a list for each control, and no ids: a shape is known by where it lies."""
+    """A JSON-MIN row's shapes as full results. They have no ids, so their places serve."""
     for values in row.values():
         seen: Counter[str] = Counter()
         for value in values if isinstance(values, list) else ():

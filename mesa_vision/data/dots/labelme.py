@@ -14,7 +14,7 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: dict[str, Any]) -> Iterator[Marks]:
-    """A circle is saved as its centre and a point on its rim."""
+    """One image's marks. A circle is saved as its centre and a point on its rim."""
     marks = []
     for shape in document['shapes']:
         kind, classes, points = shape.get('shape_type'), (str(shape['label']),), shape['points']

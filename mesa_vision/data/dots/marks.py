@@ -64,8 +64,8 @@ class Marks:
     """What to warn of, if the image is used."""
 
 
-def warn_if_bare(images: Iterable[Marks]) -> Iterator[Marks]:
-    """For the tools whose files list every image, whether or not anybody has looked at it."""
+def remark_if_empty(images: Iterable[Marks]) -> Iterator[Marks]:
+    """Have images without marks warned of: some tools list them whether or not they were seen."""
     for image in images:
         if not image.marks and not image.remark:
             image.remark = 'listed without marks, so taken as empty; remove those not yet dotted'

@@ -26,9 +26,8 @@ class Pictures:
             keys: list[tuple[str, str | int]] = [('exact', path.name), ('exact', path.stem)]
             keys += [('name', fold(path.name)), ('name', fold(path.stem))]
             keys += [('words', stem) for stem in picture_stems(path.stem)]
-            keys += [
-                ('frame', int(n)) for n in re.findall('[0-9]+', _STAMP.sub('', path.stem))[-1:]
-            ]
+            if numbers := re.findall('[0-9]+', _STAMP.sub('', path.stem)):
+                keys.append(('frame', int(numbers[-1])))
             for key in keys:
                 self._by[key].append(path)
         self._patterns = {name_pattern(path.stem) for path in paths}
@@ -76,7 +75,7 @@ class Pictures:
         return [(self._named_in(file, marks), marks) for marks in self._of_this_folder(found)]
 
     def _of_this_folder(self, found: list[Marks]) -> list[Marks]:
-        """One file may list cam1/0001.png and cam2/0001.png, or the images of several splits."""
+        """Leave out what a file says of other folders, as of cam2/0001.png in cam1/."""
         paths = [_path(fold(marks.image or '')) for marks in found]
         here = {path.name for path in paths if self._folder in path.parts[:-1]}
 
@@ -107,7 +106,7 @@ class Pictures:
         return self._one(file, [*keys, ('words', max(upload, key=len))] if upload else keys)
 
     def _in_order(self, file: Path, frame: int, video: range) -> Path:
-        """The pictures are the frames that were annotated, or those of the whole video."""
+        """A video frame's picture. The folder holds the task's frames, or the whole video's."""
         if len(video) == len(self.paths) and frame in video:
             return self.paths[video.index(frame)]
         last = max(frame, video[-1] if video else 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -28,22 +29,25 @@ def read_notes(table: Table) -> Notes:
         found = (re.match(rf'\s*{words}:?(.*)', cell, re.IGNORECASE) for cell in table.header)
         return next((match[1].strip() for match in found if match), None)
 
-    part = None
-    if (edges := after(_PART)) is not None:
-        try:
-            left, top, right, bottom = part = tuple(map(float, edges.split()))
-            if not (left < right and top < bottom and np.isfinite(part).all()):
-                raise ValueError('an empty rectangle')
-        except ValueError as error:
-            raise InputError(
-                f'{table.path}: expected "{_PART} left top right bottom", not {edges!r}'
-            ) from error
+    edges = after(_PART)
     return Notes(
         finished=after(_NOT_FINISHED) is None,
-        part=(left, top, right, bottom) if part else None,
+        part=None if edges is None else _rectangle(table.path, edges),
         suggested_by=after(_SUGGESTED) or '',
         overrides=after(_OVERRIDES) is not None,
     )
+
+
+def _rectangle(path: Path, text: str) -> tuple[float, float, float, float]:
+    with suppress(ValueError):
+        left, top, right, bottom = map(float, text.split())
+        if _has_area(left, top, right, bottom):
+            return left, top, right, bottom
+    raise InputError(f'{path}: expected "{_PART} left top right bottom", not {text!r}')
+
+
+def _has_area(left: float, top: float, right: float, bottom: float) -> bool:
+    return -np.inf < left < right < np.inf and -np.inf < top < bottom < np.inf
 
 
 def write_dots(
@@ -61,8 +65,8 @@ def write_dots(
     if not notes.finished:
         header.append(_NOT_FINISHED)
     if notes.part:
-        left, top, right, bottom = edges = [round(float(v), _DECIMALS) for v in notes.part]
-        if not (left < right and top < bottom and np.isfinite(edges).all()):
+        edges = [round(float(v), _DECIMALS) for v in notes.part]
+        if not _has_area(*edges):
             raise InputError(f'{path}: the finished rectangle is empty: {notes.part}')
         header.append(' '.join([_PART, *map(str, edges)]))
     if notes.suggested_by:

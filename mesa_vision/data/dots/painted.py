@@ -20,7 +20,7 @@ _MOST_INK = 0.4  # of the image
 
 
 def read(path: Path, picture: Path) -> Marks | None:
-    """Single pixels count one each, even where they touch. A brush's blobs count by centre.
+    """The dots of a dot image: single pixels, even where they touch, or the centres of blobs.
 
     A copy of the picture on which nothing was painted gives None: it is not labelled yet.
     """
@@ -73,7 +73,7 @@ def _has_blobs(ink: NDArray[np.bool_]) -> bool:
 
 
 def _shows_picture(pixels: Image, picture: Path) -> bool:
-    """Whether what stands out in the picture is here too: its own ground may be plain."""
+    """Whether a dot image is a copy of its picture, whose own ground may be plain."""
     try:
         original = to_bgr8(read_image(picture))
     except InputError:

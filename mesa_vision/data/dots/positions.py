@@ -93,17 +93,17 @@ def check_dots(dots: ArrayLike, size: tuple[int, int], name: str) -> Dots:
 
 
 def _point(mark: Mark, size: tuple[int, int]) -> tuple[float, float]:
-    """A table's width and height may be those of the image, beside a point."""
+    """A mark's position. A box of the image's own size was a point, beside the image's size."""
     if mark.box == size:
         return mark.x + CORNER - size[0] / 2, mark.y + CORNER - size[1] / 2
     return mark.x, mark.y
 
 
 def _from_units(dots: Dots, picture: Path, size: tuple[int, int]) -> Dots:
-    """ImageJ measures in the unit of a TIFF's scale, unless the user first removed the scale.
+    """Convert ImageJ's positions from the unit of a TIFF's scale to pixels.
 
-    Then the positions would not fit the image as units, or they are whole numbers, which multiples
-    of a pixel's size seldom are.
+    They are pixels already if the user removed the scale. That shows in whole numbers, or in
+    positions that would not fit the image as units.
     """
     from mesa_vision.data.tiff import pixel_sizes
 

@@ -18,7 +18,7 @@ _SUMMARIES = {'total', 'sum', 'count', 'mean', 'average', 'sd', 'min', 'max'}
 
 
 def read(path: Path) -> list[Marks]:
-    """A row with an image's name and no position says that the image has no objects."""
+    """Each image's marks. A row with an image's name and no position means no objects."""
     table = _open(path)
     if table is None:
         return [Marks()]
@@ -28,9 +28,8 @@ def read(path: Path) -> list[Marks]:
     _drop_summary(table)
     image_column = columns.image_column(table)
     if sign := columns.why_not_objects(table, image_column):
-        raise NotDotsError(
-            f'{path}: x and y seem to be positions of the camera, not of objects: {sign}'
-        )
+        cause = 'x and y seem to be positions of the camera, not of objects'
+        raise NotDotsError(f'{path}: {cause}: {sign}')
     names = table.texts(image_column) if image_column else [''] * len(table.rows)
     widths, heights = table.numbers(*IMAGE_SIZE)
     notes = native.read_notes(table)
@@ -52,7 +51,7 @@ def read(path: Path) -> list[Marks]:
 
 
 def _open(path: Path) -> Table | None:
-    """None for an empty file."""
+    """The table, or None for an empty file."""
     try:
         return read_table(path, *_HEADERS, aliases=columns.ALIASES)
     except MissingColumnsError as error:
@@ -65,7 +64,7 @@ def _open(path: Path) -> Table | None:
 
 
 def _drop_summary(table: Table) -> None:
-    """ImageJ's Summarize, and people, put rows such as Mean and Total below the dots."""
+    """Remove the rows such as Mean and Total that ImageJ and people put below the dots."""
     while table.rows:
         words = {cell.strip(' :').lower() for cell in table.rows[-1][:2]} & _SUMMARIES
         if not words or any(cell.lower() in words for row in table.rows[:-1] for cell in row[:2]):

@@ -6,14 +6,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from mesa_vision.data.dots.marks import Mark, Marks, centre, warn_if_bare
+from mesa_vision.data.dots.marks import Mark, Marks, centre, remark_if_empty
 from mesa_vision.data.tables import Table
 
 HEADER = ('filename', 'region_shape_attributes')
 
 
 def recognises(document: Any) -> bool:
-    """An export maps keys to images; a project keeps that map in one of its fields."""
+    """Whether the document is VIA's: a map of images, or a project that holds one."""
     if not isinstance(document, dict):
         return False
     first = next(iter(document.values()), None)
@@ -21,8 +21,8 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: dict[str, Any]) -> Iterator[Marks]:
-    """Version 1 numbers an image's regions in a dict, and version 2 lists them."""
-    return warn_if_bare(_images(document))
+    """Each image's marks. Version 1 keeps its regions in a dict, and version 2 in a list."""
+    return remark_if_empty(_images(document))
 
 
 def _images(document: dict[str, Any]) -> Iterator[Marks]:
@@ -37,18 +37,17 @@ def _images(document: dict[str, Any]) -> Iterator[Marks]:
 
 
 def read_rows(table: Table) -> Iterator[Marks]:
-    """A row is a region, with JSON in its cells. An image without regions has one row of {}."""
+    """Each image's marks from a CSV export, whose rows hold a region each as JSON, or {}."""
     images: dict[str, Marks] = {}
-    for row, (name, shape, attributes) in enumerate(
-        zip(*map(table.texts, (*HEADER, 'region_attributes')))
-    ):
+    columns = map(table.texts, (*HEADER, 'region_attributes'))
+    for row, (name, shape, attributes) in enumerate(zip(*columns)):
         image = images.setdefault(name, Marks(image=name))
         try:
             if outline := json.loads(shape or '{}'):
                 image.marks.append(_mark(outline, json.loads(attributes or '{}')))
         except json.JSONDecodeError as error:
             raise table.error(row, f'a cell is not the JSON that VIA writes: {error}') from error
-    yield from warn_if_bare(images.values())
+    yield from remark_if_empty(images.values())
 
 
 def _mark(shape: dict[str, Any], attributes: dict[str, Any]) -> Mark:

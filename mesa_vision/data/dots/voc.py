@@ -17,7 +17,7 @@ def recognises(root: Element) -> bool:
 
 
 def read(root: Element) -> Iterator[Marks]:
-    """VOC calls the first pixel (1, 1). The boxes of an object's parts are not objects."""
+    """The centres of the objects' boxes, but not of their parts'. The first pixel is (1, 1)."""
     marks = []
     for thing in root.iterfind('object'):
         box = {edge.tag: edge.text or '' for edge in thing.iterfind('bndbox/*')}

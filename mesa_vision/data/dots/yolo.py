@@ -20,7 +20,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Marks:
-    """An object's classes are its number and, if a list of names lies nearby, its name."""
+    """One image's marks. Their classes are a number and, if a list lies nearby, its name."""
     text = decode(read_bytes(path))
     check_count(path, max(text.count('\n'), text.count('\r')))
     description = _description(path)
@@ -50,7 +50,7 @@ def read(path: Path) -> Marks:
 
 
 def _centre(values: list[float], keypoints: bool) -> tuple[float, float]:
-    """A box may go on with keypoints, a polygon has three corners or more, and either a score."""
+    """The centre of a row's box or polygon. Keypoints may follow a box, and a score either."""
     if keypoints or len(values) < 6 or _has_keypoints(values):
         xs, ys, sizes = values[:1], values[1:2], [values[2], values[3]]
     else:
@@ -71,7 +71,10 @@ def _has_keypoints(values: list[float]) -> bool:
 
 
 def _may_be_plain_keypoints(values: list[float]) -> bool:
-    """Keypoints without a visibility lie in the box, but its size, read as a corner, does not."""
+    """Whether a row that reads as a polygon may be a box with keypoints of only x and y.
+
+    Then all its points lie in that box, except the box's own width and height.
+    """
     if len(values) < 6 or len(values) % 2 or _has_keypoints(values):
         return False
     size, *points = zip(values[2::2], values[3::2])

@@ -15,7 +15,7 @@ from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.images import PICTURE_FOLDERS, list_images, picture_folder
 from mesa_vision.data.names import fold, list_folder, some_names
 from mesa_vision.data.sequences.labels import Label
-from mesa_vision.data.sources import folder_frames, is_video, read_frames
+from mesa_vision.data.sources import folder_frames, is_recording, read_frames
 from mesa_vision.data.unread import warn_of_unread
 
 log = logging.getLogger(__name__)
@@ -52,13 +52,13 @@ def find_recordings(folder: Path) -> list[Recording]:
     inner = [path for path in list_folder(folder) if path.is_dir()]
     if any(fold(path.name) in PICTURE_FOLDERS for path in inner):
         return [Recording(folder)]
-    found = {path: [] if _is_bag(path) else list(_within(path, DEEPEST)) for path in inner}
+    found = {path: [] if is_recording(path) else list(_within(path, DEEPEST)) for path in inner}
     filled = [category for category in inner if found[category]]
     loose = list_images(folder)
     # A few loose pictures, such as a floor plan, do not make the folder a sequence of its own.
     if not filled or (loose and len(loose) >= sum(map(_size, chain(*found.values())))):
         return [Recording(folder)]
-    unsorted = [path for path in list_folder(folder) if is_video(path) or _is_bag(path)]
+    unsorted = [path for path in list_folder(folder) if is_recording(path)]
     if unsorted:
         log.warning("%s: in no category's folder, so left out: %s", folder, some_names(unsorted))
     if empty := [path for path in inner if path not in filled and path not in unsorted]:
@@ -74,23 +74,19 @@ def find_recordings(folder: Path) -> list[Recording]:
 
 
 def _within(folder: Path, depth: int) -> Iterator[Path]:
+    """The folders of pictures, the videos and the bags in a folder and below it."""
     stereo = (folder / 'left').is_dir()
     if stereo or (list_images(folder) and picture_folder(folder) == folder):
         yield folder
     for path in list_folder(folder):
-        if is_video(path) or _is_bag(path):
+        if is_recording(path):
             yield path
         elif path.is_dir() and depth and not stereo:
             yield from _within(path, depth - 1)
 
 
-def _is_bag(path: Path) -> bool:
-    """A folder that only holds bags is not one: it may be a category's."""
-    return (path / 'metadata.yaml').is_file() if path.is_dir() else is_bag(path)
-
-
 def _size(recording: Path) -> float:
     """Its number of pictures. A video or a bag outweighs any."""
-    if not recording.is_dir() or is_bag(recording):
+    if not Recording(recording).is_folder:
         return float('inf')
-    return len(list_images(recording / 'left' if (recording / 'left').is_dir() else recording))
+    return len(list_images(picture_folder(recording)))

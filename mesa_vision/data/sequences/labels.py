@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,13 +14,12 @@ from mesa_vision.data.documents import decode, read_bytes
 from mesa_vision.data.images import IMAGE_SUFFIXES
 from mesa_vision.data.names import fold
 from mesa_vision.data.sequences.categories import category_key, cold_category
+from mesa_vision.data.sequences.times import nanoseconds
 from mesa_vision.data.tables import Table, read_table
 from mesa_vision.errors import InputError
 
 log = logging.getLogger(__name__)
 
-SECONDS_UP_TO, NANOSECONDS_FROM = 1e11, 1e14
-"""No date in seconds is larger than the first, and none in milliseconds reaches the second."""
 _HEADERS = (
     ('image', 'category'),
     ('start', 'category'),
@@ -36,7 +34,6 @@ _ALIASES = {
     **dict.fromkeys(('from', 'begin', 'start_time'), 'start'),
     **dict.fromkeys(('to', 'stop', 'end_time', 'end_stamp', 'end_offset'), 'end'),
 }
-_CLOCK = re.compile(r'(?:(\d+):)?(\d+):([0-5]\d(?:\.\d*)?)')
 
 
 @dataclass(frozen=True)
@@ -101,35 +98,6 @@ def cold_stamp(name: str) -> int | None:
     return int(Decimal(match[1]).scaleb(9)) if match else None
 
 
-def nanoseconds(table: Table, *columns: str) -> list[list[int | None]]:
-    """Columns of times, given as seconds, nanoseconds or [h:]mm:ss. None for an empty cell."""
-    if any(':' in cell for column in columns for cell in table.texts(column)):
-        return [
-            [_clock(table, row, cell) for row, cell in enumerate(table.texts(column))]
-            for column in columns
-        ]
-    return [
-        [_number(table, row, number) for row, number in enumerate(numbers)]
-        for numbers in table.numbers(*columns)
-    ]
-
-
-def _number(table: Table, row: int, number: float) -> int | None:
-    if math.isnan(number):
-        return None
-    if SECONDS_UP_TO < number < NANOSECONDS_FROM:
-        raise table.error(row, f'{number:.0f} looks like milliseconds: write times as seconds')
-    return int(Decimal(repr(number)).scaleb(9 * (number < NANOSECONDS_FROM)))
-
-
-def _clock(table: Table, row: int, cell: str) -> int | None:
-    if cell in ('', '0'):
-        return 0 if cell else None
-    if not (match := _CLOCK.fullmatch(cell)):
-        raise table.error(row, f'{cell[:40]!r}: write all times as seconds, or all as mm:ss')
-    return int((int(match[1] or 0) * 3600 + int(match[2]) * 60 + Decimal(match[3])).scaleb(9))
-
-
 class FrameNames:
     """Finds a frame by a name that may leave out its folder, its suffix or leading zeros."""
 
@@ -151,20 +119,22 @@ class FrameNames:
 
 def match_names(source: Path, rows: list[tuple[str, Label]], names: Sequence[str]) -> list[Label]:
     """Each image's label, from rows that name images."""
-    frames, strays = FrameNames(names), []
+    frames, unmatched = FrameNames(names), []
     labels: dict[int, Label] = {}
     for name, label in rows:
         if (index := frames.find(source, name)) is None:
-            strays.append(name)
+            unmatched.append(name)
         elif (first := labels.setdefault(index, label)) != label:
-            both = first.category or '', label.category or ''
-            if category_key(both[0]) != category_key(both[1]):
-                raise InputError(f'{source}: {name} is labelled both {both[0]!r} and {both[1]!r}')
+            one, other = first.category or '', label.category or ''
+            if category_key(one) != category_key(other):
+                raise InputError(f'{source}: {name} is labelled both {one!r} and {other!r}')
     if not labels:
-        why = f'it has {strays[0]}, and the frames are like {names[0]}' if strays else 'it is empty'
+        why = 'it is empty'
+        if unmatched:
+            why = f'it has {unmatched[0]}, and the frames are like {names[0]}'
         raise InputError(f'{source}: the labels match no frame: {why}')
-    if strays:
-        log.warning('%s: %d rows match no image, such as %s', source, len(strays), strays[0])
+    if unmatched:
+        log.warning('%s: %d rows match no image, such as %s', source, len(unmatched), unmatched[0])
     return [labels.get(index, Label()) for index in range(len(names))]
 
 
@@ -173,4 +143,5 @@ def _keys(name: str) -> list[str]:
     path = PureWindowsPath(fold(name))
     stem = path.stem if path.suffix in IMAGE_SUFFIXES else path.name
     endings = ['/'.join(path.parts[start:]) for start in range(len(path.parts))]
-    return [*endings, f'stem:{stem}', *([f'number:{stem.lstrip("0")}'] if stem.isdigit() else [])]
+    number = [f'number:{stem.lstrip("0")}'] if stem.isdigit() else []
+    return [*endings, f'stem:{stem}', *number]

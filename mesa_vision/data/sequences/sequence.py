@@ -125,7 +125,7 @@ def _with_label(labelled: LabelledFrame, label: Label) -> LabelledFrame:
 
 
 def _in_order_of_time(frames: list[LabelledFrame]) -> list[LabelledFrame]:
-    """A step back now and then is a new recording. Many mean that the names are in no order."""
+    """Sort by stamp if the names are in no order. A rare step back is only a new recording."""
     stamps = [each.frame.stamp_ns for each in frames if each.frame.stamp_ns is not None]
     back = sum(later < earlier for earlier, later in pairwise(stamps))
     if len(stamps) == len(frames) and back > max(2, len(frames) / 4):

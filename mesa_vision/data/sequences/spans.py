@@ -10,7 +10,8 @@ from pathlib import Path
 
 from mesa_vision.data.bags.bag import read_strings
 from mesa_vision.data.sequences.categories import category_key
-from mesa_vision.data.sequences.labels import FrameNames, Label, nanoseconds
+from mesa_vision.data.sequences.labels import FrameNames, Label
+from mesa_vision.data.sequences.times import nanoseconds
 from mesa_vision.data.tables import Table
 from mesa_vision.errors import InputError
 
@@ -122,31 +123,32 @@ def _spans(table: Table, starts: list[int | None], ends: list[int | None]) -> li
 
 
 def _without_overlaps(table: Table, spans: list[Span]) -> list[Span]:
-    joined: list[Span] = []
-    for span in spans:
-        if joined and span.start < joined[-1].end < FOREVER:
-            both = joined[-1].label.category or '', span.label.category or ''
-            if category_key(both[0]) != category_key(both[1]):
-                raise table.error(span.row, f'{both[1]!r} starts before {both[0]!r} ends')
-            span = replace(span, end=max(span.end, joined[-1].end))
+    """Refuse rows of two categories that overlap. A row without an end holds until the next."""
+    joined = spans[:1]
+    for span in spans[1:]:
+        last = joined[-1]
+        if span.start < last.end and (last.end < FOREVER or span.start == last.start):
+            earlier, later = last.label.category or '', span.label.category or ''
+            if category_key(earlier) != category_key(later):
+                raise table.error(span.row, f'{later!r} starts before {earlier!r} ends')
+            span = replace(span, end=max(span.end, last.end))
         joined.append(span)
     return joined
 
 
 def _check_rows(table: Table, spans: list[Span], times: list[int]) -> None:
-    """A row that lies outside the recording shows that all are in another unit, or of another."""
+    """Refuse rows outside the recording: the table has another unit, or is another bag's."""
 
     def lines(found: list[Span]) -> str:
         numbers = sorted(table.lines[span.row] for span in found)
         more = f' and {len(numbers) - 5} more' if len(numbers) > 5 else ''
         return f'line{"s" * (len(numbers) > 1)} {", ".join(map(str, numbers[:5]))}{more}'
 
-    empty = [
-        span
-        for span in spans
-        if bisect_left(times, span.start - ROUNDING_NS)
-        == bisect_right(times, span.end + ROUNDING_NS)
-    ]
+    def holds_a_frame(span: Span) -> bool:
+        first = bisect_left(times, span.start - ROUNDING_NS)
+        return first < bisect_right(times, span.end + ROUNDING_NS)
+
+    empty = [span for span in spans if not holds_a_frame(span)]
     first, last = times[0], times[-1]
     outside = [span for span in empty if span.start > last + SECOND or span.end < first - SECOND]
     if outside or len(empty) == len(spans):
@@ -160,14 +162,18 @@ def _check_rows(table: Table, spans: list[Span], times: list[int]) -> None:
 
 
 def _are_stamps(table: Table, spans: list[Span], times: list[int]) -> bool:
-    """In simulated time both readings may be possible: take the one that fits the recording."""
+    """Whether the times are stamps, and not seconds from the first frame.
+
+    In simulated time both may be possible: take the one that fits the recording.
+    """
     first = times[0]
     if 'confidence' in table:  # The visits that `place predict` writes.
         return True
     if max(first, spans[0].start) >= WALL_CLOCK_NS or abs(first) <= ROUNDING_NS:
         return spans[-1].start >= WALL_CLOCK_NS
     length = max(times) - first
-    start, end = spans[0].start, spans[-1].end if spans[-1].end < FOREVER else spans[-1].start
+    start = spans[0].start
+    end = spans[-1].end if spans[-1].end < FOREVER else spans[-1].start
 
     def outside(origin: int) -> int:
         return max(origin - start, 0) + max(end - origin - length, 0)
