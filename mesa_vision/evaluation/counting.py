@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.accuracy import count_errors
-from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR
+from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR, Count
 from mesa_vision.counting.mesa.distance import Box, worst_boxes
 from mesa_vision.counting.prepare.truth import at_dots, dot_density, resample, rescale_dots
+from mesa_vision.data.dotted import Dotted
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
-    from mesa_vision.counting.count import Count
     from mesa_vision.counting.model import DensityModel
-    from mesa_vision.data.dotted import Dotted
 
 Part = tuple[float, float, float, float]
 
@@ -45,7 +45,7 @@ class ImageScore:
     part: Part | None = None
     """The rectangle that was scored, where only that has its dots."""
     share: float = 1.0
-    """Of the counted area that lies in `part`."""
+    """The share of the counted area that lies in `part`."""
     model_labelled: bool = False
 
     @property
@@ -62,21 +62,15 @@ class ImageScore:
 def score_image(
     model: DensityModel,
     name: str,
-    dots: NDArray[np.floating],
+    dots: NDArray[np.float64],
     count: float,
-    density: NDArray[np.floating],
+    density: NDArray[np.float32],
     part: Part | None = None,
 ) -> ImageScore:
-    """Compare a count and its image-sized density with the dots inside the model's mask."""
-    height, width = density.shape
-    true_density, truth = model.truth(dots, (width, height))
-    share = 1.0
-    if part:
-        cover = _cover(part, (width, height), (width, height))
-        density, share = density * cover, float(cover.mean())
-        count = max(0.0, float(density.sum()))
-    box = _worst_box(density - true_density)
-    return ImageScore(name, truth, float(count), box, part=part, share=share)
+    """As `score_count`, for the total and the image-sized density that a node published."""
+    size = density.shape[1], density.shape[0]
+    counted = Count(count, {}, density, None, size, model.preparation.geometry.mask_at(size))
+    return score_count(model, Dotted(Frame(None, name=name), dots, part), counted)
 
 
 def score_count(model: DensityModel, image: Dotted, count: Count) -> ImageScore:
@@ -101,7 +95,7 @@ def score_count(model: DensityModel, image: Dotted, count: Count) -> ImageScore:
 
     grid_dots = rescale_dots(dots, count.size, (width, height))
     truth = dot_density(grid_dots, (height, width), model.sigma_at(count.size) / step, mask=inside)
-    box = _worst_box(density - truth)
+    box = max(worst_boxes(density - truth), key=lambda box: abs(box.excess))
     edges = np.multiply(box[:4], 2 * [count.size[1] / height, count.size[0] / width])
     return ImageScore(
         image.frame.name,
@@ -129,10 +123,6 @@ def _cover(part: Part, size: tuple[int, int], grid: tuple[int, int]) -> NDArray[
     return np.outer(down, across)
 
 
-def _worst_box(difference: NDArray[np.floating]) -> Box:
-    return max(worst_boxes(difference), key=lambda box: abs(box.excess))
-
-
 def summarise(scores: Sequence[ImageScore]) -> dict[str, float]:
     """The mean absolute, root-mean-square and mean errors, and the mean MESA distance."""
     if not scores:
@@ -141,7 +131,7 @@ def summarise(scores: Sequence[ImageScore]) -> dict[str, float]:
 
 
 def summarise_trust(scores: Sequence[ImageScore], guess: float | None) -> dict[str, Any]:
-    """What the errors are worth: beside a constant guess, the intervals, and the dots themselves.
+    """The error of a constant guess, how often the intervals hold, and what the dots were like.
 
     Intervals are judged on the `ok` frames, since they promise nothing for others. A figure that
     cannot be had is None.

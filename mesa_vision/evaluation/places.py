@@ -68,10 +68,7 @@ def score_places(
             truth: {label: pairs[truth, label] for label in (*categories, UNKNOWN, '')}
             for truth in (*categories, UNKNOWN)
         },
-        'unknown_auroc': _auroc(
-            [answer.probabilities[-1] for expected, answer, _ in frames if expected == UNKNOWN],
-            [answer.probabilities[-1] for expected, answer, _ in frames if expected != UNKNOWN],
-        ),
+        'unknown_auroc': _unknown_auroc(frames),
         'delay': _delay(frames),
         'untaught': _untaught(truths, categories),
     }
@@ -79,38 +76,43 @@ def score_places(
 
 def describe_scores(scores: Mapping[str, Mapping[str, Any]]) -> str:
     """The scores of each task side by side, then their confusion matrices, as text."""
-
-    def figure(value: float | None, digits: int) -> str:
-        return '-' if value is None else f'{value:.{digits}f}'
-
-    columns = {
-        task: {
-            'score': result['score'],
-            'best possible': result['max_score'],
-            'share': figure(result['share'], 3),
-            **{
-                f'{name.replace("_", " ")} ({reward:+g})': result['parts'][name]
-                for name, reward in asdict(CONTEST).items()
-            },
-            'unknown AUROC': figure(result['unknown_auroc'], 3),
-            'delay (s)': figure(result['delay']['mean_seconds'], 1),
-            'rooms missed': '{missed} of {changes}'.format(**result['delay']),
-        }
-        for task, result in scores.items()
-    }
-    names = next(iter(columns.values()))
-    tables = [[['', *columns], *([name, *(c[name] for c in columns.values())] for name in names)]]
+    columns = [_figures(result) for result in scores.values()]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    parts = [_aligned([['', *scores], *rows])]
     for task, result in scores.items():
         confusion = result['confusion']
         header = [f'{task}: truth \\ answer', *confusion, 'none']
-        tables.append([header, *([truth, *row.values()] for truth, row in confusion.items())])
+        rows = [[truth, *answers.values()] for truth, answers in confusion.items()]
+        parts.append(_aligned([header, *rows]))
     untaught = [
         f'{name if is_name(name) else ascii(name)} ({each["frames"]} frames'
         + (f'; was {each["near_miss"]} meant?)' if each['near_miss'] else ')')
         for name, each in next(iter(scores.values()))['untaught'].items()
     ]
-    notes = [f'not taught, so scored as unknown: {", ".join(untaught)}'] if untaught else []
-    return '\n\n'.join([*map(_aligned, tables), *notes])
+    if untaught:
+        parts.append(f'not taught, so scored as unknown: {", ".join(untaught)}')
+    return '\n\n'.join(parts)
+
+
+def _figures(result: Mapping[str, Any]) -> dict[str, Any]:
+    """One task's column of the table, by the name of each line."""
+
+    def rounded(value: float | None, digits: int) -> str:
+        return '-' if value is None else f'{value:.{digits}f}'
+
+    outcomes = {
+        f'{name.replace("_", " ")} ({reward:+g})': result['parts'][name]
+        for name, reward in asdict(CONTEST).items()
+    }
+    return {
+        'score': result['score'],
+        'best possible': result['max_score'],
+        'share': rounded(result['share'], 3),
+        **outcomes,
+        'unknown AUROC': rounded(result['unknown_auroc'], 3),
+        'delay (s)': rounded(result['delay']['mean_seconds'], 1),
+        'rooms missed': '{missed} of {changes}'.format(**result['delay']),
+    }
 
 
 def _untaught(truths: Sequence[str | None], categories: Sequence[str]) -> dict[str, Any]:
@@ -131,12 +133,14 @@ def _aligned(rows: list[list[Any]]) -> str:
     )
 
 
-def _auroc(unknown: list[float], known: list[float]) -> float | None:
-    """The chance that an unknown frame looks more unknown than a known one; ties count half."""
-    if not unknown or not known:
+def _unknown_auroc(frames: list[tuple[str, Answer, float]]) -> float | None:
+    """The chance that an unknown frame looks more unknown than a known one, if there are both."""
+    from sklearn.metrics import roc_auc_score
+
+    unknown = [expected == UNKNOWN for expected, _, _ in frames]
+    if len(set(unknown)) < 2:
         return None
-    below = [np.searchsorted(np.sort(known), unknown, side) for side in ('left', 'right')]
-    return float(np.mean(below) / len(known))
+    return float(roc_auc_score(unknown, [answer.probabilities[-1] for _, answer, _ in frames]))
 
 
 def _delay(frames: list[tuple[str, Answer, float]]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -64,6 +65,7 @@ class Graph:
         return np.asarray(self.network(np.ascontiguousarray(batch)), np.float32)
 
     def __call__(self, view: Image) -> NDArray[Any]:
+        """The output as one vector."""
         output = self.run(view)
         if output.ndim == 3:  # Tokens, of which the first is usually the class token.
             return np.concatenate([output[0, 0], output[0].mean(axis=0)])
@@ -104,7 +106,7 @@ def make_backbone(features: str | Path) -> Backbone:
 def restore_backbone(
     kind: str, parameters: NDArray[Any], size: tuple[int, int], threads: int | None
 ) -> Backbone:
-    """The backbone that had these attributes."""
+    """Rebuild a backbone from the `kind`, `parameters` and `size` that a model file keeps."""
     if kind == Pyramid.kind:
         return Pyramid(parameters, size)
     if kind not in (Graph.kind, Dinov2.kind):
@@ -122,7 +124,7 @@ def trial_encoding(backbone: Backbone) -> Encoding:
 
 
 def encode(backbone: Backbone, image: Image) -> Encoding | None:
-    """None for an image that is black, blown out or blank."""
+    """The encoding of an image, or None if it is black, blown out or blank."""
     if image.shape[:2] == (1, 1):  # OpenCV 4.5 cannot resize it.
         return None
     view = to_bgr8(resized(to_8_bits(image), backbone.size, rough=True))
@@ -135,28 +137,29 @@ def encode(backbone: Backbone, image: Image) -> Encoding | None:
     return Encoding(np.asarray(embedding / length, np.float32)[None], patches)
 
 
-def embed(backbone: Backbone, image: Image) -> Floats | None:
-    """The embedding alone, or None for a blank image."""
-    encoding = encode(backbone, image)
-    return None if encoding is None else encoding.embeddings[0]
-
-
 def encode_views(
-    encode_view: Callable[[View], Encoding | None], frame: Frame
+    encode_view: Callable[[View], Encoding | None], frame: Frame, pool: Executor | None = None
 ) -> tuple[list[Encoding], str]:
     """The encodings of the views that show something, and why one view could not be read.
 
-    Either camera is enough, so only a frame with no readable view is an error.
+    Either camera is enough, so only a frame with no readable view is an error. With a `pool`, the
+    right view is encoded there while this thread encodes the left.
     """
-    encodings, problems = [], []
-    for view in filter(None, (frame.left, frame.right)):
+
+    def attempt(view: View) -> Encoding | str | None:
         try:
-            encodings.append(encode_view(view))
+            return encode_view(view)
         except InputError as error:
-            problems.append(str(error))  # The error itself would hold the images in a cycle.
-    if problems and not encodings:
+            return str(error)  # The error itself would hold the images in a cycle.
+
+    views = list(filter(None, (frame.left, frame.right)))
+    others = (pool.map if pool else map)(attempt, views[1:])
+    outcomes = [*map(attempt, views[:1]), *others]
+    problems = [each for each in outcomes if isinstance(each, str)]
+    if problems and len(problems) == len(views):
         raise InputError(problems[0])
-    return [each for each in encodings if each is not None], problems[0] if problems else ''
+    encodings = [each for each in outcomes if isinstance(each, Encoding)]
+    return encodings, problems[0] if problems else ''
 
 
 def _outputs(backbone: Backbone, view: Image) -> tuple[NDArray[Any], NDArray[np.int8]]:
@@ -168,7 +171,7 @@ def _outputs(backbone: Backbone, view: Image) -> tuple[NDArray[Any], NDArray[np.
 
 
 def _is_blank(view: Image) -> bool:
-    """Noise, a few hot pixels and a printed time do not make a picture."""
+    """Whether a view shows nothing but noise, a few hot pixels or a printed time."""
     levels = np.sort(cv2.blur(view, (5, 5))[2::4, 2::4].reshape(-1, 3).T, kind='stable')
     margin = levels.shape[1] // 100
     low, high = levels[:, margin], levels[:, -1 - margin]

@@ -18,6 +18,7 @@ from mesa_vision.camera.frame import Image, View
 from mesa_vision.camera.pixels import to_8_bits
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.documents import reading
+from mesa_vision.data.provenance import file_digest
 from mesa_vision.errors import InputError
 from mesa_vision.places.backbones import Backbone, Encoding, Graph, encode, trial_encoding
 
@@ -28,6 +29,7 @@ CLOSE_UP = 0.5, 0.75
 class CachedBackbone:
     """Finds a view's encoding by the bytes of its file or message, without decoding them.
 
+    A view must be one of this package's, which hold those bytes or their `Path`.
     A network also sees a close-up, as if from further into the room. Without those, walls and
     doors seen from near by pass for unknown rooms.
     """
@@ -83,11 +85,8 @@ def _fingerprint(view: View) -> str:
         def persistent_id(self, value: Any) -> str | None:
             if not isinstance(value, Path):
                 return None
-            digest = hashlib.sha256()
-            with reading(value, 'image'), open(value, 'rb') as file:
-                while block := file.read(2**20):
-                    digest.update(block)
-            return digest.hexdigest()
+            with reading(value, 'image'):
+                return file_digest(value)
 
     buffer = io.BytesIO()
     Pickler(buffer, 5).dump(view)

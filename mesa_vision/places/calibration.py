@@ -13,13 +13,14 @@ from mesa_vision.backbones.sift import Floats
 Doubles = NDArray[np.float64]
 
 WEIGHTS = np.array([1, 1.25, 1.5, 0])
-"""Of DINOv2's measures of novelty, each in its standard deviations among held-out views."""
+"""The weight of each measure of novelty with DINOv2, per standard deviation of held-out views."""
 SLOPE, EVEN = 2.5, 1.45
 """The log likelihood ratio of 'unknown' is SLOPE × (z - EVEN), where z is the weighted sum in its
 own standard deviations. With the default prior, 'unknown' is the likelier from z = 2.15."""
 SHRINKAGE = 10
 """A category's typical novelty counts this many views of the average category beside its own."""
 PENALTY = 2e-3
+"""On the squared weights of a fitted ratio."""
 LARGEST_LOG_RATIO = 15
 
 
@@ -77,7 +78,7 @@ def _log_softmax(logits: Doubles) -> Doubles:
 
 
 def _fit_softmax(scores: Floats, classes: NDArray[Any]) -> float:
-    """Allow for one mistake more than was seen: a few perfect rooms do not prove certainty."""
+    """The inverse temperature. It allows for one more mistake than was seen, to avoid certainty."""
     from scipy.optimize import minimize_scalar
 
     doubt = 1 / (len(scores) + 2)
@@ -90,7 +91,7 @@ def _fit_softmax(scores: Floats, classes: NDArray[Any]) -> float:
 
 
 def _typical(novelty: Floats, best: NDArray[Any], classes: NDArray[Any], count: int) -> Doubles:
-    """Corridors vary more than lift lobbies, so each category has a mean of its own."""
+    """The mean novelty of each category: corridors vary more than lift lobbies."""
     right = best == classes
     overall = novelty[right if right.any() else ...].mean(axis=0, dtype=float)
     sums = np.tile(SHRINKAGE * overall, (count, 1))

@@ -52,9 +52,8 @@ class Transitions:
         """With the counts of an earlier model, whose categories have these numbers here."""
         seconds, changes = self.seconds.copy(), self.changes.copy()
         seconds[categories] += earlier.seconds
-        changes[np.ix_(categories, categories)] += earlier.changes - _unseen_changes(
-            len(categories)
-        )
+        seen = earlier.changes - _unseen_changes(len(categories))
+        changes[np.ix_(categories, categories)] += seen
         return Transitions(seconds, changes)
 
     @property
@@ -77,10 +76,10 @@ class Chain:
 
     def __init__(self, transitions: Transitions, unknown_prior: float) -> None:
         self.prior = transitions.prior(unknown_prior)
-        flux = (
-            np.pad(transitions.changes, (0, 1)) * (1 - self.prior[-1]) / transitions.seconds.sum()
-        )
-        flux[-1] = flux[:, -1] = flux.sum(axis=1) * self.prior[-1] / (1 - self.prior[-1])
+        unknown = self.prior[-1]
+        # The flux is the number of changes a second from each state to each other.
+        flux = np.pad(transitions.changes, (0, 1)) * (1 - unknown) / transitions.seconds.sum()
+        flux[-1] = flux[:, -1] = flux.sum(axis=1) * unknown / (1 - unknown)
         self.rates = (flux - np.diag(flux.sum(axis=1))) / self.prior[:, None]
         # Symmetric flux makes the chain reversible, so its rates are similar to a symmetric matrix.
         root = np.sqrt(self.prior)

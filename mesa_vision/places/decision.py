@@ -70,7 +70,10 @@ def decide(
     *,
     blank: bool = False,
 ) -> Answer:
-    """Choose. A blank view is never 'unknown', and gets a category only if silence cannot pay."""
+    """The answer with the highest expected reward.
+
+    A blank view is never 'unknown', and gets a category only if no answer is as bad as a wrong one.
+    """
     best = int(probabilities[:-1].argmax())
     p, u = float(probabilities[best]), float(probabilities[-1])
     if blank:

@@ -29,15 +29,13 @@ def build_graph(weights: Weights, *, quantise: bool = True, merge: bool = True) 
             tokens = graph.merge(index, tokens)
         tokens = graph.block(index, tokens)
     kept = np.append(0, 1 + (PATCHES // 2 if merge else PATCHES))
-    last = graph.norm(
-        'layernorm', graph.add('Gather', graph.block(BLOCKS - 1, tokens), kept, axis=1)
-    )
+    last = graph.block(BLOCKS - 1, tokens)
+    last = graph.norm('layernorm', graph.add('Gather', last, kept, axis=1))
     mean = graph.sum_patches(graph.norm('layernorm', tokens))
     rows = graph.tokens(last, 0, 1), mean, graph.tokens(last, 1, len(kept))
     output = graph.add('LpNormalization', graph.add('Concat', *rows, axis=1))
-    return graph.serialise(
-        REPOSITORY, {'image': [1, 3, HEIGHT, WIDTH]}, {output: [1, len(kept) + 1, CHANNELS]}
-    )
+    inputs, outputs = {'image': [1, 3, HEIGHT, WIDTH]}, {output: [1, len(kept) + 1, CHANNELS]}
+    return graph.serialise(REPOSITORY, inputs, outputs)
 
 
 class _Transformer(Transformer):
@@ -45,16 +43,15 @@ class _Transformer(Transformer):
         """Average the most alike tokens, from the black squares of a chessboard into the white."""
         colours = np.indices((ROWS, COLUMNS)).sum(axis=0).ravel() % 2
         black, white = (1 + np.flatnonzero(colours == colour) for colour in (0, 1))
-        looks = self.add('LpNormalization', self.norm(f'encoder.layer.{index}.norm1', x))
-        looks = self.add('Flatten', looks, axis=2)
-        sides = (self.add('Gather', looks, side) for side in (black, white))
+        directions = self.add('LpNormalization', self.norm(f'encoder.layer.{index}.norm1', x))
+        directions = self.add('Flatten', directions, axis=2)
+        sides = (self.add('Gather', directions, side) for side in (black, white))
         likeness = self.add('Gemm', *sides, transB=1)
         closest = self.add('ReduceMax', likeness, axes=[1], keepdims=0)
         partners = self.add('Gather', white, self.add('ArgMax', likeness, axis=1, keepdims=0))
         order = self.add_several('TopK', 2, closest, np.array([len(black)]))[1]
-        leaving, staying = self.add_several(
-            'Split', 2, order, np.array([MERGED, len(black) - MERGED])
-        )
+        lengths = np.array([MERGED, len(black) - MERGED])
+        leaving, staying = self.add_several('Split', 2, order, lengths)
 
         moves = (self.add('Gather', each, leaving) for each in (black, partners))
         homes = self.add('ScatterElements', np.arange(1 + ROWS * COLUMNS), *moves)
@@ -66,6 +63,7 @@ class _Transformer(Transformer):
         return self.add('MatMul', self.add('Div', members, sizes), x)
 
     def sum_patches(self, x: str) -> str:
+        """The sum of the patch tokens, each counted once for each patch merged into it."""
         if self.sizes:
             x = self.add('Mul', x, self.add('Transpose', self.sizes, perm=[0, 2, 1]))
         return self.add('ReduceSum', self.tokens(x, 1, 2**31), np.array([1]))

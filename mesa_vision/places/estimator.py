@@ -59,8 +59,10 @@ class PlaceClassifier(ClassifierMixin, BaseEstimator):
         """Learn from images in the order of recording, with their rooms and seconds if known."""
         frames = _frames(images, stamps)
         names, rooms = _texts(labels, len(frames), 'labels'), _texts(areas, len(frames), 'areas')
+        # The cache knows a view by its arguments, which for a user's function need not be pixels.
+        decoded = (replace(frame, depth=None).decoded() for frame in frames)
         self.model_ = train_places(
-            [map(LabelledFrame, frames, names, rooms)],
+            [map(LabelledFrame, decoded, names, rooms)],
             features=self.features,
             rewards=self.rewards,
             unknown_prior=self.unknown_prior,
@@ -88,12 +90,16 @@ class PlaceClassifier(ClassifierMixin, BaseEstimator):
     def score(
         self, images: Iterable[Any], labels: Iterable[Any], sample_weight: Any = None
     ) -> float:
-        """The share of right answers. For a category that training lacked, that is 'unknown'."""
-        answers = [category_key(label) for label in self.predict(images)]
-        known = set(map(category_key, self.classes_))
-        keys = [category_key(label or '') for label in _texts(labels, len(answers), 'labels')]
-        truths = [key if key in known else UNKNOWN for key in keys]
-        return float(np.average(np.array(answers) == truths, weights=sample_weight))
+        """The share of labelled images answered right: 'unknown' for a category not taught."""
+        answers = np.array([category_key(label) for label in self.predict(images)], str)
+        texts = _texts(labels, len(answers), 'labels')
+        keys = np.array([category_key(text or '') for text in texts], str)
+        labelled = keys != ''
+        if not labelled.any():
+            raise InputError('no image has a label, so there is nothing to score')
+        truths = np.where(np.isin(keys, list(map(category_key, self.classes_))), keys, UNKNOWN)
+        weights = labelled if sample_weight is None else labelled * sample_weight
+        return float(np.average(answers == truths, weights=weights))
 
     def stream(self) -> PlaceStream:
         """For frames that come one by one: `update(frame)` answers from the frames so far."""
@@ -135,6 +141,7 @@ def _frames(images: Iterable[Any], stamps: Sequence[float] | None) -> list[Frame
 
 
 def _texts(values: Iterable[Any] | None, count: int, what: str) -> list[str | None]:
+    """Each value as text, or None for None and for NaN, which pandas gives for an empty cell."""
     given = [None] * count if values is None else list(values)
     if len(given) != count:
         raise InputError(f'there are {count} images but {len(given)} {what}')

@@ -81,6 +81,6 @@ def _shares(groups: NDArray[Any], total: int) -> list[tuple[NDArray[Any], int]]:
 
 
 def _spaced(rows: NDArray[Any], count: int) -> NDArray[Any]:
-    return np.asarray(
-        rows[np.linspace(0, len(rows) - 1, min(len(rows), count)).round().astype(int)]
-    )
+    """At most `count` of the rows, evenly spread."""
+    chosen = np.linspace(0, len(rows) - 1, min(len(rows), count)).round().astype(int)
+    return np.asarray(rows[chosen])

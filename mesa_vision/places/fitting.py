@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mesa_vision.backbones.sift import Floats
 from mesa_vision.places.calibration import Calibrator
@@ -21,12 +22,14 @@ from mesa_vision.places.folds import (
 from mesa_vision.places.held_out import held_out_results
 from mesa_vision.places.scorer import Scorer, mean_distance
 
+Rows = NDArray[np.bool_]
+
 FEWEST = 2 * FOLDS
 """A class with fewer distinct views than this is cross-validated with its repeats."""
 MOST_LEFT_OUT = 6
 """Each category that is left out costs one more fit."""
-MOST_GAIN = 4
-GAIN_POWER = 0.5
+MOST_GAIN, GAIN_POWER = 4, 0.5
+"""A category's gain is min(1 / its mean held-out score, MOST_GAIN) ** GAIN_POWER."""
 DINOV2_LEAST = np.array([[0.09, 0.17, -np.inf, -np.inf], [0.035, 0.03, 0.12, 0.05]])
 """The lowest mean and deviation of each measure of novelty to expect in another room: a little
 below those between floors that were built alike. Held-out views may give less where a drive keeps
@@ -40,35 +43,23 @@ def fit_examples(
     count, classes, taught = len(categories), examples.classes(categories), examples.taught
     bandwidth = mean_distance(examples[taught].rows())
 
-    def fit(rows: Any) -> Scorer:
+    def fit(rows: Rows) -> Scorer:
         return Scorer.fit(examples[rows], classes[rows], count, bandwidth)
 
-    distinct = np.zeros(len(examples), bool)
-    for number in np.unique(classes[taught]):
-        rows = taught & (classes == number)
-        distinct[rows] = distinct_views(examples[rows].whole(), examples.areas[rows], bandwidth)
+    # A trial is a fit, and views of other rooms: a fold of the training areas, or validation's.
+    scorer, distinct = fit(taught), _distinct(examples, classes, bandwidth)
     few = np.bincount(classes, distinct)[classes] < FEWEST
-    used = taught & (distinct | few)
-
-    # Other rooms of the same kinds: each third of the training areas, and the validation views.
-    scorer, folds = fit(taught), np.full(len(examples), NEVER_HELD_OUT)
+    used, folds = taught & (distinct | few), np.full(len(examples), NEVER_HELD_OUT)
     folds[used] = assign_folds(classes[used], examples.areas[used])
     trials = [(fit(used & (folds != fold)), folds == fold) for fold in range(FOLDS)]
-    checking, known = ~taught, ~taught & (classes < count)
-    nearest = scorer.scores(examples[known].whole())[1]
-    checking[known] = ~second_laps(nearest, examples.areas[known], bandwidth)
-    trials.append((scorer, checking))
+    trials.append((scorer, _new_validation_views(examples, classes < count, scorer)))
     if not any((classes[rows] < count).any() for _, rows in trials):
         trials.append((scorer, taught))  # One view of each category: nothing to hold out.
     held_out = np.concatenate([np.flatnonzero(rows) for _, rows in trials])
     truths = classes[held_out]
 
-    # A category with few or varied views scores low even in its own rooms: make up for that.
     scores = np.concatenate([each.scores(examples[rows].whole())[0] for each, rows in trials])
-    gains = np.ones(count + 1, np.float32)
-    for category in np.unique(truths[truths < count]):
-        mean = scores[truths == category, category].mean()
-        gains[category] = np.clip(mean, 1 / MOST_GAIN, 1) ** -GAIN_POWER
+    gains = _gains(scores, truths)
 
     def amplified(each: Scorer) -> Scorer:
         return replace(each, coefficients=each.coefficients * gains)
@@ -92,3 +83,30 @@ def fit_examples(
     log_odds = calibrator(scores, novelty)
     results = held_out_results(examples, categories, distinct, held_out, log_odds)
     return amplified(scorer), calibrator, results
+
+
+def _distinct(examples: Examples, classes: NDArray[Any], bandwidth: float) -> Rows:
+    """The training views that do not repeat an earlier one of their class."""
+    distinct = np.zeros(len(examples), bool)
+    for number in np.unique(classes[examples.taught]):
+        rows = examples.taught & (classes == number)
+        distinct[rows] = distinct_views(examples[rows].whole(), examples.areas[rows], bandwidth)
+    return distinct
+
+
+def _new_validation_views(examples: Examples, known: Rows, scorer: Scorer) -> Rows:
+    """The validation views, without those of known rooms that training has already shown."""
+    new = ~examples.taught
+    rows = new & known
+    nearest = scorer.scores(examples[rows].whole())[1]
+    new[rows] = ~second_laps(nearest, examples.areas[rows], scorer.bandwidth)
+    return new
+
+
+def _gains(scores: Floats, truths: NDArray[Any]) -> Floats:
+    """A factor for each class: one with few or varied views scores low even in its own rooms."""
+    gains = np.ones(scores.shape[1], np.float32)
+    for category in np.unique(truths[truths < len(gains) - 1]):
+        mean = scores[truths == category, category].mean()
+        gains[category] = np.clip(mean, 1 / MOST_GAIN, 1) ** -GAIN_POWER
+    return gains

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -62,9 +63,12 @@ class PlaceModel:
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, check_prior(value) if name == 'unknown_prior' else value)
 
-    def evidence(self, frame: Frame) -> Evidence:
-        """Look at both views. This is the costly step; it keeps no state and is thread safe."""
-        return self.weigh(*encode_views(lambda view: encode(self.backbone, view()), frame))
+    def evidence(self, frame: Frame, pool: Executor | None = None) -> Evidence:
+        """Encode and score both views, at the same time if a `pool` of threads is given.
+
+        This is the costly step. It keeps no state and is thread safe.
+        """
+        return self.weigh(*encode_views(lambda view: encode(self.backbone, view()), frame, pool))
 
     def weigh(self, views: list[Encoding], problem: str = '') -> Evidence:
         """The evidence of a frame whose views are already encoded."""

@@ -70,11 +70,11 @@ def as_examples(
                 area = category_key(sample.area or f'{first_number + number}/{stay}')
                 rows += [(view, sample.label, area, number < taught) for view in sample.views]
     views, labels, areas, learned = zip(*rows) if rows else ((),) * 4
+    embeddings = np.array([view.embeddings for view in views], np.float16)
+    patches = np.array([view.patches for view in views], np.int8)
     return Examples(
-        np.array([view.embeddings for view in views], np.float16).reshape(
-            len(rows), backbone.embeddings, backbone.length
-        ),
-        np.array([view.patches for view in views], np.int8).reshape(len(rows), *backbone.patches),
+        embeddings.reshape(len(rows), backbone.embeddings, backbone.length),
+        patches.reshape(len(rows), *backbone.patches),
         np.array(labels, str),
         np.array(areas, str),
         np.array(learned, bool),

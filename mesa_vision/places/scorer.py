@@ -13,7 +13,7 @@ from mesa_vision.places.examples import Examples, unit_patches
 
 RIDGE = 0.05
 BALANCE = 0.5
-"""A view weighs its category's size to the power of minus this."""
+"""A view's weight in the fit is (the size of its category) ** -BALANCE."""
 BANK_VIEWS = 120
 """A category keeps as many patches as this many views have, drawn from all its views."""
 
@@ -92,7 +92,7 @@ def _bank(patches: NDArray[np.int8]) -> Floats:
 
 
 def _product(rows: Floats, matrix: Floats) -> Floats:
-    """For a single row, BLAS would wake its threads, which then spin between frames."""
+    """rows @ matrix. One row avoids BLAS, whose threads would wake and spin between frames."""
     return np.asarray(np.einsum('vi,ij->vj', rows, matrix) if len(rows) == 1 else rows @ matrix)
 
 

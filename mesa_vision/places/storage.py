@@ -67,7 +67,7 @@ def load_model(path: str | Path, threads: int | None) -> PlaceModel:
 
 
 def _migrate_version_1(manifest: dict[str, Any], arrays: Arrays) -> None:
-    """It had no patches, and measured the distance between views in bandwidths."""
+    """Version 1 had no patches, and measured the distance between views in bandwidths."""
     manifest |= {'inverse_temperature': manifest['sharpness'], 'filter': manifest['memory']}
     arrays['ratios'] = np.insert(arrays['novelty'], PATCH_DISTANCE, 0, axis=1)
     arrays['ratios'][:, VIEW_DISTANCE] /= manifest['bandwidth']
@@ -80,8 +80,7 @@ def _model(manifest: dict[str, Any], arrays: Arrays, threads: int | None) -> Pla
         raise ValueError('its categories are not names')
     fitted = arrays['coefficients'], float(manifest['bandwidth'])
     if 'taught' in arrays:
-        texts = (np.array(manifest[name], str)[arrays[name]] for name in ('labels', 'areas'))
-        labels, areas = texts
+        labels, areas = (np.array(manifest[key], str)[arrays[key]] for key in ('labels', 'areas'))
         taught = arrays['taught'].astype(bool)
         examples = Examples(arrays['embeddings'], arrays['patches'], labels, areas, taught)
         scorer = Scorer.of(examples[taught], examples.classes(categories)[taught], *fitted)

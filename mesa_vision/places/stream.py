@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -53,10 +54,13 @@ class PlaceStream:
         self._clock = ViewClock(self.model.filter_settings.same_view, usual_stay)
         self._visits = VisitTracker(self.model.categories)
 
-    def update(self, frame: Any) -> PlaceResult:
-        """Take the next Frame, image or (left, right). Raises InputError if it is unreadable."""
+    def update(self, frame: Any, pool: Executor | None = None) -> PlaceResult:
+        """Take the next Frame, image or (left, right). Raises InputError if it is unreadable.
+
+        With a `pool` of threads, the two views are encoded at the same time.
+        """
         frame = as_frame(frame)
-        return self.advance(self.model.evidence(frame), frame.stamp_ns)
+        return self.advance(self.model.evidence(frame, pool), frame.stamp_ns)
 
     def advance(self, evidence: Evidence, stamp_ns: int | None) -> PlaceResult:
         """The cheap half of `update`, for callers that compute `model.evidence` in parallel."""
@@ -65,7 +69,10 @@ class PlaceStream:
             self.reset()
         alone, blank = model.answer(evidence), evidence.log_odds is None
         stamp = None if stamp_ns is None else stamp_ns / 1e9
-        belief = self._filter.update(alone.probabilities, evidence.embedding, stamp)
+        own = alone.probabilities
+        if not model.unknown_prior:  # A run of strange views would outweigh any tiny prior.
+            own = np.append(own[:-1], 0)
+        belief = self._filter.update(own, evidence.embedding, stamp)
         answer = decide(belief, model.categories, model.rewards, blank=blank)
         if not evidence.readable:  # Rewards can force an answer for a blank view, but not here.
             alone, answer = replace(alone, label=''), replace(answer, label='')

@@ -150,6 +150,7 @@ def _categories(samples: list[Sample], earlier: list[str]) -> list[str]:
 
 
 def _name_new_labels(sequences: list[list[Sample]], categories: list[str], fate: str) -> None:
+    """Say what becomes of each label that is not a category, and warn if it may be a typo."""
     known = {'', UNKNOWN, *map(category_key, categories)}
     new = {s.key: s.label for samples in sequences for s in samples if s.key not in known}
     for label in new.values():

@@ -117,6 +117,7 @@ def find_visits(categories: Sequence[str], observations: Iterable[Observation]) 
 
 
 def _best_path(gains: Doubles) -> list[int]:
+    """The state of each frame on the path with the highest gains, less the cost of changes."""
     totals, stays, leaders = np.zeros(gains.shape[1]), [], []
     for gain in gains:
         leaders.append(int(totals.argmax()))
@@ -156,12 +157,11 @@ class VisitTracker:
         self._frames += 1
 
         gains = np.log(frame.probabilities + STRAY) * seconds
-        # The first visit displaces none, and need only lead all the others by half as much.
-        rival = np.sort(gains)[-2:][(gains < gains.max()).astype(int)]
+        # The first visit displaces none, and need only lead the best of the others by half as much.
         first = self._present is None
-        self._leads = np.maximum(
-            self._leads + gains - (rival if first else gains[self._present]), 0
-        )
+        second, best = np.sort(gains)[-2:]
+        rival = np.where(gains < best, best, second) if first else gains[self._present]
+        self._leads = np.maximum(self._leads + gains - rival, 0)
         arrived = bool(self._leads.max() > CHANGE_COST / (2 if first else 1))
         if arrived:
             self._present = int(self._leads.argmax())
@@ -169,7 +169,6 @@ class VisitTracker:
         if (state := self._present) is not None:
             confidence = float(self._sums[state] / self._frames[state])
             index, start_ns = self._since[state]
-            self.visit = Visit(
-                self.labels[state], confidence, index, self._index, start_ns, frame.stamp_ns
-            )
+            label = self.labels[state]
+            self.visit = Visit(label, confidence, index, self._index, start_ns, frame.stamp_ns)
         return arrived

@@ -1,3 +1,6 @@
+from functools import partial
+
+import cv2
 import numpy as np
 import pytest
 from rooms import TAUGHT, view
@@ -6,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import mesa_vision
 from mesa_vision import InputError, PlaceClassifier
+from mesa_vision.camera.frame import Frame
 
 LABELS = np.repeat(TAUGHT, 5)
 IMAGES = [view(name, seed) for seed, name in enumerate(LABELS)]
@@ -49,3 +53,21 @@ def test_mistakes_are_named(fitted):
         fitted.predict(NEW[0])
     with pytest.raises(InputError, match='image 1: '):
         fitted.predict([NEW[0], None])
+
+
+def test_an_image_without_a_label_is_not_scored(fitted):
+    assert fitted.score(NEW, ['Corridor', None, '', 'Kitchen']) == 0.5
+    assert fitted.score(NEW, ['Corridor', None, '', 'Kitchen'], [3, 9, 9, 1]) == 0.75
+    with pytest.raises(InputError, match='nothing to score'):
+        fitted.score(NEW[:1], [None])
+
+
+def test_frames_are_learned_from_their_pixels_whatever_gives_them(fitted, tmp_path):
+    files = [str(tmp_path / f'{index}.png') for index in range(len(IMAGES))]
+    for images in IMAGES[::-1], IMAGES:  # The same files, with other pictures the second time.
+        for file, image in zip(files, images):
+            cv2.imwrite(file, image)
+        again = clone(fitted).fit([Frame(partial(cv2.imread, file)) for file in files], LABELS)
+    np.testing.assert_allclose(again.predict_proba(NEW), fitted.predict_proba(NEW))
+    again.fit([Frame(lambda image=image: image) for image in IMAGES], LABELS)
+    np.testing.assert_allclose(again.predict_proba(NEW), fitted.predict_proba(NEW))

@@ -1,6 +1,7 @@
 import gc
 import pickle
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from rooms import TAUGHT, view, walk
 from mesa_vision.camera.frame import Frame
 from mesa_vision.data.model_file import open_model, write_model
 from mesa_vision.errors import InputError
+from mesa_vision.places.calibration import LARGEST_LOG_RATIO
 from mesa_vision.places.decision import Rewards
-from mesa_vision.places.model import PlaceModel
+from mesa_vision.places.model import Evidence, PlaceModel
 
 NOISE = np.random.default_rng(0).normal(0, 3, (96, 128, 3))
 BLANKS = {
@@ -138,3 +140,24 @@ def test_a_version_1_file_still_answers_the_same():
     stamps = [second * 10**9 for second in range(4)]
     confidences = [a.confidence for a in map(model.stream().advance, evidence, stamps)]
     assert confidences == pytest.approx([0.973, 0.948, 0.947, 0.492], abs=0.02)
+
+
+def test_without_a_prior_for_it_no_run_of_strange_views_is_unknown(model):
+    model.unknown_prior, stream = 0, model.stream()
+    strange = np.append(np.log([0.5, 0.3, 0.2]), LARGEST_LOG_RATIO)
+    for second, embedding in enumerate(np.eye(30, dtype=np.float32)):
+        assert stream.advance(Evidence(strange, embedding), second * 10**9).label != 'unknown'
+
+
+def test_a_pool_gives_the_same_evidence_and_errors(model):
+    def damaged():
+        raise InputError('damaged')
+
+    pair = Frame.of(view('Kitchen', 1), view('Office', 1))
+    with ThreadPoolExecutor(1) as pool:
+        for frame in pair, Frame(pair.left, damaged), Frame(damaged, pair.right):
+            pooled, serial = model.evidence(frame, pool), model.evidence(frame)
+            np.testing.assert_array_equal(pooled.log_odds, serial.log_odds)
+            assert pooled.problem == serial.problem
+        with pytest.raises(InputError, match='damaged'):
+            model.stream().update(Frame(damaged, damaged), pool)
