@@ -17,7 +17,7 @@ from mesa_vision.demo.world import SIZE, Shot, World, stamped, write_recording, 
 from mesa_vision.mapping.floor_map import FloorMap
 
 WINGS = (('Office', 'Kitchen'), ('Kitchen', 'Office'))
-"""Of the first floor. Each has a corridor of its own."""
+"""The rooms of the first floor, by wing. Each wing has a corridor of its own."""
 TAUGHT = ('Corridor', 'Office', 'Kitchen')
 SECOND_FLOOR = ('Kitchen', 'Office', 'Library', 'Office')
 DOORWAY = 2.2
@@ -26,7 +26,7 @@ DOORWAY = 2.2
 
 @dataclass(frozen=True)
 class Building:
-    """`floor` is the truth about the second floor."""
+    """The files of both floors, and in `floor` the truth about the second."""
 
     world: World
     floor_map: Path

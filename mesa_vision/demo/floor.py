@@ -1,6 +1,6 @@
 """One connected floor: a corridor with doors into rooms on both sides, and its floor map.
 
-The corridor runs along z. In the map's frame, x is this z and y is this -x.
+The corridor runs along the scene's z, which is the map's x. The map's y is the scene's -x.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from mesa_vision.mapping.grid import Grid
 ROOM_LENGTH, WALL = 6.0, 0.15
 DOOR_WIDTH, DOOR_HEIGHT = 1.0, 2.1
 FIRST_DOOR, DOOR_SPACING = 2.9, 2.6
-LANE = 0.3
+LANE = 0.3  # Kept free of balls on each side of the robot's path.
 RESOLUTION = 0.05
 
 
@@ -111,9 +111,10 @@ def build_floor(categories: Sequence[str], rng: np.random.Generator) -> Floor:
 
     shelves(hall, -0.6, 1.2, 1.15, at_end=False)
     scene = hall.scene(int(rng.integers(6, 12)), (0.8, hall.length - 0.5), LANE)
-    faces = [*scene.faces[:3], *scene.faces[5:], _first_wall(hall)]
-    faces += _with_doors(scene.faces[3], doors[-1])
-    faces += _with_doors(scene.faces[4], [hall.length - z for z in reversed(doors[1])])
+    ground, ceiling, end, left, right, *furniture = scene.faces
+    faces = [ground, ceiling, end, *furniture, _first_wall(hall)]
+    faces += _with_doors(left, doors[-1])
+    faces += _with_doors(right, [hall.length - z for z in reversed(doors[1])])
     faces += [face for each in scenes for face in each.faces]
     balls = np.vstack([each.balls for each in (scene, *scenes)])
     return Floor([Space('Corridor', hall, len(scene.balls)), *spaces], Scene(faces, balls))

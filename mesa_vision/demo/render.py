@@ -68,11 +68,9 @@ class Scene:
 
 def projection(camera: Calibration, position: Point, yaw: float, pitch: float) -> Array:
     """The 3x4 matrix of one camera of a rig that is turned right by yaw and down by pitch."""
-    turn = (
-        cv2.Rodrigues(np.array([pitch, 0.0, 0.0]))[0] @ cv2.Rodrigues(np.array([0, -yaw, 0.0]))[0]
-    )
+    down, right = (cv2.Rodrigues(np.array(v, float))[0] for v in ((pitch, 0, 0), (0, -yaw, 0)))
     to_optical = np.eye(4)
-    to_optical[:3, :3] = turn * [1, -1, 1]
+    to_optical[:3, :3] = down @ right * [1, -1, 1]
     to_optical[:3, 3] = -to_optical[:3, :3] @ position
     return np.reshape(camera.P, (3, 4)) @ to_optical
 
@@ -82,9 +80,8 @@ def render(scene: Scene, matrix: Array, camera: Calibration) -> tuple[Image, Ima
     doubled = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ matrix
     planes, textures, texels = scene.arrays
     planes = doubled @ planes
-    facing = (np.linalg.det(planes) > 1e-9) & (
-        planes[:, 2, 2] + planes[:, 2, :2].clip(0).sum(axis=1) > 0
-    )
+    farthest_corner = planes[:, 2, 2] + planes[:, 2, :2].clip(0).sum(axis=1)
+    facing = (np.linalg.det(planes) > 1e-9) & (farthest_corner > 0)
     canvas, nearness = _draw_faces(
         np.linalg.inv(planes[facing]), textures[facing], texels, 2 * camera.height, 2 * camera.width
     )
@@ -108,7 +105,10 @@ def project(points: Array, matrix: Array) -> tuple[Array, Array]:
 def _draw_faces(
     inverses: Array, textures: Image, texels: Image, height: int, width: int
 ) -> tuple[Image, Image]:
-    """Each inverse takes a pixel to (across, down, 1) on its face, all divided by the depth."""
+    """The picture, and each pixel's nearness: 1 / depth, or 0 where there is no face.
+
+    Each inverse takes a pixel to (across, down, 1) on its face, all divided by the depth.
+    """
     canvas = np.full((height, width, 3), 90, np.uint8)
     nearness, owners = np.zeros((height, width), np.float32), np.zeros(width, np.int64)
     for y in range(height):
@@ -158,9 +158,8 @@ def _draw_ball(canvas: Image, nearness: Image, centre: Array, radius: float, dep
     scale = radius / (_SPRITE / 2)
     placed = np.column_stack([scale * np.eye(2), centre - start - scale * (_SPRITE - 1) / 2])
     ball = cv2.warpAffine(_ball_sprite(), placed, window.shape[1::-1])
-    ball[
-        is_hidden(depth, 1 / _window(nearness, centre - radius, centre + radius)[0].clip(1e-3))
-    ] = 0
+    face_nearness, _ = _window(nearness, centre - radius, centre + radius)
+    ball[is_hidden(depth, 1 / face_nearness.clip(1e-3))] = 0
     window[...] = ball[..., :3] + window * (1 - ball[..., 3:])
 
 
@@ -174,9 +173,8 @@ def _ball_sprite() -> Image:
     """An orange ball lit from above, with premultiplied alpha."""
     y, x = (np.indices((_SPRITE, _SPRITE)) - (_SPRITE - 1) / 2) / (_SPRITE / 2)
     light = np.clip(-0.3 * x - 0.7 * y + 0.65 * np.sqrt(np.clip(1 - x * x - y * y, 0, 1)), 0, 1)
-    colour = (
-        np.array([15, 125, 255]) * (0.5 + 0.5 * light[..., None]) + 110 * light[..., None] ** 24
-    )
+    light = light[..., None]
+    colour = np.array([15, 125, 255]) * (0.5 + 0.5 * light) + 110 * light**24  # With a highlight.
     alpha = (np.hypot(x, y) <= 1)[..., None]
     return np.dstack([np.minimum(colour, 254) * alpha, alpha]).astype(np.float32)
 

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.poses import BASE, mounted, sample_of
 from mesa_vision.data.bags.reader import typestore
 from mesa_vision.demo.floor import FIRST_DOOR, Floor
@@ -29,11 +29,8 @@ def route(floor: Floor) -> Array:
     stops = [(FIRST_DOOR + 1.3, 0.0)]  # It starts facing back, or it would never see the near end.
     for space in floor.spaces[1:]:
         door = space.entrance[2], 0.0
-        stops += [
-            door,
-            (door[0], -space.side * (abs(space.entrance[0]) + space.room.length - 1.5)),
-            door,
-        ]
+        far_end = door[0], -space.side * (abs(space.entrance[0]) + space.room.length - 1.5)
+        stops += [door, far_end, door]
     end = floor.spaces[0].room.length - 0.9
     stops += [(end, 0.0), (end - 1.3, 0.0)]
     poses: list[tuple[float, ...]] = [(*stops[0], math.pi)]
@@ -45,9 +42,8 @@ def route(floor: Floor) -> Array:
             poses.append((*start, yaw + share * turn))
         yaw += turn
         for share in np.linspace(0, 1, math.ceil(math.hypot(dx, dy) / STRIDE) + 1)[1:]:
-            poses.append(
-                (*(start + share * (stop - start)), yaw + SWAY * math.sin(math.tau * share))
-            )
+            sway = SWAY * math.sin(math.tau * share)
+            poses.append((*(start + share * (stop - start)), yaw + sway))
     return np.array(poses)
 
 
@@ -60,20 +56,18 @@ def film(
         shot = shoot(floor.scene, (-y, CAMERA_HEIGHT, x), -yaw, size)
         waves = np.sin(phases + index / np.array([2.7, 4.3, 5.9, 7.1]))
         gains = np.diag(np.exp(0.35 * waves[0] - 0.13 + 0.06 * waves[1:]))
-        left, right = (
-            cv2.add(
-                cv2.transform(view(), gains),
-                rng.integers(-3, 4, (*size[::-1], 3), np.int8),
-                dtype=cv2.CV_8U,
-            )
-            for view in (shot.frame.left, shot.frame.right)
-            if view
-        )
-        views = Frame.of(left, right)
+        assert shot.frame.left
+        assert shot.frame.right
+        views = Frame.of(*(_sensed(v(), gains, rng) for v in (shot.frame.left, shot.frame.right)))
         frame = replace(shot.frame, left=views.left, right=views.right, frame_id=CAMERA)
         space = floor.space_at(np.array([x, y]))
         category, area = floor.spaces[space].category, f'room {space}'
         yield replace(shot, frame=stamped(frame, index, PERIOD_NS), category=category, area=area)
+
+
+def _sensed(image: Image, gains: Array, rng: np.random.Generator) -> Image:
+    noise = rng.integers(-3, 4, image.shape, np.int8)
+    return cv2.add(cv2.transform(image, gains), noise, dtype=cv2.CV_8U)
 
 
 def transforms(poses: Array, rng: np.random.Generator) -> Iterator[tuple[str, int, Any]]:
@@ -84,21 +78,18 @@ def transforms(poses: Array, rng: np.random.Generator) -> Iterator[tuple[str, in
     mount = mounted(0, 0, CAMERA_HEIGHT, 0, float(PITCH), 0)
     yield '/tf_static', START_NS, tf_message(START_NS, [(BASE, CAMERA, mount)])
     odometry, before, correction = np.eye(4), planar(*poses[0]), np.eye(4)
-    lost = 3 * (len(poses) // 15)
+    first_wrong = 3 * (len(poses) // 15)
     for index, pose in enumerate(poses):
         true, stamp = planar(*pose), START_NS + index * PERIOD_NS
         slip = planar(*rng.normal((0.015, 0, 0.003), (0.01, 0.005, 0.003)))
         odometry, before = odometry @ np.linalg.inv(before) @ true @ slip, true
         if index % 3 == 0:
-            error = rng.normal(0, (0.03, 0.03, 0.007)) + np.multiply(
-                (0.5, 0.5, 0), 0 <= index - lost < 6
-            )
+            error = rng.normal(0, (0.03, 0.03, 0.007))
+            if first_wrong <= index < first_wrong + 6:
+                error += (0.5, 0.5, 0)
             correction = planar(*(pose + error)) @ np.linalg.inv(odometry)
-        yield (
-            '/tf',
-            stamp,
-            tf_message(stamp, [('map', 'odom', correction), ('odom', BASE, odometry)]),
-        )
+        links = [('map', 'odom', correction), ('odom', BASE, odometry)]
+        yield '/tf', stamp, tf_message(stamp, links)
 
 
 def planar(x: float, y: float, yaw: float) -> Array:
@@ -118,9 +109,6 @@ def tf_message(stamp_ns: int, links: Sequence[tuple[str, str, Array]]) -> Any:
     parts = []
     for parent, child, matrix in links:
         sample, header = sample_of(matrix), types['std_msgs/msg/Header'](stamp, parent)
-        parts.append(
-            stamped_transform(
-                header, child, transform(vector(*sample[:3]), quaternion(*sample[3:]))
-            )
-        )
+        pose = transform(vector(*sample[:3]), quaternion(*sample[3:]))
+        parts.append(stamped_transform(header, child, pose))
     return types['tf2_msgs/msg/TFMessage'](parts)

@@ -71,9 +71,9 @@ class Room:
             self.end.framed(start + 0.7 * pane, sill, 0.7, 2.3 - sill, _SKY, _WHITE)
 
     def scene(self, balls: int, between: tuple[float, float], lane: float = 0.0) -> Scene:
-        """All but the wall at the start. The side walls are the fourth and fifth face.
+        """The floor, the ceiling, the end, left and right walls, the furniture, and the balls.
 
-        Balls stay `lane` away from the middle, where the robot drives.
+        The wall at the start is left out. Balls stay `lane` away from the robot's path.
         """
         half, rng = self.width / 2, self.rng
         spots: list[Array] = []

@@ -5,11 +5,13 @@ from __future__ import annotations
 import logging
 import shutil
 import subprocess
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from mesa_vision.data.documents import read_json
+from mesa_vision.data.provenance import check_replaceable
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.demo.building import TAUGHT, Building, write_building
 from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
@@ -25,7 +27,7 @@ _QUIET = '--log-level', 'warn'
 
 
 def run_demo(out: Path) -> None:
-    """Replay prints the scores of the frames, and then come those of the rooms."""
+    """Draw, train and replay into a folder, and print the scores of the frames and the rooms."""
     if not (find_spec('rclpy') and find_spec('mesa_vision.msg')):
         raise InputError(
             "the demo needs ROS 2 and this package's messages: run `make demo` in the checkout, "
@@ -35,7 +37,7 @@ def run_demo(out: Path) -> None:
     counter, places = out / 'counter.model', out / 'places.model'
 
     log.info('1/4 drawing two floors of a building')
-    _clear(out)
+    clear_demo(out)
     building = write_building(out / 'building')
     world = building.world
 
@@ -75,16 +77,28 @@ def _room_scores(building: Building, out: Path) -> str:
     return '\n'.join(lines)
 
 
-def _clear(out: Path) -> None:
+def clear_demo(out: Path) -> None:
     """Remove an earlier demo's building, map and report, and never anything else."""
     if (out / _MARK).exists():
-        shutil.rmtree(out / 'building', ignore_errors=True)
+        _remove_building(out / 'building')
         for name in FINDINGS, ROOMS, 'index.html':
             (out / name).unlink(missing_ok=True)
     elif out.exists() and any(out.iterdir()):
         raise InputError(f'{out}: holds other files: choose a new or empty folder')
     out.mkdir(parents=True, exist_ok=True)
     (out / _MARK).touch()
+
+
+def _remove_building(folder: Path) -> None:
+    """If the user has added or corrected dots or labels in it, it is only moved aside."""
+    try:
+        for table in folder.rglob('*.csv'):
+            check_replaceable(table, None)
+    except InputError:
+        kept = folder.rename(tempfile.mkdtemp(prefix='earlier_building_', dir=folder.parent))
+        log.warning('%s was edited, so it is kept as %s', folder, kept)
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _finish(name: str, process: subprocess.Popen[Any]) -> None:
