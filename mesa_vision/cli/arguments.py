@@ -67,7 +67,7 @@ def frame_options(args: argparse.Namespace) -> FrameOptions:
 
 
 def add_jobs(parser: argparse.ArgumentParser) -> None:
-    """Add --jobs and --scheduler, which `jobs_of` reads back."""
+    """Add --jobs and --scheduler, which `job_options` reads back."""
     group = parser.add_argument_group('parallel work').add_mutually_exclusive_group()
     group.add_argument(
         '--jobs',
@@ -83,7 +83,7 @@ def add_jobs(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def jobs_of(args: argparse.Namespace) -> Jobs:
+def job_options(args: argparse.Namespace) -> Jobs:
     """Where the user wants the work done."""
     from mesa_vision.jobs import Jobs
 

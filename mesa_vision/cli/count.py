@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import TYPE_CHECKING
+
+from mesa_vision.cli import (
+    count_evaluate,
+    count_inspect,
+    count_predict,
+    count_train,
+    label,
+    suggest,
+)
 
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
-
-# Modules of this folder, in the order in which a user needs them.
-STEPS = (
-    'label',
-    'suggest',
-    'count_inspect',
-    'count_train',
-    'count_evaluate',
-    'count_predict',
-)
 
 
 def add_commands(commands: Commands) -> None:
@@ -28,5 +26,6 @@ def add_commands(commands: Commands) -> None:
         'and predict.',
     )
     steps = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
-    for name in STEPS:
-        importlib.import_module(f'mesa_vision.cli.{name}').add_commands(steps)
+    label.add_count_command(steps)
+    for module in suggest, count_inspect, count_train, count_evaluate, count_predict:
+        module.add_commands(steps)

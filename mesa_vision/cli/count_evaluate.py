@@ -12,7 +12,7 @@ from mesa_vision.cli.arguments import (
     add_jobs,
     add_label,
     frame_options,
-    jobs_of,
+    job_options,
 )
 from mesa_vision.workflows.problems import Problems
 
@@ -55,7 +55,7 @@ def _evaluate(args: argparse.Namespace) -> int:
     summary = evaluate_from_files(
         args.model,
         args.data,
-        jobs_of(args),
+        job_options(args),
         problems,
         dots=args.dots or (),
         label=args.label,

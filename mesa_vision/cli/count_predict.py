@@ -12,7 +12,7 @@ from mesa_vision.cli.arguments import (
     add_jobs,
     add_regions,
     frame_options,
-    jobs_of,
+    job_options,
 )
 from mesa_vision.cli.output import write_results
 from mesa_vision.data.outputs import check_outputs
@@ -62,7 +62,7 @@ def _predict(args: argparse.Namespace) -> int:
     header, rows = predict_from_files(
         args.model,
         args.inputs,
-        jobs_of(args),
+        job_options(args),
         problems,
         options=frame_options(args),
         regions=args.regions,

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
 
 SECTIONS = ('format_version', 'kind', 'categories', 'training', 'settings', 'validation')
+DEPTH = 3
+"""Levels of nesting that get a line for each key."""
 
 
 def add_commands(commands: Commands) -> None:
@@ -34,11 +36,12 @@ def _info(args: argparse.Namespace) -> None:
         print(line)
 
 
-def _lines(values: Mapping[str, Any], indent: str = '') -> Iterator[str]:
+def _lines(values: Mapping[str, Any], depth: int = 0) -> Iterator[str]:
+    indent = '  ' * depth
     for key, value in values.items():
-        if isinstance(value, dict) and value and len(indent) < 6:
+        if isinstance(value, dict) and value and depth < DEPTH:
             yield f'{indent}{_text(key)}:'
-            yield from _lines(value, indent + '  ')
+            yield from _lines(value, depth + 1)
         else:
             yield f'{indent}{_text(key)}: {_text(value)}'
 
@@ -50,6 +53,8 @@ def _text(value: Any) -> str:
         return '-'
     if isinstance(value, float):
         return f'{value:.4g}'
+    if isinstance(value, dict) and all(isinstance(each, int | float) for each in value.values()):
+        return ', '.join(f'{_text(key)} {_text(each)}' for key, each in value.items())
     if isinstance(value, list) and not any(isinstance(item, list) for item in value):
         return ', '.join(map(_text, value))
     # A model is somebody else's file: its text must not steer the terminal.

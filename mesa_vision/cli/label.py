@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 SERVING = "Prints the page's address, and serves it to this machine alone until Ctrl-C."
 
 
-def add_commands(commands: Commands) -> None:
+def add_count_command(commands: Commands) -> None:
     """Add `label` to `count`."""
     summary = 'dot frames in the browser, while a counter learns from them'
     parser = add_command(commands, 'label', _label_counts, summary, SERVING)

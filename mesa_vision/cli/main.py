@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from mesa_vision import __version__
+from mesa_vision.cli import count, demo, export, info, patrol, place, rooms
 from mesa_vision.cli.output import clear_progress
 from mesa_vision.errors import InputError
 from mesa_vision.process import INTERRUPTED, interruptible, prepare_process
@@ -17,30 +17,18 @@ from mesa_vision.workflows.problems import MISTAKE
 
 PIPE_CLOSED = 141
 
-# Modules of this folder, in the order of --help. Each has `add_commands`, and leaves the import of
-# numpy and the like to its handlers, so that --help is quick.
-COMMANDS = (
-    'count',
-    'place',
-    'rooms',
-    'patrol',
-    'export',
-    'info',
-    'demo',
-)
 
-
-class _Notes(logging.Handler):
-    """Says each thing once, although a file may be read twice."""
+class _MessagePrinter(logging.Handler):
+    """Prints the log to standard error, and each message once, as a file may be read twice."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         label = f'{record.levelname.lower()}: ' if record.levelno >= logging.WARNING else ''
-        if (note := label + record.getMessage()) not in self._said:
-            self._said.add(note)
+        if (note := label + record.getMessage()) not in self._printed:
+            self._printed.add(note)
             clear_progress()
             print(note, file=sys.stderr)
 
@@ -55,8 +43,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument('--version', action='version', version=f'%(prog)s {__version__}')
     commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
-    for name in COMMANDS:
-        importlib.import_module(f'mesa_vision.cli.{name}').add_commands(commands)
+    # Each leaves the import of numpy and the like to its handlers, so that --help is quick.
+    for module in count, place, rooms, patrol, export, info, demo:
+        module.add_commands(commands)
     return parser
 
 
@@ -64,9 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     args = build_parser().parse_args(argv)
     prepare_process()
-    notes, log = _Notes(), logging.getLogger('mesa_vision')
+    printer, log = _MessagePrinter(), logging.getLogger('mesa_vision')
     log.setLevel(logging.INFO)
-    log.addHandler(notes)
+    log.addHandler(printer)
     try:
         with interruptible():
             status = args.run(args) or 0
@@ -87,7 +76,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.info('interrupted')
         return INTERRUPTED
     finally:
-        log.removeHandler(notes)
+        log.removeHandler(printer)
         _finish_output()
 
 

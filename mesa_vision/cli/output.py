@@ -32,20 +32,19 @@ def write_results(
     path: Path | None,
     header: Sequence[str],
     rows: Iterator[Row],
-    was_read: Callable[[Row], bool] = lambda row: row[-1] is not None,
+    was_read: Callable[[Row], bool],
     *,
-    kind: str | None = None,
-) -> bool:
-    """Write the table, and say whether any frame was read. If none was, an earlier table stays."""
+    kind: str,
+) -> None:
+    """Write a table with a row for each frame. If none could be read, an earlier table stays."""
     first = []
     for row in rows:
         first.append(row)
         if was_read(row):
             write_rows(path, header, chain(first, rows), kind=kind)
-            return True
+            return
     if first and not (path and path.is_file()):
         write_rows(path, header, first, kind=kind)
-    return False
 
 
 def clear_progress() -> None:

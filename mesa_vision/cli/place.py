@@ -163,6 +163,7 @@ def _add_decision(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         '--rewards',
         type=_rewards,
+        default={},
         metavar='NAME=VALUE,...',
         help="what outcomes are worth (default: the contest's right=1,wrong=-1,no_answer=0,"
         'right_unknown=2,wrong_unknown=-2); no_answer=-1 always gives an answer',

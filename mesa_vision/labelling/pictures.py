@@ -11,10 +11,11 @@ import numpy as np
 from flask import Flask, Response, request
 
 from mesa_vision.camera.frame import Frame, Image
-from mesa_vision.camera.pixels import resized, to_8_bits
+from mesa_vision.camera.pixels import resized
 from mesa_vision.counting.count import Count
 from mesa_vision.labelling.server import frame_index
-from mesa_vision.reports.overlay import FAINTEST_PEAK
+from mesa_vision.reports.overlay import heat_map
+from mesa_vision.reports.pictures import stretched
 from mesa_vision.workflows.pick_appearance import left_image
 
 SIDES = {'thumbnail': 240, 'preview': 2048, 'full': 16384}
@@ -29,7 +30,7 @@ def add_pictures(app: Flask, frames: Sequence[Frame]) -> str:
 
     @lru_cache(maxsize=2)
     def shown(index: int) -> Image:
-        return _displayable(left_image(frames[index]))
+        return stretched(left_image(frames[index]))
 
     @app.get('/pictures/<run>/<any(thumbnail, preview, full):kind>/<int:index>')
     def picture(run: str, kind: str, index: int) -> Response:
@@ -49,17 +50,9 @@ def add_pictures(app: Flask, frames: Sequence[Frame]) -> str:
 
 def density_picture(count: Count) -> Response:
     """A heat map that is transparent where there is no density."""
-    peak = max(float(count.grid.max()), FAINTEST_PEAK * 100 / count.grid.size)
-    heat = (np.clip(np.nan_to_num(count.grid / peak), 0, 1) * 255).astype(np.uint8)
+    heat = heat_map(count.grid)
     colours = cv2.applyColorMap(heat, cv2.COLORMAP_COOL)  # Few scenes have these colours.
     return _encoded(np.dstack([colours, (heat / 255) ** 0.7 * 255]).astype(np.uint8), 'png')
-
-
-def _displayable(image: Image) -> Image:
-    if image.dtype == np.uint8 or image.min() == image.max():
-        return to_8_bits(image)
-    # Deep images often use little of their range.
-    return cv2.normalize(image, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
 
 
 def _encoded(image: Image, kind: str) -> Response:

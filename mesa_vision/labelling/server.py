@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from flask import Flask, Response, abort, jsonify, request
+from flask import Flask, Response, abort, jsonify, render_template, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
@@ -28,7 +28,7 @@ _HEADERS = {
 
 
 def page_app(page: str, key: str) -> Flask:
-    """An application that serves one page of static/ at its root. `key` is from `data_key`."""
+    """An application that serves one page of templates/ at its root. `key` is from `data_key`."""
 
     def refuse_old_tabs() -> None:
         if request.args.get('key', key) != key:
@@ -36,12 +36,12 @@ def page_app(page: str, key: str) -> Flask:
 
     app = Flask(__name__)
     app.config['MAX_CONTENT_LENGTH'] = MAX_REQUEST_BYTES
-    app.add_url_rule('/', 'page', lambda: app.send_static_file(page))
-    app.before_request(_refuse_strangers)
+    app.add_url_rule('/', 'page', lambda: render_template(page))
+    app.before_request(_refuse_other_sites)
     app.before_request(refuse_old_tabs)
     app.after_request(_add_headers)
-    app.register_error_handler(InputError, lambda error: (jsonify(error=str(error)), 422))
-    app.register_error_handler(OSError, lambda error: (jsonify(error=str(error)), 422))
+    for expected in InputError, OSError:
+        app.register_error_handler(expected, lambda error: (jsonify(error=str(error)), 422))
     app.register_error_handler(HTTPException, _explain)
     return app
 
@@ -96,7 +96,7 @@ def frame_index(value: object, length: int) -> int:
     return value
 
 
-def _refuse_strangers() -> None:
+def _refuse_other_sites() -> None:
     """Any website can make a browser send requests here, even under the site's own host name."""
     host = request.headers.get('Host', '')
     if host.partition(':')[0] not in (HOST, 'localhost'):

@@ -13,7 +13,8 @@ from mesa_vision.camera.pixels import to_bgr8
 from mesa_vision.counting.count import NO_VIEW, OK, Count
 
 OPACITY = 0.85
-FAINTEST_PEAK = 0.25  # Objects under the peak, were it as wide as a tenth of the picture.
+_FAINTEST_PEAK = 25
+"""A density is drawn at full heat only if, all over the picture, it would sum to this many."""
 WHITE, AMBER = (255, 255, 255), (0, 190, 255)
 
 
@@ -41,13 +42,16 @@ def overlay(image: Image, density: NDArray[np.floating]) -> Image:
     # The image gives up its own colours, which would be mistaken for heat.
     picture = to_bgr8(cv2.cvtColor(to_bgr8(image), cv2.COLOR_BGR2GRAY))
     height, width = picture.shape[:2]
-    # The floor keeps the noise of an empty scene from being stretched to full heat.
-    peak = max(float(density.max()), FAINTEST_PEAK * 100 / density.size)
-    heat = (np.clip(density / peak, 0, 1) * 255).astype(np.uint8)
-    heat = cv2.resize(heat, (width, height), interpolation=cv2.INTER_LINEAR)
+    heat = cv2.resize(heat_map(density), (width, height), interpolation=cv2.INTER_LINEAR)
     colours = cv2.applyColorMap(128 + heat // 2, cv2.COLORMAP_INFERNO)
     weight = np.sqrt(heat * np.float32(OPACITY**2 / 255))
     return cv2.blendLinear(picture, colours, 1 - weight, weight)
+
+
+def heat_map(density: NDArray[np.floating]) -> Image:
+    """From 0 to 255 at the peak. The noise of an empty scene is not stretched that far."""
+    peak = max(float(density.max()), _FAINTEST_PEAK / density.size)
+    return (np.clip(np.nan_to_num(density / peak), 0, 1) * 255).astype(np.uint8)
 
 
 def _caption(picture: Image, lines: list[str], colour: tuple[int, int, int]) -> None:

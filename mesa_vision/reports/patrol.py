@@ -19,9 +19,12 @@ from mesa_vision.reports.page import data_uri, write_page
 TEMPLATE = 'patrol.html'
 PALETTE = ('#a9cdee', '#b4e0b0', '#f6e3a1', '#d9c2ec', '#9fdcd6', '#f4bfd0', '#d3dd9b', '#b9bff2')
 UNKNOWN_COLOUR, NO_CATEGORY_COLOUR = '#d8d2c8', '#eef0f3'
+WALL_BGR, DENSITY_BGR = (72, 60, 52), (20, 70, 225)
 WIDTH, MOST_HEIGHT = 1060, 820
 BLUR = 0.09
 """Metres over which the density is smoothed."""
+LONGEST_PAUSE = 2.0
+"""Seconds between two visits on the timeline."""
 
 
 def write_patrol_report(
@@ -59,7 +62,7 @@ def colours(found: RoomMap) -> dict[str | None, str]:
 
 
 def _map(found: RoomMap, layout: Layout, rows: Array) -> dict[str, Any]:
-    """All in pixels of the drawing, whose y runs down."""
+    """What the template draws as the map, in pixels of the drawing, whose y runs down."""
     grid, margin = layout.grid, round(0.4 / layout.grid.resolution)
     left, top, width, height = cv2.boundingRect((layout.numbers > 0).view(np.uint8))
     box = np.s_[
@@ -92,15 +95,12 @@ def _map(found: RoomMap, layout: Layout, rows: Array) -> dict[str, Any]:
                 'font': round(min(19, 1.5 * size[0] / max(len(room.name), 6), size[1] / 2.5), 1),
             }
         )
-    pictures = []
-    if layout.floor:
-        pictures.append(picture((72, 60, 52), layout.floor.occupied * 0.9))
     metres = 10 ** math.floor(math.log10(width * grid.resolution / 4))
     return {
         'size': [round(width * scale), round(height * scale)],
         'rooms': rooms,
-        'walls': pictures,
-        'density': picture((20, 70, 225), _heat(found, layout)) if found.shown.objects.size else '',
+        'walls': picture(WALL_BGR, layout.floor.occupied * 0.9) if layout.floor else '',
+        'density': picture(DENSITY_BGR, _heat(found, layout)) if found.shown.objects.size else '',
         'path': _line(drawn(rows[:, 1:3]), longest=3 / grid.resolution * scale),
         'ruler': (metres, round(metres / grid.resolution * scale)),
     }
@@ -122,7 +122,7 @@ def _timeline(visits: Sequence[dict[str, Any]], rows: Array) -> dict[str, Any] |
         return None
     times = np.array([(visit['start'], visit['end']) for visit in visits])
     steps = np.diff(times.ravel(), prepend=times[0, 0])
-    steps[::2] = np.minimum(steps[::2], 2.0)
+    steps[::2] = np.minimum(steps[::2], LONGEST_PAUSE)
     seconds = np.cumsum(steps)
     places = (seconds / max(seconds[-1], 1e-9) * WIDTH).round(1)
     tallies = [visit['tally'].count or 0 for visit in visits]

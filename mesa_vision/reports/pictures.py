@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
-from mesa_vision.camera.pixels import to_bgr8
+from mesa_vision.camera.pixels import to_8_bits, to_bgr8
 from mesa_vision.counting.mesa.distance import Box
 from mesa_vision.reports.overlay import overlay
 from mesa_vision.reports.page import data_uri
@@ -15,6 +15,13 @@ from mesa_vision.reports.page import data_uri
 SIDE = 900
 DOT_COLOUR, BOX_COLOUR, BLACK = (80, 255, 80), (255, 255, 0), (0, 0, 0)
 _FRACTION_BITS = 4
+
+
+def stretched(image: Image) -> Image:
+    """In 8 bits. A deeper image often uses little of its range, so its contrast is raised."""
+    if image.dtype == np.uint8 or image.min() == image.max():
+        return to_8_bits(image)
+    return cv2.normalize(image, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
 
 
 class Picture:
@@ -25,9 +32,7 @@ class Picture:
         width, height = np.maximum(1, np.rint(size * side / size.max())).astype(int).tolist()
         method = cv2.INTER_AREA if side < size.max() else cv2.INTER_LINEAR
         small = cv2.resize(image, (width, height), interpolation=method)
-        if small.dtype != np.uint8:  # Deep images often use little of their range.
-            small = cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-        self.pixels = to_bgr8(small)
+        self.pixels = to_bgr8(stretched(small))
         self.scale = np.array([width, height]) / size
 
     def with_dots(self, dots: NDArray[np.floating]) -> Picture:

@@ -14,10 +14,9 @@ import numpy as np
 from mesa_vision.camera.frame import Frame
 from mesa_vision.errors import InputError
 from mesa_vision.evaluation.places import expected_labels
-from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import UNKNOWN, Answer
 from mesa_vision.places.visits import Visit
-from mesa_vision.reports.page import save_plot, write_page
+from mesa_vision.reports.page import report_files, save_plot, write_page
 from mesa_vision.reports.pictures import Picture
 from mesa_vision.reports.place_plots import TASKS, confusion_plot, time_line
 
@@ -25,6 +24,12 @@ MISTAKES = 8
 THUMBNAILS = 8
 MOST_VISITS = 60
 PICTURE_SIDE = 400
+_TEMPLATE, _TIME_LINE, _CONFUSION = 'places.html', 'time_line.png', 'confusion.png'
+
+
+def place_report_files(folder: Path | None) -> list[tuple[Path, str]]:
+    """What `write_place_report` will write, for `check_outputs`."""
+    return report_files(folder, _TEMPLATE, _TIME_LINE, _CONFUSION)
 
 
 def write_place_report(
@@ -37,12 +42,12 @@ def write_place_report(
     task2: Sequence[Answer],
     scores: Mapping[str, Any],
     frames: Iterable[Frame],
-    seconds: Sequence[float] | None = None,
-    visits: Sequence[Visit] = (),
+    seconds: Sequence[float],
+    visits: Sequence[Visit],
 ) -> Path:
     """Write the page and return its path. Of `frames`, only those shown are decoded."""
     expected, labels = expected_labels(truths, categories), [*categories, UNKNOWN, '']
-    times = np.arange(len(truths)) * PERIOD if seconds is None else np.array(seconds)
+    times = np.array(seconds)
     answers = {'task1': task1, 'task2': task2}
     mistakes = {task: _confident_mistakes(expected, answers[task]) for task in TASKS}
     cards = [_card(visit, truths, expected) for visit in visits[:MOST_VISITS]]
@@ -60,7 +65,7 @@ def write_place_report(
     matrices = confusion_plot(labels, [scores[task]['confusion'] for task in TASKS])
     return write_page(
         folder,
-        'places.html',
+        _TEMPLATE,
         title=title,
         tasks=TASKS,
         scores=scores,
@@ -74,8 +79,8 @@ def write_place_report(
         mistakes=mistakes,
         names=names,
         pictures={index: picture.uri() for index, picture in pictures.items()},
-        time_line=save_plot(line, folder / 'time_line.png'),
-        confusion=save_plot(matrices, folder / 'confusion.png'),
+        time_line=save_plot(line, folder / _TIME_LINE),
+        confusion=save_plot(matrices, folder / _CONFUSION),
     )
 
 

@@ -27,7 +27,7 @@ R = TypeVar('R')
 
 PIXELS_AT_ONCE = 200_000_000  # About 1.2 GB.
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Counted(Generic[T, R]):
     reason: str = ''
     value: R | None = None
     pixels: int = 0
+    """The size of the frame."""
 
 
 def count_sequences(
@@ -70,7 +71,7 @@ def count_sequences(
         batch.wanted = False
 
 
-def warning_of_doubts(results: Iterable[Counted[T, R]]) -> Iterator[Counted[T, R]]:
+def with_status_warning(results: Iterable[Counted[T, R]]) -> Iterator[Counted[T, R]]:
     """Pass the results on, and then sum up in one warning those that cannot be trusted."""
     total = 0
     reasons: dict[str, Counter[str]] = {UNFAMILIAR: Counter(), NO_VIEW: Counter()}
@@ -98,7 +99,7 @@ def warning_of_doubts(results: Iterable[Counted[T, R]]) -> Iterator[Counted[T, R
     if reasons[UNFAMILIAR]:
         sentences.append('Dot a few frames like the unfamiliar ones, and train again.')
     if sentences:
-        logger.warning('%s', ' '.join(sentences))
+        log.warning('%s', ' '.join(sentences))
 
 
 @dataclass
@@ -113,7 +114,7 @@ class _Batch(Generic[T, R]):
     def count_stills(
         self, sequences: Sequence[Callable[[], Iterable[tuple[Frame, T]]]], jobs: Jobs
     ) -> Iterator[Counted[T, R] | InputError]:
-        """Unless the user has said otherwise, the first count shows how many fit in memory."""
+        """Without --jobs, the size of the first frame decides how many are counted at once."""
         tasks = chain.from_iterable(map(_guarded, sequences))
         if jobs == Jobs():
             for result in map(self._count, tasks):
@@ -160,6 +161,7 @@ class _Batch(Generic[T, R]):
 
 
 def _guarded(sequence: Callable[[], Iterable[T]]) -> Iterator[T | InputError]:
+    """The items of a sequence and, if an error ends it early, that error as one more item."""
     try:
         yield from sequence()
     except InputError as error:
@@ -167,6 +169,7 @@ def _guarded(sequence: Callable[[], Iterable[T]]) -> Iterator[T | InputError]:
 
 
 def _decoded(task: tuple[Frame, T] | InputError) -> tuple[Frame, T] | InputError:
+    """Decode the left view now, on the thread that reads ahead."""
     if isinstance(task, InputError) or task[0].left is None:
         return task
     frame, extra = task

@@ -12,7 +12,7 @@ from mesa_vision.camera.options import FrameOptions
 from mesa_vision.data.dotted import Dotted
 from mesa_vision.errors import InputError
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def as_mounted(images: list[Dotted], options: FrameOptions) -> list[Dotted]:
@@ -34,7 +34,7 @@ def _arranged(image: Dotted, options: FrameOptions) -> Dotted:
 
     dots, part = image.dots[image.dots[:, 0] < width - 0.5], None
     if len(dots) < len(image.dots):
-        logger.warning('%s: dots on the right view are left out', image.frame.source)
+        log.warning('%s: dots on the right view are left out', image.frame.source)
     if image.part:
         corners = np.minimum(np.reshape(image.part, (2, 2)), (width - 0.5, height - 0.5))
         corners = turned_points(corners, (width, height), options.rotate)

@@ -30,7 +30,7 @@ from mesa_vision.evaluation.counting import (
 )
 from mesa_vision.jobs import Jobs
 from mesa_vision.reports.counting import Case, CountingReport
-from mesa_vision.workflows.count_batch import count_sequences, warning_of_doubts
+from mesa_vision.workflows.count_batch import count_sequences, with_status_warning
 from mesa_vision.workflows.count_data import as_mounted
 from mesa_vision.workflows.problems import Problems
 
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 SCORES_KIND = 'the scores of a counter'
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def evaluate_from_files(
@@ -71,7 +71,7 @@ def evaluate_from_files(
     results = count_sequences(model, sequences, score, jobs, problems)
 
     report, statuses = CountingReport(), Counter[str]()
-    for result in warning_of_doubts(each for each in results if each.extra is not None):
+    for result in with_status_warning(each for each in results if each.extra is not None):
         statuses[result.status] += 1
         if result.value:
             report.add(result.value)
@@ -87,7 +87,7 @@ def evaluate_from_files(
     if report_folder:
         title = f'{model_file} on {", ".join(map(str, data))}'
         page = report.write(report_folder, summary, title=title, problems=problems.causes)
-        logger.info('wrote %s', page)
+        log.info('wrote %s', page)
     return summary
 
 

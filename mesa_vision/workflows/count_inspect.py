@@ -12,7 +12,7 @@ from mesa_vision.reports.dots import dots_report_files, write_dots_report
 from mesa_vision.workflows.count_data import as_mounted
 from mesa_vision.workflows.problems import Problems
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def inspect_from_files(
@@ -30,5 +30,5 @@ def inspect_from_files(
         page, causes = write_dots_report(report_folder, title=str(data), images=images)
         for cause in causes:
             problems.report(cause)
-        logger.info('wrote %s', page)
+        log.info('wrote %s', page)
     return [(image.frame.name, len(image.dots)) for image in images if image.dots is not None]

@@ -21,19 +21,18 @@ from mesa_vision.data.regions import read_regions
 from mesa_vision.data.sources import read_frames
 from mesa_vision.data.tables import stamp_text
 from mesa_vision.jobs import Jobs
-from mesa_vision.workflows.count_batch import Counted, count_sequences, warning_of_doubts
+from mesa_vision.workflows.count_batch import Counted, count_sequences, with_status_warning
 from mesa_vision.workflows.problems import Problems
-from mesa_vision.workflows.unique_names import UniqueNames
+from mesa_vision.workflows.table_text import UniqueNames, number_cell
 
 if TYPE_CHECKING:
     from mesa_vision.counting.count import Count
 
 BEFORE_REGIONS, AFTER_REGIONS = ('image', 'stamp', 'count'), ('low', 'high', 'status', 'source')
-DECIMALS = 4
 
 _Estimate = tuple[float, float, float]  # Count, low and high.
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def predict_from_files(
@@ -51,7 +50,7 @@ def predict_from_files(
     if regions:
         model.regions, model.regions_source = read_regions(regions), str(regions)
     sequences = _sequences(inputs, options, densities, model.needs_order, jobs)
-    results = warning_of_doubts(count_sequences(model, sequences, _numbers, jobs, problems))
+    results = with_status_warning(count_sequences(model, sequences, _numbers, jobs, problems))
     return _header(list(model.regions)), (_row(result, len(model.regions)) for result in results)
 
 
@@ -60,7 +59,7 @@ def _header(regions: list[str]) -> list[str]:
     columns = [names.take(region) for region in regions]
     for region, column in zip(regions, columns):
         if column != region:
-            logger.warning('the name %r is taken, so that region has the column %r', region, column)
+            log.warning('the name %r is taken, so that region has the column %r', region, column)
     intervals = [names.take(f'{column}_{end}') for column in columns for end in ('low', 'high')]
     return [*BEFORE_REGIONS, *columns, *AFTER_REGIONS, *intervals]
 
@@ -76,16 +75,12 @@ def _numbers(_: Frame, density_file: Path | None, count: Count) -> list[_Estimat
 
 
 def _row(result: Counted[Any, list[_Estimate]], regions: int) -> list[Any]:
-    whole, *parts = (
-        [None if math.isnan(value) else round(float(value), DECIMALS) for value in numbers]
-        for numbers in result.value or [(math.nan,) * 3] * (1 + regions)
-    )
-    return [
-        *(result.name, stamp_text(result.stamp_ns), whole[0]),
-        *(part[0] for part in parts),
-        *(*whole[1:], result.status, result.source),
-        *(end for part in parts for end in part[1:]),
-    ]
+    estimates = result.value or [(math.nan, math.nan, math.nan)] * (1 + regions)
+    (count, low, high), *in_regions = (list(map(number_cell, each)) for each in estimates)
+    counts = [region[0] for region in in_regions]
+    intervals = [end for region in in_regions for end in region[1:]]
+    stamp = stamp_text(result.stamp_ns)
+    return [result.name, stamp, count, *counts, low, high, result.status, result.source, *intervals]
 
 
 @dataclass(frozen=True)
@@ -119,8 +114,11 @@ def _sequences(
     inputs: Sequence[Path], options: FrameOptions, densities: Path | None, video: bool, jobs: Jobs
 ) -> list[_Sequence]:
     def belongs_to(numbered: tuple[int, Path]) -> object:
+        """Images in a row are one sequence; for a video model, only those of one folder."""
         index, path = numbered
-        return (path.parent if video else None) if is_image(path) else index
+        if not is_image(path):
+            return index
+        return path.parent if video else None
 
     groups = [[path for _, path in group] for _, group in groupby(enumerate(inputs), belongs_to)]
     names, sequences = UniqueNames(), []

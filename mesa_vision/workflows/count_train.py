@@ -40,7 +40,7 @@ def train_from_files(
     from mesa_vision.data.regions import read_regions
     from mesa_vision.workflows.count_data import as_mounted
 
-    for bag in filter(is_bag, [*data, *validation]):
+    if bag := next(filter(is_bag, [*data, *validation]), None):
         raise InputError(f'{bag}: a bag has no dots: `export` it, and dot and train on that folder')
     taught, checked = read_training(data, validation, label=label)
     model = train_counter(

@@ -15,9 +15,10 @@ from mesa_vision.counting.settings import Settings
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.errors import InputError
+from mesa_vision.workflows.count_data import as_mounted
 from mesa_vision.workflows.count_train import train_from_files
 from mesa_vision.workflows.label_dots import Annotations, Change
-from mesa_vision.workflows.label_folder import FrameFolder, open_frame_folder
+from mesa_vision.workflows.label_folder import FrameFolder, is_image_folder, open_frame_folder
 from mesa_vision.workflows.label_learner import Learner
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class _CancelledError(Exception):
 
 
 class CountLabelling:
-    """`revision` changes whenever there is something new to show."""
+    """The state behind the page. `revision` changes whenever there is something new to show."""
 
     def __init__(self, folder: FrameFolder, model_file: Path, settings: Settings) -> None:
         self.folder, self.model_file, self.settings = folder, model_file, settings
@@ -41,8 +42,9 @@ class CountLabelling:
         self.learner = Learner(self.annotations, settings, self._announce)
         self.revision, self._revisions = 0, count(1)
         self.saving = 'idle'
-        """Then 'running', and 'saved' or 'failed', which `saving_note` explains."""
+        """Or 'running', 'saved' or 'failed'."""
         self.saving_note = ''
+        """The stage of training, the saved model's summary, or the cause of the failure."""
         self._saver: threading.Thread | None = None
         self._lock, self._closing = threading.Lock(), False
 
@@ -116,8 +118,9 @@ def label_counts(
             check_outputs([(model_file, 'counter')])
         model_file = model_file or folder.path / MODEL_NAME
         labelling = CountLabelling(folder, model_file, settings or Settings())
-        if folder.originals and source.resolve() != folder.path.resolve():
-            labelling.annotations.copy_from(read_dotted(source, label=label, required=False))
+        if is_image_folder(source) and source.resolve() != folder.path.resolve():
+            dotted = read_dotted(source, label=label, required=False)
+            labelling.annotations.copy_from(as_mounted(dotted, options))
         labelling.learner.start()
         try:
             yield labelling

@@ -57,7 +57,7 @@ class FrameFolder:
             picture = self._home / frame.name
             with (
                 open(self.originals / frame.name, 'rb') as original,
-                atomic_write(self._home / frame.name) as copy,
+                atomic_write(picture) as copy,
             ):
                 shutil.copyfileobj(original, copy)
         elif self._stereo:
@@ -77,6 +77,7 @@ class FrameFolder:
         return spare if taken or spare.exists() else usual
 
     def _open(self, pictures: list[Path]) -> None:
+        """Match the pictures that the folder holds already to the frames, and read their dots."""
         self._home = pictures[0].parent
         self._stereo = self._home == self.path / 'left'
         clear_drafts(self._home)
@@ -116,8 +117,7 @@ def open_frame_folder(
     label: str | None = None,
 ) -> Iterator[FrameFolder]:
     """Without `output`, a folder gets its dots in place, and a recording's go to NAME_frames."""
-    is_folder = source.is_dir() and not is_bag(source)
-    as_stored = is_folder and not options.rotate and not options.side_by_side
+    as_stored = is_image_folder(source) and not options.rotate and not options.side_by_side
     output = output or (source if as_stored else Path(f'{source.resolve().stem}_frames'))
     if output.resolve() == source.resolve() and not as_stored:
         raise InputError(f'{output}: is also the input; give the frames a folder of their own')
@@ -130,6 +130,11 @@ def open_frame_folder(
             raise InputError(f'{source}: there are no frames')
         check_outputs(folders=[output])
         yield FrameFolder(output, frames, picture_folder(source) if as_stored else None, label)
+
+
+def is_image_folder(path: Path) -> bool:
+    """Whether a path is a folder, and not that of a bag."""
+    return path.is_dir() and not is_bag(path)
 
 
 def _is_native(file: Path) -> bool:

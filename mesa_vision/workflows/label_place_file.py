@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from mesa_vision.camera.options import FrameOptions
 from mesa_vision.data.atomic import atomic_write
-from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.data.sequences.folders import find_recordings
 from mesa_vision.data.sequences.labels import read_label_table
@@ -19,6 +18,7 @@ from mesa_vision.data.sequences.spans import ROUNDING_NS, WALL_CLOCK_NS
 from mesa_vision.data.sources import open_frames
 from mesa_vision.data.tables import stamp_text, write_table
 from mesa_vision.errors import InputError
+from mesa_vision.workflows.label_folder import is_image_folder
 
 _CUT_COLUMN = 'visit_starts_at'
 """The index of a visit's first frame. It is written only to keep a cut between equal names."""
@@ -58,7 +58,7 @@ class PlaceFile:
         advice = 'give -o a new file, and --labels this one to start from it'
         if others := [name for name in table.columns if name not in _COLUMNS]:
             raise InputError(f'{self.path}: saving would lose its column {others[0]!r}: {advice}')
-        if _is_folder(self.sequence):
+        if is_image_folder(self.sequence):
             frames = list(read_sequence(self.sequence, labels=self.path))
         else:
             frames = label_frames([each.frame for each in self.frames], self.path)
@@ -70,7 +70,7 @@ class PlaceFile:
         """Save atomically."""
         spans = with_ends(visits, len(self.frames))
         stamps = [each.frame.stamp_ns for each in self.frames]
-        if _is_folder(self.sequence):
+        if is_image_folder(self.sequence):
             header = ['image', 'stamp', 'category', 'area', _CUT_COLUMN]
             rows = [
                 [self.frames[k].name, stamp_text(stamps[k]), *room, str(start)]
@@ -101,12 +101,12 @@ def open_place_file(
         raise InputError(f'{output}: the labels are saved as CSV: give a name that ends in .csv')
     if _has_content(output):
         check_outputs(folders=[output.parent])
-        labels = output if _is_folder(sequence) else None
+        labels = output if is_image_folder(sequence) else None
     else:
         check_outputs([output], inputs=[sequence, labels])
-    if _is_folder(sequence):
+    if is_image_folder(sequence):
         for recording in find_recordings(sequence):
-            if not _is_folder(recording.path):
+            if not is_image_folder(recording.path):
                 raise InputError(f'{recording.path}: label each video or bag on its own')
         yield PlaceFile(output, sequence, list(read_sequence(sequence, options, labels=labels)))
         return
@@ -115,10 +115,6 @@ def open_place_file(
             raise InputError(f'{sequence}: there are no frames')
         labelled = label_frames(frames, labels) if labels else list(map(LabelledFrame, frames))
         yield PlaceFile(output, sequence, labelled)
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not is_bag(path)
 
 
 def _has_content(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""A look through a sequence, in the background, for its cuts and for a model's names."""
+"""Find the cuts of a sequence, and a model's names for its visits, in the background."""
 
 from __future__ import annotations
 
@@ -24,15 +24,15 @@ SAMPLES = 600
 
 
 class Scan:
-    """`cuts` is None until the scan is done, and `progress` is the share that is."""
+    """`progress` runs from 0 to 1, and `cuts` is None until then. `on_change` tells of both."""
 
     def __init__(
-        self, frames: Sequence[Frame], model: Path | None, on_news: Callable[[], None]
+        self, frames: Sequence[Frame], model: Path | None, on_change: Callable[[], None]
     ) -> None:
         self.model = PlaceModel.load(model) if model else None
         self.cuts: list[int] | None = None
         self.progress = 0.0
-        self._frames, self._on_news, self._stopping = frames, on_news, False
+        self._frames, self._on_change, self._stopping = frames, on_change, False
         self._probabilities: dict[int, NDArray[np.float64]] = {}
         self._thread = threading.Thread(target=self._work, name='scan', daemon=True)
 
@@ -58,7 +58,7 @@ class Scan:
         except Exception as error:  # Labelling goes on without proposals.
             log.exception('no cuts can be proposed: %r', error)
         self.cuts, self.progress = cuts, 1.0
-        self._on_news()
+        self._on_change()
 
     def _find_cuts(self) -> list[int]:
         length, samples = len(self._frames), {}
@@ -68,7 +68,7 @@ class Scan:
                 samples[index] = vector
             if done % 20 == 0:
                 self.progress = done / len(indices)
-                self._on_news()
+                self._on_change()
         cuts = find_cuts(samples, self._describe)
         names = [self.name(start, end) for start, end in pairwise([0, *cuts, length])]
         # A new view of the same kind of room needs no cut.

@@ -32,17 +32,17 @@ def propose_dots(count: Count) -> Dots:
         return np.empty((0, 2))
     floor = max(0.0, float(np.percentile(count.grid, 20)))  # An even floor is no object.
     grid = np.maximum(count.grid - floor, 0).astype(np.float32)
-    # The sharpest view that does not break the objects into crumbs.
-    heaps = max(_at_each_sharpness(grid), key=lambda each: (each.masses >= LEAST_MASS).sum())
-    peaks = np.flatnonzero(heaps.masses >= LEAST_MASS)
+    # The sharpness with the most peaks that are heavy enough: noise splits them, and blur joins.
+    basins = max(_at_each_sharpness(grid), key=lambda each: (each.masses >= LEAST_MASS).sum())
+    peaks = np.flatnonzero(basins.masses >= LEAST_MASS)
     if not len(peaks):
         return np.empty((0, 2))
-    heights = heaps.heights.ravel()[peaks]
+    heights = basins.heights.ravel()[peaks]
     peaks = peaks[heights >= LEAST_HEIGHT * np.percentile(heights, 75)]
     # Objects that are larger than those of training each get more than one unit of density.
-    one_object = max(1.0, float(np.median(heaps.masses[peaks])))
-    dots = [heaps.dots(peak, int(heaps.masses[peak] / one_object + ROUNDING)) for peak in peaks]
-    cell = np.divide(count.size, heaps.heights.shape[::-1])
+    one_object = max(1.0, float(np.median(basins.masses[peaks])))
+    dots = [basins.dots(peak, int(basins.masses[peak] / one_object + ROUNDING)) for peak in peaks]
+    cell = np.divide(count.size, basins.heights.shape[::-1])
     return np.asarray((np.concatenate(dots) + 0.5) * cell - 0.5)
 
 
@@ -56,8 +56,8 @@ def without_dotted(proposed: Dots, dots: Dots) -> Dots:
     return np.delete(proposed, nearest[distances <= spacing], axis=0)
 
 
-class _Heaps:
-    """A density, divided among the peaks of `heights`. A peak is named by its flat index."""
+class _Basins:
+    """The watershed of `heights`, with the density in each basin. A peak is its flat index."""
 
     def __init__(self, density: Image, heights: Image) -> None:
         self.density, self.heights = density.ravel(), heights
@@ -78,22 +78,21 @@ class _Heaps:
         return _centres(points, np.maximum(self.density[cells], 1e-9).astype(float), number)
 
 
-def _at_each_sharpness(grid: Image) -> Iterator[_Heaps]:
+def _at_each_sharpness(grid: Image) -> Iterator[_Basins]:
     """A coarse, smooth density needs sharpening to part its objects; a fine, noisy one a blur."""
     if grid.size < COARSE_GRID:
         finer = partial(cv2.resize, dsize=None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-        yield _Heaps(finer(grid) / 4, finer(2 * grid - cv2.GaussianBlur(grid, (0, 0), 1)))
+        yield _Basins(finer(grid) / 4, finer(2 * grid - cv2.GaussianBlur(grid, (0, 0), 1)))
     for blur in BLURS:
-        yield _Heaps(grid, cv2.GaussianBlur(grid, (0, 0), blur))
+        yield _Basins(grid, cv2.GaussianBlur(grid, (0, 0), blur))
 
 
 def _peak_of_each_cell(density: Image) -> NDArray[np.intp]:
     """Flat indices. Each cell steps to the highest of its neighbours until none is higher."""
     rows, columns = density.shape
     padded = np.pad(density, 1, constant_values=-np.inf)
-    steps = list(
-        np.ndindex(3, 3)
-    )  # Of equally high cells the first wins, so a plateau is one peak.
+    steps = list(np.ndindex(3, 3))
+    # Of equally high cells the first wins, so a plateau is one peak.
     highest = np.argmax([padded[y : y + rows, x : x + columns] for y, x in steps], axis=0)
     offsets = np.array([(y - 1) * columns + x - 1 for y, x in steps])
     peaks = np.arange(density.size) + offsets[highest.ravel()]
@@ -103,7 +102,7 @@ def _peak_of_each_cell(density: Image) -> NDArray[np.intp]:
 
 
 def _centres(points: Dots, weights: NDArray[np.float64], number: int) -> Dots:
-    """Cut a heap of density across its length into equal shares, and find the middle of each."""
+    """Cut a basin across its length into equal shares, and find the middle of each."""
     if number <= 1 or len(points) == 1:
         return np.average(points, axis=0, weights=weights**3)[None]
     centred = points - np.average(points, axis=0, weights=weights)

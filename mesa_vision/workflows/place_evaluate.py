@@ -3,22 +3,78 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from mesa_vision.data.sequences.sequence import LabelledFrame
+from mesa_vision.data.outputs import check_outputs, write_json
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.evaluation.visits import score_visits
+from mesa_vision.jobs import Jobs
 from mesa_vision.places.chain import PERIOD
-from mesa_vision.workflows.place_predict import Classified
+from mesa_vision.reports.places import place_report_files, write_place_report
+from mesa_vision.workflows.place_batch import (
+    RUN_KIND,
+    Classified,
+    classify,
+    load_model,
+    write_run_file,
+)
+from mesa_vision.workflows.place_sources import Source, input_files
 from mesa_vision.workflows.place_visits import visits_in
+from mesa_vision.workflows.problems import Problems
 
 log = logging.getLogger(__name__)
 
 TASKS = {'task1': False, 'task2': True}
 """Whether each task may use earlier frames."""
+SCORES_KIND = 'the scores of a place model'
+
+
+def evaluate_from_files(
+    model_file: Path,
+    sources: Sequence[Source],
+    jobs: Jobs,
+    problems: Problems,
+    *,
+    rewards: Mapping[str, float],
+    unknown_prior: float | None,
+    temporal: bool,
+    json_file: Path | None,
+    run_file: Path | None,
+    report_folder: Path | None,
+) -> dict[str, Any] | None:
+    """Return the scores and write those outputs that are asked for. None: every frame failed.
+
+    `temporal` says which task's answers go into the run file.
+    """
+    outputs = [(json_file, SCORES_KIND), (run_file, RUN_KIND), *place_report_files(report_folder)]
+    check_outputs(outputs, [report_folder], [model_file, *input_files(sources)])
+    model = load_model(model_file, rewards, unknown_prior)
+    frames = list(classify(model, sources, jobs, problems))
+    if not any(frame.readable for frame in frames):
+        return None
+    scores = score_results(model.categories, frames)
+    if json_file:
+        write_json(json_file, scores, kind=SCORES_KIND)
+    if run_file:
+        write_run_file(run_file, frames, temporal)
+    if report_folder:
+        page = write_place_report(
+            report_folder,
+            title=f'{model_file} on {", ".join(str(source.path) for source in sources)}',
+            categories=model.categories,
+            truths=[frame.truth for frame in frames],
+            task1=[frame.result.alone for frame in frames],
+            task2=[frame.result for frame in frames],
+            scores=scores,
+            frames=(labelled.frame for source in sources for labelled in source),
+            seconds=_elapsed(frames),
+            visits=visits_in(model.categories, frames),
+        )
+        log.info('wrote %s', page)
+    return scores
 
 
 def score_results(categories: Sequence[str], frames: Sequence[Classified]) -> dict[str, Any]:
@@ -33,32 +89,6 @@ def score_results(categories: Sequence[str], frames: Sequence[Classified]) -> di
     live = [frame.result.visit.category if frame.result.visit else '' for frame in frames]
     visits, sequences = visits_in(categories, frames), [frame.sequence for frame in frames]
     return scores | {'visits': score_visits(categories, truths, visits, live, seconds, sequences)}
-
-
-def report_places(
-    folder: Path,
-    title: str,
-    categories: Sequence[str],
-    frames: Sequence[Classified],
-    scores: dict[str, Any],
-    sequences: Sequence[Iterable[LabelledFrame]],
-) -> None:
-    """Write the report. The sequences are read again for its pictures."""
-    from mesa_vision.reports.places import write_place_report
-
-    page = write_place_report(
-        folder,
-        title=title,
-        categories=categories,
-        truths=[frame.truth for frame in frames],
-        task1=[frame.result.alone for frame in frames],
-        task2=[frame.result for frame in frames],
-        scores=scores,
-        frames=(labelled.frame for sequence in sequences for labelled in sequence),
-        seconds=_elapsed(frames),
-        visits=visits_in(categories, frames),
-    )
-    log.info('wrote %s', page)
 
 
 def _elapsed(frames: Sequence[Classified]) -> list[float]:

@@ -1,85 +1,69 @@
-"""Run a place model over recorded sequences."""
+"""A table of each frame's kind of room, for folders, videos and bags."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from mesa_vision.data.atomic import atomic_write
-from mesa_vision.data.sequences.sequence import LabelledFrame
-from mesa_vision.errors import InputError
+from mesa_vision.data.outputs import check_outputs
+from mesa_vision.data.tables import stamp_text
 from mesa_vision.jobs import Jobs
-from mesa_vision.places.model import Evidence, PlaceModel
-from mesa_vision.places.stream import PlaceResult
-from mesa_vision.progress import progress
+from mesa_vision.workflows.place_batch import (
+    RUN_KIND,
+    Classified,
+    classify,
+    load_model,
+    write_run_file,
+)
+from mesa_vision.workflows.place_sources import Source, input_files
+from mesa_vision.workflows.place_visits import VISITS_KIND, write_visits
 from mesa_vision.workflows.problems import Problems
 
-log = logging.getLogger(__name__)
-
-ANSWERS_KIND, RUN_KIND = 'a table of image,stamp,label', 'a run file'
-
-
-@dataclass(frozen=True)
-class Classified:
-    """A frame's result, without its pixels."""
-
-    sequence: int
-    """The index of the frame's sequence."""
-    name: str
-    unique_name: str
-    """With its subfolder, where the sequence has those."""
-    stamp_ns: int | None
-    truth: str | None
-    result: PlaceResult
-    readable: bool
+COLUMNS = 'image', 'stamp', 'label', 'confidence', 'source'
+TABLE_KIND = 'a table of image,stamp,label'
 
 
-def classify(
-    model: PlaceModel, sequences: Sequence[Iterable[LabelledFrame]], jobs: Jobs, problems: Problems
-) -> Iterator[Classified]:
-    """Embed frames in parallel, and stream each sequence in order. Every frame gets a result."""
-    frames = ((number, frame) for number, each in enumerate(sequences) for frame in each)
-    stream, present = model.stream(), 0
-    looks = jobs.map(partial(_look, model), frames)
-    for number, labelled, evidence in progress(looks, 'classifying'):
-        if not evidence.readable:
-            problems.report(evidence.problem)
-        elif evidence.problem:
-            log.warning('%s: using the other camera', evidence.problem)
-        if number != present:
-            stream.reset()
-            present = number
-        frame = labelled.frame
-        result, truth = stream.advance(evidence, frame.stamp_ns), labelled.category
-        names = frame.name, labelled.name
-        yield Classified(number, *names, frame.stamp_ns, truth, result, evidence.readable)
+def predict_from_files(
+    model_file: Path,
+    sources: Sequence[Source],
+    jobs: Jobs,
+    problems: Problems,
+    *,
+    rewards: Mapping[str, float],
+    unknown_prior: float | None,
+    temporal: bool,
+    table_file: Path | None,
+    run_file: Path | None,
+    visits_file: Path | None,
+) -> tuple[Sequence[str], Iterator[list[Any]]]:
+    """Return the table's header, and its rows as they come. None is an empty cell.
+
+    The caller writes `table_file`. The other files are written after the last row, unless no frame
+    could be read.
+    """
+    outputs = (table_file, TABLE_KIND), (run_file, RUN_KIND), (visits_file, VISITS_KIND)
+    check_outputs(outputs, inputs=[model_file, *input_files(sources)])
+    model = load_model(model_file, rewards, unknown_prior)
+    paths = [source.path for source in sources]
+    header = COLUMNS if len(sources) > 1 else COLUMNS[:-1]
+
+    def rows() -> Iterator[list[Any]]:
+        frames = []
+        for frame in classify(model, sources, jobs, problems):
+            if run_file or visits_file:
+                frames.append(frame)
+            yield _row(frame, temporal, paths[frame.sequence])[: len(header)]
+        if any(frame.readable for frame in frames):
+            if run_file:
+                write_run_file(run_file, frames, temporal)
+            if visits_file:
+                write_visits(visits_file, model.categories, frames, paths)
+
+    return header, rows()
 
 
-def _look(
-    model: PlaceModel, numbered: tuple[int, LabelledFrame]
-) -> tuple[int, LabelledFrame, Evidence]:
-    number, labelled = numbered
-    try:
-        evidence = model.evidence(labelled.frame)
-    except InputError as error:
-        evidence = Evidence(problem=str(error), readable=False)
-    return number, labelled.without_pixels(), evidence
-
-
-def load_model(path: Path, rewards: dict[str, float], unknown_prior: float | None) -> PlaceModel:
-    """Open a model, and override the stored rewards and prior with those given."""
-    model = PlaceModel.load(path)
-    model.rewards = replace(model.rewards, **rewards)
-    if unknown_prior is not None:
-        model.unknown_prior = unknown_prior
-    return model
-
-
-def write_run_file(path: Path, frames: Iterable[Classified], temporal: bool) -> None:
-    """Write the contest's format: a line of `frame-number label` for each frame, from 1."""
-    with atomic_write(path, 'w', kind=RUN_KIND) as file:
-        for number, frame in enumerate(frames, 1):
-            print(f'{number} {frame.result.answer(temporal).label}'.rstrip(), file=file)
+def _row(frame: Classified, temporal: bool, source: Path) -> list[Any]:
+    answer = frame.result.answer(temporal)
+    confidence = round(answer.confidence, 4) if frame.readable else None
+    return [frame.name, stamp_text(frame.stamp_ns), answer.label, confidence, str(source)]

@@ -20,25 +20,36 @@ class Source:
     options: FrameOptions = DEFAULT_OPTIONS
     labels: Path | None = None
     label_topic: str | None = None
+    working_folder: Path = Path()
+    """Put before `path` for reading, so that a cluster's workers find the frames too."""
 
     def __post_init__(self) -> None:
         if not self.path.exists():
             raise InputError(f'{self.path}: no such file or folder')
 
     def __iter__(self) -> Iterator[LabelledFrame]:
-        return read_sequence(
-            self.path, self.options, labels=self.labels, label_topic=self.label_topic
-        )
+        path = self.working_folder / self.path
+        return read_sequence(path, self.options, labels=self.labels, label_topic=self.label_topic)
+
+
+def input_files(sources: Sequence[Source]) -> list[Path | None]:
+    """The paths that no output may replace."""
+    return [path for source in sources for path in (source.path, source.labels)]
 
 
 def labelled_sources(
     paths: Sequence[Path],
     options: FrameOptions,
-    tables: Sequence[Path] = (),
-    label_topic: str | None = None,
-    option: str = '--labels',
+    working_folder: Path,
+    *,
+    tables: Sequence[Path],
+    label_topic: str | None,
+    option: str,
 ) -> list[Source]:
-    """Give the tables to the sequences or, where there are fewer, to those that are not folders."""
+    """Give the tables to the sequences or, where there are fewer, to those that are not folders.
+
+    `option` is what the user calls the tables, for messages.
+    """
     tables = list(tables)
     takers = [len(tables) == len(paths) or is_bag(path) or not path.is_dir() for path in paths]
     if tables and len(tables) != sum(takers):
@@ -47,7 +58,7 @@ def labelled_sources(
     for path, takes in zip(paths, takers):
         table = tables.pop(0) if takes and tables else None
         topic = label_topic if takes and not table else None
-        source = Source(path, options, table, topic)
+        source = Source(path, options, table, topic, working_folder)
         if not (table or topic) and (takes or not any(frame.category for frame in source)):
             fixes = (
                 f'give {option} FILE (start,end,category) or --label-topic TOPIC'

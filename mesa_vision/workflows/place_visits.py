@@ -11,7 +11,7 @@ from typing import Any
 from mesa_vision.data.sequences.spans import restart
 from mesa_vision.data.tables import stamp_text, write_table
 from mesa_vision.places.visits import Visit, find_visits
-from mesa_vision.workflows.place_predict import Classified
+from mesa_vision.workflows.place_batch import Classified
 
 VISITS_KIND = 'a table of visits'
 

@@ -2,14 +2,15 @@
 
 import logging
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 MISTAKE = 2
+"""The exit status after any bad input."""
 MOST_MESSAGES = 20
 
 
 class Problems:
-    """Bad inputs that a command reports and goes on from."""
+    """The causes so far. A job reports each one, and goes on with its next input."""
 
     def __init__(self) -> None:
         self.causes: list[str] = []
@@ -17,9 +18,9 @@ class Problems:
     def report(self, cause: str) -> None:
         """Tell the user now, unless so much fails that the first causes would scroll away."""
         if len(self.causes) < MOST_MESSAGES:
-            logger.error('%s', cause)
+            log.error('%s', cause)
         elif len(self.causes) == MOST_MESSAGES:
-            logger.error('more frames fail too: `predict` gives them rows without a result')
+            log.error('more frames fail too; only the first %d causes are shown', MOST_MESSAGES)
         self.causes.append(cause)
 
     @property

@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
-from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.dots.marks import CORNER
 from mesa_vision.data.dotted import Dots
 from mesa_vision.data.provenance import check_replaceable
 from mesa_vision.errors import InputError
 from mesa_vision.progress import progress
 from mesa_vision.workflows.label_dots import Annotations, rounded
-from mesa_vision.workflows.label_folder import open_frame_folder
+from mesa_vision.workflows.label_folder import is_image_folder, open_frame_folder
 from mesa_vision.workflows.pick_appearance import left_image
 from mesa_vision.workflows.problems import Problems
 from mesa_vision.workflows.suggest_detector import Boxes, Detector
@@ -55,8 +54,7 @@ def suggest_dots(
     with open_frame_folder(source, output, options) as folder:
         detector, annotations = Detector(kind, detector_folder), Annotations(folder)
         length = folder.source_length
-        is_folder = source.is_dir() and not is_bag(source)
-        number = min(length, number or (length if is_folder else RECORDING_FRAMES))
+        number = min(length, number or (length if is_image_folder(source) else RECORDING_FRAMES))
         counts, kept = [], 0
         for step in progress(range(number), 'suggest'):
             index = int((step + 0.5) * length / number)

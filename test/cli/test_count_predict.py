@@ -133,8 +133,8 @@ def test_a_full_disk_under_the_densities_is_named(command, counter, dotted):
 def test_doubts_are_summed_up_in_one_warning(caplog):
     said = [('ok', ''), *3 * [('unfamiliar', 'dark')], ('unfamiliar', ''), ('no_view', 'covered')]
     results = [batch.Counted(f'{k}.png', '', None, None, *each) for k, each in enumerate(said)]
-    assert list(batch.warning_of_doubts(results[:1])) == results[:1]
-    assert list(batch.warning_of_doubts(results)) == results
+    assert list(batch.with_status_warning(results[:1])) == results[:1]
+    assert list(batch.with_status_warning(results)) == results
     (warning,) = caplog.messages
     assert '4 of 6 frames are unlike' in warning
     assert '(dark: 1.png and 2 more; unfamiliar: 4.png)' in warning

@@ -37,6 +37,12 @@ def test_predict_needs_no_labels(command, places, floor):
     assert {row['label'] for row in rows} <= set(TAUGHT)
 
 
+def test_info_prints_no_python(command, places):
+    out = command('info', places).out
+    assert 'confused_with: ' in out
+    assert '{' not in out
+
+
 def test_each_sequence_is_filtered_afresh_whatever_the_jobs(command, places, floor):
     (floor / 'labels.csv').unlink()
     once = command('place', 'predict', places, floor, '--temporal', '--jobs=1').rows

@@ -114,6 +114,7 @@ def test_the_place_report_decodes_only_the_frames_that_it_shows(tmp_path):
     frames = [Frame.of(GREY, name=f'{n}.png') for n in range(6)]
     frames[0] = Frame(pytest.fail)
     results = {'truths': truths, 'task1': task1, 'task2': task2, 'scores': scores}
+    results |= {'seconds': np.arange(6) * 0.2, 'visits': []}
     page = Page(
         write_place_report(tmp_path, title=ODD, categories=categories, frames=frames, **results)
     )

@@ -8,11 +8,13 @@ from blobs import draw_blobs, write_blobs
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import FrameOptions
+from mesa_vision.counting.settings import Settings
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.sources import read_frames
 from mesa_vision.errors import InputError
+from mesa_vision.workflows.label_counts import label_counts
 from mesa_vision.workflows.label_dots import Annotations, Change
 from mesa_vision.workflows.label_folder import open_frame_folder
 
@@ -119,3 +121,11 @@ def test_dots_on_turned_frames_never_go_beside_the_unturned(tmp_path):
     with opened(source, tmp_path / 'output', turned) as annotations:
         annotations.change(0, ONE_MORE)
     assert read_dotted(tmp_path / 'output')[0].frame.left().shape == (96, 80)
+
+
+def test_a_turned_folder_starts_from_its_own_dots(tmp_path):
+    source, output = write_blobs(tmp_path / 'source', [0]), tmp_path / 'output'
+    (source / 'frame0.csv').write_text('x,y\n10,20\n')
+    with label_counts(source, output, FrameOptions(rotate=90), Settings(features='forest')):
+        pass
+    assert read_dotted(output)[0].dots.tolist() == [[80 - 1 - 20, 10]]

@@ -1,6 +1,12 @@
-"""Names for columns and files that must not hide one another."""
+"""What the tables of results share: rounded numbers, and names that do not clash."""
 
+import math
 from collections.abc import Iterable
+
+
+def number_cell(value: float | None) -> float | None:
+    """To four decimals. NaN becomes None, which is an empty cell."""
+    return None if value is None or math.isnan(value) else round(float(value), 4)
 
 
 class UniqueNames:

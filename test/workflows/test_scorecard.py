@@ -1,0 +1,24 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.data.sequences.sequence import LabelledFrame
+from mesa_vision.places.decision import Answer
+from mesa_vision.workflows.scorecard import Published, Scorecard
+
+
+@pytest.mark.filterwarnings('error')
+def test_a_replay_says_when_its_dots_are_model_labelled(tmp_path):
+    density = np.zeros((8, 8), np.float32)
+    counter = SimpleNamespace(truth=lambda dots, size: (density, len(dots)), training={})
+    card = Scorecard(counter, temporal=False)
+    answer = Answer('部屋', 0.9, np.array([0.9, 0.1]))
+    published = Published(answer, ['部屋'], count=1.0, status='ok', density=density)
+    frame = LabelledFrame(Frame.of(np.zeros((8, 8), np.uint8), name='a.png'))
+    for model_labelled in True, False:
+        card.add(frame, np.ones((1, 2)), published, model_labelled=model_labelled)
+    assert card.scores()['model_labelled'] == 1
+    for text in card.summary(), card.write(tmp_path, title='drive').read_text():
+        assert '1 of these 2 images are model-labelled' in text
