@@ -12,6 +12,7 @@ QUICK = [
     'places',
     'depth',
     'patrol',
+    'patrol_speed',
     'command_line',
     'topics',
 ]

@@ -1,4 +1,4 @@
-"""Every figure of docs/patrol.md. Each part also runs alone."""
+"""The accuracy of patrols, and what mapping costs. Each part also runs alone."""
 
 from benchmarks import patrol_cold, patrol_demo, patrol_floors, patrol_kitchen
 

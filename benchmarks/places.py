@@ -4,21 +4,17 @@ python -m benchmarks.places [tower] [floors] [scene15] [speed] [training]
 """
 
 import argparse
-import os
-import statistics
 from dataclasses import replace
 from functools import cache, partial
 
-import cv2
 import numpy as np
 
 from benchmarks.measure import DATA, print_table, timed
-from mesa_vision.backbones import dinov2
-from mesa_vision.camera.frame import Frame
+from benchmarks.places_speed import speed
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.jobs import Jobs
-from mesa_vision.places.backbones import Dinov2, encode, encode_views, make_backbone
+from mesa_vision.places.backbones import encode, encode_views, make_backbone
 from mesa_vision.places.decision import Rewards
 from mesa_vision.places.training import train_places
 from mesa_vision.workflows.place_evaluate import score_results
@@ -130,40 +126,6 @@ def scene15():
     header = 'Features', 'scene15/test, accuracy when made to name a class', 'Right by default'
     header += 'Each class left out: mean share of the best score', 'Mean unknown AUROC'
     print_table(header, map(row, ('dinov2', 'sift')))
-
-
-def speed():
-    model = train_places([sequence('tower/train')])
-    images = [
-        cv2.resize(visit.frame.left(), (1360, 1024)) for visit in sequence('tower/validation')[::20]
-    ]
-
-    import torch
-    from transformers import AutoImageProcessor, AutoModel
-
-    prepare = AutoImageProcessor.from_pretrained(dinov2.REPOSITORY, revision=dinov2.REVISION)
-    network = AutoModel.from_pretrained(dinov2.REPOSITORY, revision=dinov2.REVISION)
-
-    def ours(image):
-        return model.answer(model.evidence(Frame.of(image)))
-
-    @torch.inference_mode()
-    def peer(image):
-        return network(**prepare(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), return_tensors='pt'))
-
-    def median_seconds(look):
-        return statistics.median(timed(partial(look, image))[0] for image in images)
-
-    def row(threads):
-        cv2.setNumThreads(threads)
-        torch.set_num_threads(threads)
-        model.backbone = Dinov2(model.backbone.network.graph, threads)
-        rounds = [(median_seconds(ours), median_seconds(peer)) for _ in range(7)]
-        fast, slow = np.median(rounds, axis=0)
-        return threads, f'{fast * 1e3:.1f} ms', f'{slow * 1e3:.0f} ms', f'{slow / fast:.1f}×'
-
-    header = 'Threads', 'One 1360×1024 view, pixels to answer', 'transformers + PyTorch', 'Ratio'
-    print_table(header, map(row, sorted({1, len(os.sched_getaffinity(0))})))
 
 
 PARTS = {'tower': tower, 'floors': floors, 'scene15': scene15, 'speed': speed, 'training': training}

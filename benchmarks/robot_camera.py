@@ -1,17 +1,21 @@
 """A Bayer stereo camera for the topic benchmarks, which also times the answers."""
 
 import itertools
+import math
 import time
 from functools import partial
 
 import numpy as np
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 
-from mesa_vision.camera.messages import fill_image, stamp_ns
+from mesa_vision.camera.messages import fill_image, stamp_ns, stamped
 
 DAMAGE = [('step', 0), ('encoding', 'nonsense'), ('height', 4096), ('width', 0)]
+RADIUS, SPEED = 2.0, 0.5
+"""Of the circle that the robot drives, in metres and metres a second."""
 
 
 def bayer_message(image):
@@ -20,6 +24,16 @@ def bayer_message(image):
     mosaic[::2, ::2], mosaic[1::2, 1::2] = image[::2, ::2, 2], image[1::2, 1::2, 0]
     msg = fill_image(Image(), mosaic)
     msg.encoding = 'bayer_rggb8'
+    return msg
+
+
+def odometry(stamp):
+    """Where the robot is on its circle at this time."""
+    msg, yaw = Odometry(child_frame_id='base_link'), stamp / 1e9 * SPEED / RADIUS
+    stamped(msg.header, stamp).frame_id = 'odom'
+    position, orientation = msg.pose.pose.position, msg.pose.pose.orientation
+    position.x, position.y = RADIUS * math.sin(yaw), -RADIUS * math.cos(yaw)
+    orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
     return msg
 
 
@@ -37,6 +51,7 @@ class RobotCamera(Node):
         self._policies = itertools.cycle(
             [ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT]
         )
+        self._odometry = self.create_publisher(Odometry, 'odom', 10)
         self._drivers = []
         self.restart()
         for topic, kind in topics.items():
@@ -59,7 +74,7 @@ class RobotCamera(Node):
         self._sent_at[stamp] = time.monotonic()
         field, value = next(self._damage) if damaged else ('step', messages[0].step)
         for publisher, msg in zip(self._drivers, messages):
-            msg.header.stamp.sec, msg.header.stamp.nanosec = divmod(stamp, 10**9)
+            stamped(msg.header, stamp)
             if isinstance(msg, Image):
                 whole = getattr(msg, field)
                 setattr(msg, field, value)
@@ -67,6 +82,7 @@ class RobotCamera(Node):
                 setattr(msg, field, whole)
             else:
                 publisher.publish(msg)
+        self._odometry.publish(odometry(stamp))
         return stamp
 
     def warm_up(self):

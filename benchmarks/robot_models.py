@@ -1,16 +1,16 @@
-"""The models and frames of the topic benchmarks. Each is trained once; counters are forests."""
-
-from functools import cache
+"""The models and frames of the speed benchmarks. Each model is trained once."""
 
 import cv2
 import numpy as np
 
+from benchmarks import patrol_kitchen
 from benchmarks.measure import DATA, OUT
+from benchmarks.protocols import dotted
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.train import train_counter
-from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.data.dotted import Dotted
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.places.training import train_places
 
@@ -19,36 +19,42 @@ FOCAL, BASELINE = 1400, 0.3
 
 
 def _kept(name, train):
-    path = OUT / 'topics' / f'{name}.model'
+    path = OUT / 'models' / f'{name}.model'
     if not path.exists():
         train().save(path)
     return path
 
 
 def tower():
-    train, validation = ([read_sequence(DATA / 'tower' / part)] for part in ('train', 'validation'))
-    return _kept('tower', lambda: train_places(train, validation))
+    def train():
+        return train_places(*([read_sequence(DATA / 'tower' / p)] for p in ('train', 'validation')))
+
+    return _kept('tower', train)
 
 
 def cells():
-    return _kept('cells', lambda: train_counter([read_dotted(DATA / 'vgg_cells')[:16]]))
+    return _kept('cells', lambda: train_counter([dotted('vgg_cells')[:16]]))
 
 
-def mall(stereo=False):
+def mall(features='forest', stereo=False):
+    """A counter of Mall frames that are enlarged to the camera's size."""
+
     def train():
-        images = [_enlarged(image) for image in _mall()[:800:50]]
-        return train_counter([images], settings=Settings('forest', stereo=stereo))
+        images = [_enlarged(image) for image in dotted('mall')[:800:50]]
+        return train_counter([images], settings=Settings(features, stereo=stereo))
 
-    return _kept('mall_stereo' if stereo else 'mall', train)
+    return _kept(f'mall_{features}{"_stereo" * stereo}', train)
+
+
+def kitchen(features):
+    """A counter of the discs that are painted onto the RGB-D walk."""
+    return _kept(
+        f'kitchen_{features}', lambda: patrol_kitchen.train(patrol_kitchen.read_walk(), features)
+    )
 
 
 def mall_pairs():
-    return [_enlarged(image).frame for image in _mall()[800::20]]
-
-
-@cache
-def _mall():
-    return read_dotted(DATA / 'mall')
+    return [_enlarged(image).frame for image in dotted('mall')[800::20]]
 
 
 def _enlarged(image):

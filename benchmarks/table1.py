@@ -6,14 +6,19 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.baselines import detection, morphology, regression
+from benchmarks.baselines import density, detection, morphology, regression
 from benchmarks.measure import print_table, remembered
 from benchmarks.protocols import DRAWS, VGG_SIZES, pick, vgg_draw, vgg_indices
 
-BASELINES = {'regression': regression, 'detection': detection, 'morphology': morphology}
+BASELINES = {
+    'regression': regression,
+    'detection': detection,
+    'morphology': morphology,
+    'as-written': density,
+}
 DENSITY = {
-    'density-count': ('density learning, validated by count', 'count'),
-    'density-mesa': ('density learning, validated by MESA', 'mesa'),
+    'density-count': ('`--features sift`, validated by count', 'count'),
+    'density-mesa': ('`--features sift`, validated by MESA', 'mesa'),
 }
 RUNS = list(product(VGG_SIZES, range(DRAWS)))
 

@@ -4,13 +4,18 @@ python -m benchmarks.topics [--rows ROW...] [--seconds S] [--pairs N] [--plain-d
 """
 
 import argparse
+import json
+import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
 import rclpy
-from mesa_vision.msg import Count, Place
+from mesa_vision.msg import Count, Place, Sighting
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import SetBool
 from visualization_msgs.msg import Marker
@@ -53,22 +58,43 @@ def vision(counter):
     return [('vision', {'place_model': robot_models.tower(), 'count_model': counter})]
 
 
-def stream(processes, rate, duration, topics=RESULTS):
-    with robot(processes, robot_models.mall_pairs(), topics) as (camera, nodes):
+def apart():
+    return [
+        ('place_classifier', {'model': robot_models.tower()}),
+        ('density_counter', {'model': robot_models.mall()}),
+    ]
+
+
+def stream(processes, rate, duration, topics=RESULTS, stereo=True):
+    frames = [f if stereo else replace(f, right=None) for f in robot_models.mall_pairs()]
+    with robot(processes, frames, topics) as (camera, nodes):
         before = cpu_seconds(nodes)
         stamps = [camera.send() for _ in paced(round(rate * duration), rate)]
-        time.sleep(4)  # DDS may resend the last pair after 3 s.
         cores = (cpu_seconds(nodes) - before) / duration
+        time.sleep(4)  # DDS may resend the last pair after 3 s.
         megabytes = sum(node.memory_info().rss for node in nodes) / 2**20
-        return *delivery(camera, stamps), f'{cores:.2f}', f'{megabytes:.0f}'
+        return rate, *delivery(camera, stamps), f'{cores:.2f}', f'{megabytes:.0f}'
+
+
+def mapping(features, duration):
+    """The counter matches each pair for room_mapper, which fuses what it sees while it drives."""
+    with tempfile.TemporaryDirectory() as folder:
+        mapper = 'room_mapper', {'output': folder, 'mount': '0 0 1 0 0 0'}
+        topics = RESULTS | {'density/sighting': Sighting}
+        row = stream([*vision(robot_models.mall(features)), mapper], 10, duration, topics)
+        rooms = json.loads(Path(folder, 'rooms.json').read_text())['rooms']
+    if not any(room['count'] and not room['lower_bound'] for room in rooms):
+        raise RuntimeError('room_mapper fused no counts, so these times would flatter it')
+    return row
 
 
 def delivery(camera, stamps):
-    """Of the topic that fared worst: pairs without a result, then latencies in milliseconds."""
-    latencies = [camera.latencies(topic, stamps) for topic in camera.topics]
-    worst = np.max([np.percentile(each, [50, 95, 100]) for each in latencies], axis=0)
-    dropped = len(stamps) - min(map(len, latencies))
-    return len(stamps), dropped, *(f'{1000 * value:.0f}' for value in worst)
+    """For places, then for the counter's worst topic: the share dropped, and the latencies."""
+    for topics in ['place'], set(camera.topics) - {'place', 'place/marker'}:
+        latencies = [camera.latencies(topic, stamps) for topic in topics]
+        worst = np.max([np.percentile(each, [50, 95, 100]) for each in latencies], axis=0)
+        yield f'{1 - min(map(len, latencies)) / len(stamps):.1%}'
+        yield ', '.join(f'{1000 * value:.0f}' for value in worst)
 
 
 def paced(count, rate):
@@ -82,20 +108,23 @@ def cpu_seconds(nodes):
     return sum(sum(node.cpu_times()[:2]) for node in nodes)
 
 
-def streams(rows, duration):
-    if 'one-process' in rows:
-        yield 'One process, 10 pairs/s', *stream(vision(robot_models.mall()), 10, duration)
-    if 'two-processes' in rows:
-        apart = [
-            ('place_classifier', {'model': robot_models.tower()}),
-            ('density_counter', {'model': robot_models.mall()}),
-        ]
-        yield 'Two processes, 10 pairs/s', *stream(apart, 10, duration)
-    if 'rviz' in rows:
-        deep = vision(robot_models.mall(stereo=True))
-        yield 'Depth and every output, 5 pairs/s', *stream(deep, 5, duration, RESULTS | RVIZ)
-    if 'overload' in rows:
-        yield 'One process, 30 pairs/s', *stream(vision(robot_models.mall()), 30, duration)
+def forest(rate, duration, **options):
+    return stream(vision(robot_models.mall()), rate, duration, **options)
+
+
+def every_output(duration):
+    return stream(vision(robot_models.mall(stereo=True)), 5, duration, RESULTS | RVIZ)
+
+
+STREAMS = {
+    'forest-10': ('Forest', partial(forest, 10)),
+    'forest-20': ('Forest', partial(forest, 20)),
+    'one-camera': ('Forest, one camera', partial(forest, 20, stereo=False)),
+    'two-processes': ('Forest, two processes', lambda duration: stream(apart(), 10, duration)),
+    'rviz': ('Forest, depth and every rviz output', every_output),
+    'forest-mapping': ('Forest, depth and `room_mapper`', partial(mapping, 'forest')),
+    'dinov2-mapping': ('`dinov2`, depth and `room_mapper`', partial(mapping, 'dinov2')),
+}
 
 
 def paused(duration):
@@ -154,7 +183,7 @@ def soak(pairs):
 
 
 def main():
-    rows = ['small', 'one-process', 'two-processes', 'rviz', 'overload', 'paused', 'soak']
+    rows = ['small', *STREAMS, 'paused', 'soak']
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--rows', nargs='+', choices=rows, default=rows)
     parser.add_argument('--seconds', type=float, default=20, help='of each stream')
@@ -169,10 +198,11 @@ def main():
     rclpy.init(args=['--ros-args', *QUIET])
     if 'small' in args.rows:
         print_table(['Node', 'Image', 'Model alone (ms)', 'Median (ms)', '95% (ms)'], small())
-    if set(args.rows) - {'small', 'paused', 'soak'}:
-        latency = ['Median (ms)', '95% (ms)', 'Worst (ms)']
-        header = ['1360×1024 Bayer stereo', 'Pairs', 'Dropped', *latency, 'Cores', 'MB']
-        print_table(header, streams(args.rows, args.seconds))
+    if streams := [STREAMS[row] for row in args.rows if row in STREAMS]:
+        latency = 'Median, 95%, worst (ms)'
+        header = ['1360×1024 Bayer stereo', 'Hz', 'Places dropped', latency]
+        header += ['Counts dropped', latency, 'Cores', 'MB']
+        print_table(header, ((name, *measure(args.seconds)) for name, measure in streams))
     if 'paused' in args.rows:
         print_table(['Cores while paused'], [[paused(args.seconds)]])
     if 'soak' in args.rows:

@@ -3,25 +3,22 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from benchmarks.baselines.selection import describe, error_of_best
+from benchmarks.baselines.selection import codebook_sample, describe, error_of_best, untested
 from mesa_vision.backbones.sift import learn_codebook, nearest_words
 
 ROWS = ('linear ridge regression', 'kernel ridge regression')
 CODEBOOK_SIZES = (32, 128, 512)
-CODEBOOK_IMAGES = 20
 RIDGES = np.logspace(-6, 1, 8)  # relative to the kernel's diagonal
 WIDTHS = np.logspace(-1, 3, 9)  # squared, relative to the mean squared distance between images
 
 
 def evaluate(images, dots, splits):
     """Return the test error of each split for both kernels."""
-    tested = {i for _, _, test in splits for i in test}
-    untested = [i for i in range(len(images)) if i not in tested]
-    linear, gaussian = [], []
-    for histograms in word_histograms(images, untested[:CODEBOOK_IMAGES]):
-        linear.append(histograms @ histograms.T / (histograms[untested] ** 2).sum(axis=1).mean())
+    known, linear, gaussian = untested(images, splits), [], []
+    for histograms in word_histograms(images, codebook_sample(images, splits)):
+        linear.append(histograms @ histograms.T / (histograms[known] ** 2).sum(axis=1).mean())
         distances = cdist(histograms, histograms, 'sqeuclidean')
-        typical = distances[np.ix_(untested, untested)].mean()
+        typical = distances[np.ix_(known, known)].mean()
         gaussian += [np.exp(-distances / (typical * width)) for width in WIDTHS]
     return {
         row: [
@@ -32,9 +29,8 @@ def evaluate(images, dots, splits):
     }
 
 
-def word_histograms(images, codebook_images):
+def word_histograms(images, sample):
     """Return (images, words) for each size of codebook."""
-    sample = np.concatenate([describe(images[i], 4).reshape(-1, 128) for i in codebook_images])
     codebooks = [learn_codebook(sample, size, seed=0) for size in CODEBOOK_SIZES]
     histograms = [np.zeros((len(images), len(codebook))) for codebook in codebooks]
     for index, image in enumerate(images):

@@ -10,6 +10,7 @@ import numpy as np
 from mesa_vision.backbones.sift import dense_sift
 
 BIN_SIZE = 4  # Four bins span a little more than a cell, as in the paper.
+CODEBOOK_IMAGES = 20
 
 
 def grey(image):
@@ -20,6 +21,18 @@ def grey(image):
 def describe(image, stride):
     """Return dense SIFT as (rows, columns, 128)."""
     return dense_sift(grey(image) / np.float32(255), BIN_SIZE, stride)
+
+
+def untested(images, splits):
+    """Return the indices of the images that no split tests on."""
+    tested = {i for _, _, test in splits for i in test}
+    return [i for i in range(len(images)) if i not in tested]
+
+
+def codebook_sample(images, splits):
+    """Return the (n, 128) descriptors from which to learn words."""
+    chosen = untested(images, splits)[:CODEBOOK_IMAGES]
+    return np.concatenate([describe(images[i], 4).reshape(-1, 128) for i in chosen])
 
 
 def errors(counts, dots, images):

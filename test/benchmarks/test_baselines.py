@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial.distance import cdist
 
 from benchmarks import figure3
-from benchmarks.baselines import detection, morphology, regression
+from benchmarks.baselines import density, detection, morphology, regression
 
 
 def scene(rng, count):
@@ -18,7 +18,7 @@ def scene(rng, count):
     return cv2.GaussianBlur(image, (0, 0), 1), dots.astype(float)
 
 
-@pytest.mark.parametrize('baseline', [regression, detection, morphology])
+@pytest.mark.parametrize('baseline', [regression, detection, morphology, density])
 def test_each_baseline_counts_easy_scenes(baseline):
     rng = np.random.default_rng(0)
     images, dots = zip(*(scene(rng, n) for n in (5, 10, 15, 22, 7, 12, 20, 8, 18)))
