@@ -7,6 +7,8 @@
     seed: 0
     label: ''         # which of the annotation tool's classes to count
     video: false      # the images are consecutive frames of a fixed camera
+    rotate: 0         # degrees clockwise that turn the images upright
+    side_by_side: false
     roi: ''           # mask file
     regions: ''       # file of named regions
     # At most one of these weights the pixels by distance.

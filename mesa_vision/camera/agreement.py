@@ -11,8 +11,9 @@ from mesa_vision.errors import NoView
 
 # Lengths are in pixels of the views once halved.
 _RADIUS = 5
-_ROWS = 5
-_ROW_LIMIT = 0.6
+"""Of the patch around a corner."""
+_ROWS, _ROW_LIMIT = 5, 0.6
+"""How far above and below its row a corner is searched for, and how far off it may lie."""
 _MOST_CORNERS, _FEWEST_CORNERS = 48, 10
 _LEAST_CONTRAST = 0.01
 """Of the view's mean brightness. Fainter corners may be noise, or JPEG's blocks."""

@@ -205,3 +205,9 @@ def fill_image(msg: Any, image: Image) -> Any:
 def stamp_ns(header: Any) -> int:
     """A header's stamp in nanoseconds."""
     return int(header.stamp.sec) * 1_000_000_000 + int(header.stamp.nanosec)
+
+
+def stamped(header: Any, nanoseconds: int) -> Any:
+    """Put a stamp into a header, and return the header."""
+    header.stamp.sec, header.stamp.nanosec = divmod(nanoseconds, 10**9)
+    return header

@@ -11,7 +11,8 @@ Side = Literal['left', 'right']
 Stream = Literal['left', 'right', 'depth']
 
 MAX_WAITING = 32
-_MISSED_BY_THE_DEAD = 3
+_MOST_UNANSWERED = 3
+"""A camera that sends nothing while its partner sends this many images may be dead."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Pairer(Generic[T]):
 
         waited = (stamp_ns - camera.waiting[0].stamp_ns) / 1e9
         # Stamps that stand still say nothing of the wait, so then the count alone decides.
-        if camera.unanswered >= _MISSED_BY_THE_DEAD and not 0 < waited <= self.patience:
+        if camera.unanswered >= _MOST_UNANSWERED and not 0 < waited <= self.patience:
             self.dead = other
         if self.dead == other:
             return settled + self._release(other) + self._release(side)

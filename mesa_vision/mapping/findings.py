@@ -18,6 +18,7 @@ from mesa_vision.mapping.track import Track, winner
 FRESH = 300.0
 """Seconds for which earlier views stand in for the parts of a room that a visit does not see."""
 PAUSE = 5.0
+"""Stays in one room that lie at most this many seconds apart are one visit."""
 MOSTLY = 0.5
 """A room in which no frame was counted gets a count if this share of it was seen from outside."""
 

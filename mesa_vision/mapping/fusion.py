@@ -30,6 +30,7 @@ WALL = (-0.1, 0.6)
 _SIDE = 16
 """Voxels are kept in cubic blocks of this side, made when they are first in view."""
 _DENSITY, _VIEWS, _BEST, _SURFACE = range(4)
+"""Of each voxel: its weighted density, the sum and the greatest of its weights, and its kind."""
 _IS_FLOOR, _IS_WALL = 1, 2
 
 
@@ -51,23 +52,26 @@ class Fusion:
         pose = np.linalg.inv(self._to_world) @ pose
         pinhole, depth = np.array(view.pinhole), np.ascontiguousarray(view.depth, np.float32)
         low, needed = _blocks_in_view(depth, pinhole, pose, self._farthest)
+        in_view = np.argwhere(needed) + low
+        slots = self._slots_of(in_view)
+        weights = _weights(in_view, depth, pinhole, np.linalg.inv(pose), self._farthest)
+        _add_weights(self._blocks, slots, weights)
         table = np.full(needed.shape, -1)
-        keys = map(tuple, (np.argwhere(needed) + low).tolist())
-        slots = np.array([self._slots.setdefault(key, len(self._slots)) for key in keys], int)
         table[needed] = np.arange(len(slots))
-        if len(self._slots) > len(self._blocks):
-            grown = np.zeros((len(self._slots) * 3 // 2, *self._blocks.shape[1:]), np.float32)
-            grown[: len(self._blocks)] = self._blocks
-            self._blocks = grown
-        weights = _weights(
-            np.argwhere(needed) + low, depth, pinhole, np.linalg.inv(pose), self._farthest
-        )
-        self._blocks[slots, _VIEWS] += weights
-        self._blocks[slots, _BEST] = np.maximum(self._blocks[slots, _BEST], weights)
         density = np.ascontiguousarray(view.density, np.float32)
         _lift(
             self._blocks, slots, weights, table, low, depth, density, pinhole, pose, self._farthest
         )
+
+    def _slots_of(self, blocks: Array) -> Array:
+        """Where each of (n, 3) blocks is stored. New ones are given room."""
+        keys = map(tuple, blocks.tolist())
+        slots = np.array([self._slots.setdefault(key, len(self._slots)) for key in keys], int)
+        if len(self._slots) > len(self._blocks):
+            grown = np.zeros((len(self._slots) * 3 // 2, *self._blocks.shape[1:]), np.float32)
+            grown[: len(self._blocks)] = self._blocks
+            self._blocks = grown
+        return slots
 
     def quality(self, points: Array) -> Array:
         """The greatest weight that a frame gave to each of (n, 3) points in the world, or 0."""
@@ -166,6 +170,15 @@ def _weights(blocks: Array, depth: Array, pinhole: Array, m: Array, farthest: fl
                             min(inside / EDGE, 1) * NEAR / max(ahead, NEAR)
                         ) ** 2
     return weights
+
+
+@compiled()
+def _add_weights(blocks: Array, slots: Array, weights: Array) -> None:
+    for block, slot in enumerate(slots):
+        views, best = blocks[slot, _VIEWS].ravel(), blocks[slot, _BEST].ravel()
+        for voxel, weight in enumerate(weights[block].ravel()):
+            views[voxel] += weight
+            best[voxel] = max(best[voxel], weight)
 
 
 @compiled()

@@ -13,6 +13,7 @@ from mesa_vision.mapping.stay import Observation
 PATIENCE = 10.0
 """Seconds that a frame waits for the slower node."""
 POSE_PATIENCE = 2.0
+"""Seconds that it waits for its pose."""
 
 _Moment = tuple[int, int]
 """How often the clock has gone back, and the stamp."""
@@ -40,12 +41,13 @@ class Joiner:
         self, node: str, fields: Mapping[str, Any], frame_id: str, stamp_ns: int, now: float
     ) -> None:
         """Take a result that arrived at `now`, in seconds of a steady clock."""
-        (lap, last), heard = self._newest.get(node, ((0, -1), -math.inf))
-        lap += stamp_ns < last
+        (restarts, last), heard = self._newest.get(node, ((0, -1), -math.inf))
+        restarts += stamp_ns < last
         if now - heard > PATIENCE:  # A node that has been silent may have missed a restart.
             present = max((moment[0] for moment, _ in self._newest.values()), default=0)
-            lap = next((n for n, stamp in self._waiting if stamp == stamp_ns), max(lap, present))
-        moment = lap, stamp_ns
+            same_frame = (n for n, stamp in self._waiting if stamp == stamp_ns)
+            restarts = next(same_frame, max(restarts, present))
+        moment = restarts, stamp_ns
         self._newest[node], self._first_heard = (moment, now), min(self._first_heard, now)
         if moment > self._released:
             self._waiting.setdefault(moment, _Parts(frame_id, now)).parts.update(fields)

@@ -15,6 +15,7 @@ CORRECTION = (0.25, math.radians(5))
 SURPRISE, SURPRISE_RATE = (0.3, 0.3), (0.7, 1.0)
 """Without odometry, the same for a departure from steady motion, and its growth a second."""
 LONGEST_STEP = 3.0
+"""Seconds. Without odometry, nothing is expected of a frame that comes later than this."""
 
 
 class Jumps:

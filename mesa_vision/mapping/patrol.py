@@ -95,7 +95,7 @@ class Patrol:
 
     def _map(self, waiting: _Waiting) -> None:
         frame, time, stay = waiting.frame, waiting.time, self._stay
-        sighting = frame.sighting if frame.sighting and frame.sighting.familiar else None
+        sighting = frame.counted
 
         # A jump of the localiser carries the stay with it, and is no change of room.
         if frame.pose and sighting and sighting.view:
@@ -131,9 +131,8 @@ class Patrol:
         # A jump that undoes the last one shows that the visits between them were misplaced.
         then, last = self._last_jump
         at = stay.pose[:, 3]
-        if time - then < RECENT and np.linalg.norm(last @ jump @ at - at) < 0.5 * np.linalg.norm(
-            jump @ at - at
-        ):
+        by_this, by_both = (np.linalg.norm(motion @ at - at) for motion in (jump, last @ jump))
+        if time - then < RECENT and by_both < by_this / 2:
             counted = counted.moved(jump, since=then)
         latest = latest.moved(jump, since=stay.start - RECENT)
         self._findings = replace(self._findings, latest=latest, counted=counted)
@@ -168,7 +167,7 @@ class Patrol:
             return
         shares = np.array(list(frame.probabilities.values())) if frame.probabilities else None
         arrived = self._tracker.update(
-            visits.Observation(round(self._time * 1e9), shares, frame.worth)
+            visits.Observation(round(self._time * 1e9), shares, frame.evidence_seconds)
         )
         if visit := self._tracker.visit:
             for waiting in self._waiting if arrived else [self._waiting[-1]]:

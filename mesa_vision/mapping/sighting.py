@@ -51,6 +51,8 @@ class Sighting:
     high: float
     familiar: bool
     view: DepthView | None = None
+    why_no_depth: str = ''
+    """The cause, if the frame should have given depth and did not."""
 
 
 def sight(frame: Frame, count: Count, *, with_depth: bool = True) -> Sighting:
@@ -62,8 +64,8 @@ def sight(frame: Frame, count: Count, *, with_depth: bool = True) -> Sighting:
     depth: Array
     try:
         depth = frame_depth(frame, (width, height)) if count.depth is None else count.depth
-    except NoView:
-        return sighting
+    except NoView as error:
+        return replace(sighting, why_no_depth=str(error))
     depth = cv2.resize(depth, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     if count.mask is not None:
         depth[cv2.resize(count.mask.astype(np.float32), (width, height)) < 0.5] = np.nan

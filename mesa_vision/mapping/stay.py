@@ -24,8 +24,13 @@ class Observation:
     """Of each category, and last of 'unknown'."""
     sighting: Sighting | None = None
     source: str = ''
-    worth: float | None = None
-    """Its seconds of evidence for a change of category, if not the time since the last frame."""
+    evidence_seconds: float | None = None
+    """What it adds towards a change of category, if not the time since the last frame."""
+
+    @property
+    def counted(self) -> Sighting | None:
+        """The sighting, if its count may be used."""
+        return self.sighting if self.sighting and self.sighting.familiar else None
 
 
 class Stay:
@@ -49,7 +54,7 @@ class Stay:
         if frame.pose:
             self.pose = frame.pose.matrix
             self.track.drive(came_from, self.pose, votes)
-        if (sighting := frame.sighting) and sighting.familiar:
+        if sighting := frame.counted:
             self._counts.append(sighting.count)
             if len(self._counts) == self._counts.maxlen:
                 self._most = max(self._most, statistics.median(self._counts))

@@ -17,11 +17,13 @@ class Trace:
     def __init__(self) -> None:
         self.rows: list[tuple[float, float, float, float]] = []
         self.frames = self.posed = self.sighted = self.counted = self.fused = 0
+        self.without_depth, self.why_no_depth = 0, ''
+        """How many counted frames had depth that could not be true, and the latest cause."""
         self._every = 1
 
     def add(self, frame: Observation, time: float) -> None:
         """Note a frame. When the rows are full, every second one goes."""
-        sighting = frame.sighting if frame.sighting and frame.sighting.familiar else None
+        sighting = frame.counted
         if self.frames % self._every == 0:
             x, y = frame.pose.matrix[:2, 3].tolist() if frame.pose else (math.nan, math.nan)
             self.rows.append((time, x, y, sighting.count if sighting else math.nan))
@@ -32,3 +34,5 @@ class Trace:
         self.sighted += bool(frame.sighting)
         self.counted += bool(sighting)
         self.fused += bool(frame.pose and sighting and sighting.view)
+        if sighting and sighting.why_no_depth:
+            self.without_depth, self.why_no_depth = self.without_depth + 1, sighting.why_no_depth

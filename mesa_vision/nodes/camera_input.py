@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
@@ -22,6 +22,7 @@ from mesa_vision.camera.frozen import FrozenWatch, fingerprint
 from mesa_vision.camera.messages import decode, stamp_ns
 from mesa_vision.camera.mounting import arranged
 from mesa_vision.camera.pairing import Pair, Stream, Synchronizer
+from mesa_vision.camera.shared_views import decoded_once
 from mesa_vision.errors import InputError
 from mesa_vision.nodes.camera_settings import CameraSettings
 from mesa_vision.nodes.camera_topics import CameraTopics
@@ -42,7 +43,7 @@ UNMATCHED = 5
 
 @dataclass(frozen=True)
 class Shot:
-    """A frame with the header for its results. `epoch` grows each time that time goes back."""
+    """A frame with the header for its results. `epoch` counts the camera's steps back in time."""
 
     header: Header
     frame: Frame
@@ -189,7 +190,8 @@ class CameraInput:
                 *(m and fingerprint(m.data) for m in (pair.left, pair.right))
             ),
         )
-        frame = arranged(frame, self.settings.options)
+        # Both halves of a picture share its decoding, and both nodes share each upright view.
+        frame = decoded_once(arranged(decoded_once(frame), self.settings.options))
         if not self.settings.stereo:
             frame = replace(frame, right=None)
         shot = Shot(msg.header, frame, self.epoch, time.monotonic())
@@ -200,22 +202,11 @@ class CameraInput:
         if msg is None:
             return None
         decoder = decode_depth if stream == 'depth' else decode
-        return _DecodedOnce(decoder, msg, self.topics.images[stream].topic)
+        return partial(_decoded, decoder, msg, self.topics.images[stream].topic)
 
 
-class _DecodedOnce:
-    """A view that is decoded by the first node to ask, and never if none does."""
-
-    def __init__(self, decoder: Callable[[Any], Image], msg: Any, topic: str) -> None:
-        self._decoder, self._msg, self._topic = decoder, msg, topic
-        self._lock = threading.Lock()
-        self._image: Image | None = None
-
-    def __call__(self) -> Image:
-        with self._lock:
-            if self._image is None:
-                try:
-                    self._image = self._decoder(self._msg)
-                except InputError as error:
-                    raise InputError(f'{self._topic}: {error}') from error
-            return self._image
+def _decoded(decoder: Callable[[Any], Image], msg: Any, topic: str) -> Image:
+    try:
+        return decoder(msg)
+    except InputError as error:
+        raise InputError(f'{topic}: {error}') from error

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rclpy.node import Node
 
@@ -43,13 +43,17 @@ class CameraSettings:
             'Seconds without an image after which a camera is reported silent.',
             between=(0.1, 3600),
         )
-        options = FrameOptions(
-            rotate=declare(node, 'rotate', 0, 'Degrees clockwise that turn the images upright.'),
-            side_by_side=declare(node, 'side_by_side', False, 'The left topic holds both views.'),
-            sync_tolerance=declare_tolerance(node),
-        )
+        options = replace(declare_mounting(node), sync_tolerance=declare_tolerance(node))
         topics = tuple(map(node.resolve_topic_name, TOPICS))
         return cls(topics, stereo, transport == 'compressed', timeout, options)
+
+
+def declare_mounting(node: Node) -> FrameOptions:
+    """Declare `rotate` and `side_by_side`, which the trainer has too."""
+    return FrameOptions(
+        rotate=declare(node, 'rotate', 0, 'Degrees clockwise that turn the images upright.'),
+        side_by_side=declare(node, 'side_by_side', False, 'Each left image holds both views.'),
+    )
 
 
 def declare_tolerance(node: Node) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from mesa_vision.camera.messages import fill_image
 from mesa_vision.counting.count import NO_VIEW, UNFAMILIAR, Count
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.errors import InputError, NoView
+from mesa_vision.mapping.sighting import sight
 from mesa_vision.msg import Count as CountMessage
 from mesa_vision.msg import Sighting
 from mesa_vision.nodes.camera_input import Shot
@@ -63,11 +65,10 @@ class DensityCounterNode(CameraNode[DensityModel]):
             self._latest = {'status': NO_VIEW if isinstance(error, NoView) else 'failed'}
             self._marker.publish(no_count_marker(header, str(error)))
             raise
-        # First, because replay goes on, or ends the mapper, as soon as it has the count.
-        publish_if_heard(self._sighting, lambda: sighting_message(header, frame, count))
         msg = count_message(header, count)
         self._count.publish(msg)
         publish_if_heard(self._marker, lambda: count_marker(msg))
+        publish_if_heard(self._sighting, lambda: self._sighting_of(header, frame, count))
 
         numbers = {'count': count.total, 'low': count.low, 'high': count.high}
         self._latest = {'status': count.status, **{k: f'{v:.1f}' for k, v in numbers.items()}}
@@ -78,6 +79,15 @@ class DensityCounterNode(CameraNode[DensityModel]):
 
     def details(self) -> dict[str, Any]:
         return {'unfamiliar': self._unfamiliar, **self._latest}
+
+    def _sighting_of(self, header: Header, frame: Frame, count: Count) -> Sighting:
+        try:
+            seen = sight(frame, count)
+        except InputError as error:  # An unreadable right view or depth image costs only the depth.
+            seen = replace(sight(frame, count, with_depth=False), why_no_depth=str(error))
+        if seen.why_no_depth:
+            self.health.note(f'counting goes on, but without depth to map by: {seen.why_no_depth}')
+        return sighting_message(header, seen)
 
     def _publish_density(self, header: Header, frame: Frame, count: Count) -> None:
         assert frame.left is not None

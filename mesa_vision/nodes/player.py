@@ -15,7 +15,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.camera.messages import fill_image, stamp_ns
+from mesa_vision.camera.messages import fill_image, stamp_ns, stamped
 from mesa_vision.errors import InputError
 from mesa_vision.msg import FrameStatus
 from mesa_vision.nodes.running_nodes import publishers
@@ -62,8 +62,7 @@ class Player:
 
     def play(self, frame: Frame, stamp: int) -> Replies:
         """Send a frame, and wait for its results."""
-        header = Header(frame_id=self._frame_id)
-        header.stamp.sec, header.stamp.nanosec = divmod(stamp, 10**9)
+        header = stamped(Header(frame_id=self._frame_id), stamp)
         try:
             messages = _messages(frame, header)
         except InputError as error:

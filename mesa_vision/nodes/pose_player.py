@@ -11,6 +11,7 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.messages import stamped
 from mesa_vision.camera.mounting import turn
 from mesa_vision.camera.poses import NoPose, Poses, sample_of
 from mesa_vision.data.bags.poses import RecordedPoses
@@ -27,10 +28,8 @@ class PosePlayer:
 
     def play(self, frame: Frame, stamp: int) -> None:
         """Call this just before the frame is sent with this stamp."""
-        if (
-            'room_mapper',
-            self._node.get_namespace(),
-        ) not in self._node.get_node_names_and_namespaces():
+        mapper = 'room_mapper', self._node.get_namespace()
+        if mapper not in self._node.get_node_names_and_namespaces():
             return
         try:
             self._world, pose = self._recorded.pose(frame, self._world)
@@ -46,8 +45,7 @@ class PosePlayer:
             ]
         message = TFMessage()
         for parent, child, matrix in links:
-            sample, header = sample_of(matrix), Header(frame_id=parent)
-            header.stamp.sec, header.stamp.nanosec = divmod(stamp, 10**9)
+            sample, header = sample_of(matrix), stamped(Header(frame_id=parent), stamp)
             transform = Transform(
                 translation=Vector3(**dict(zip('xyz', sample))),
                 rotation=Quaternion(**dict(zip('xyzw', sample[3:]))),

@@ -25,7 +25,7 @@ from mesa_vision.data.export import match_dots
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
-from mesa_vision.msg import Count, FrameStatus, Place
+from mesa_vision.msg import Count, FrameStatus, Place, Sighting
 from mesa_vision.nodes.camera_settings import declare_tolerance
 from mesa_vision.nodes.parameters import declare
 from mesa_vision.nodes.player import Player, Replies
@@ -94,9 +94,8 @@ class Replay(TrackedNode):
         upright = (replace(each, frame=arranged(each.frame, mounting)) for each in again)
         recorded = (_joined(each.frame) if told['side_by_side'] else each.frame for each in frames)
 
-        for index, ((labelled, dotted), frame) in enumerate(
-            zip(self._with_dots(upright, counter), recorded)
-        ):
+        truths = self._with_dots(upright, counter)
+        for index, ((labelled, dotted), frame) in enumerate(zip(truths, recorded)):
             due = time.monotonic() + (1 / self._rate if self._rate else 0)
             stamp = index * round(PERIOD * 1e9) if frame.stamp_ns is None else frame.stamp_ns
             self._poses.play(frame, stamp)
@@ -135,6 +134,8 @@ class Replay(TrackedNode):
         if counter := nodes.get('count'):
             images = {'density': self._dots, 'density/overlay': self._output}
             heard = {topic: Image for topic in images if images[topic]}
+            if self._mapping:  # Or the mapper might be ended before it has the last frame.
+                heard['density/sighting'] = Sighting
             self._player.listen(counter.name, {'count': Count, **heard})
         return nodes
 

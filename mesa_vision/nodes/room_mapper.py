@@ -21,7 +21,7 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
-from mesa_vision.camera.messages import stamp_ns
+from mesa_vision.camera.messages import stamp_ns, stamped
 from mesa_vision.camera.poses import Poses
 from mesa_vision.errors import InputError
 from mesa_vision.mapping.floor_map import FloorMap, read_floor_map
@@ -143,8 +143,7 @@ class RoomMapper(TrackedNode):
     def _publish(self) -> None:
         start, found = time.thread_time(), self._live.rooms()
         self._live.changed = False
-        header = Header(frame_id=found.world_frame or '')
-        header.stamp.sec, header.stamp.nanosec = divmod(self._live.stamp_ns, 10**9)
+        header = stamped(Header(frame_id=found.world_frame or ''), self._live.stamp_ns)
         self._rooms.publish(messages.rooms_message(header, found))
         self._markers.publish(messages.room_markers(found))
         now = time.monotonic()

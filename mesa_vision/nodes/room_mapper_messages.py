@@ -12,12 +12,10 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from mesa_vision import msg
 from mesa_vision.errors import InputError
-from mesa_vision.mapping.sighting import WIDEST, DepthView, Sighting, sight
+from mesa_vision.mapping.sighting import WIDEST, DepthView, Sighting
 from mesa_vision.reports.patrol import colours
 
 if TYPE_CHECKING:
-    from mesa_vision.camera.frame import Frame
-    from mesa_vision.counting.count import Count
     from mesa_vision.mapping.layout import Goal
     from mesa_vision.mapping.rooms import RoomMap
 
@@ -25,12 +23,8 @@ VISIBLE = 0.02
 """The least count of a voxel that rviz draws."""
 
 
-def sighting_message(header: Header, frame: Frame, count: Count) -> msg.Sighting:
-    """A frame's count, with its density and depth if it is familiar and has depth."""
-    try:
-        seen = sight(frame, count)
-    except InputError:  # An unreadable right view or depth image costs only the depth.
-        seen = sight(frame, count, with_depth=False)
+def sighting_message(header: Header, seen: Sighting) -> msg.Sighting:
+    """A frame's count, with its density and depth if it has them."""
     message = msg.Sighting(header=header, familiar=seen.familiar)
     message.count, message.low, message.high = float(seen.count), float(seen.low), float(seen.high)
     if view := seen.view:
@@ -63,15 +57,14 @@ def read_sighting(message: msg.Sighting) -> dict[str, Any]:
 def read_place(place: msg.Place) -> dict[str, Any]:
     """Its fields of an Observation. A blank view, which has no confidence, gives none."""
     shares = dict(zip(place.categories, place.probabilities))
-    if not len(place.probabilities) == len(shares) > 1 or not all(
-        0 <= p <= 1.001 for p in shares.values()
-    ):
+    one_each = len(place.probabilities) == len(shares) > 1
+    if not (one_each and all(0 <= p <= 1.001 for p in shares.values())):
         raise InputError('it needs a probability from 0 to 1 for each category')
     if place.decision == place.ABSTAIN and not place.confidence:
         return {}
     return {
         'probabilities': shares,
-        'worth': place.seconds if 0 <= place.seconds < math.inf else None,
+        'evidence_seconds': place.seconds if 0 <= place.seconds < math.inf else None,
     }
 
 
@@ -89,17 +82,18 @@ def rooms_message(header: Header, found: RoomMap) -> msg.Rooms:
             number=room.number,
             name=room.name,
             category=room.category or '',
-            confidence=_known(room.confidence),
+            confidence=_nan_if_none(room.confidence),
             polygon=Polygon(points=[Point32(x=x, y=y) for x, y in room.polygon.tolist()]),
             goal=goal_pose(room.goal),
             lower_bound=room.tally.lower_bound,
-            **{
-                name: _known(getattr(room.tally, name)) for name in ('count', 'low', 'high', 'seen')
-            },
+            count=_nan_if_none(room.tally.count),
+            low=_nan_if_none(room.tally.low),
+            high=_nan_if_none(room.tally.high),
+            seen=_nan_if_none(room.tally.seen),
         )
         for room in found.rooms
     ]
-    return msg.Rooms(header=header, count=_known(found.count), rooms=rooms)
+    return msg.Rooms(header=header, count=_nan_if_none(found.count), rooms=rooms)
 
 
 def room_markers(found: RoomMap) -> MarkerArray:
@@ -133,5 +127,5 @@ def room_markers(found: RoomMap) -> MarkerArray:
     return MarkerArray(markers=markers)
 
 
-def _known(value: float | None) -> float:
+def _nan_if_none(value: float | None) -> float:
     return math.nan if value is None else float(value)

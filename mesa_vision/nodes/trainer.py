@@ -15,8 +15,10 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
 from mesa_vision.action import TrainCounter
+from mesa_vision.camera.options import FrameOptions
 from mesa_vision.counting.settings import FEATURES, SOLVERS, Settings
 from mesa_vision.errors import InputError
+from mesa_vision.nodes.camera_settings import declare_mounting
 from mesa_vision.nodes.parameters import declare, declare_list
 from mesa_vision.nodes.process import TrackedNode, cause, run, serve, spinning
 from mesa_vision.workflows.count_train import train_from_files
@@ -72,6 +74,7 @@ class Trainer(TrackedNode):
             _settings(goal),
             validation=[_path(folder) for folder in goal.validation if folder],
             label=goal.label or None,
+            options=FrameOptions(rotate=goal.rotate, side_by_side=goal.side_by_side),
             on_round=on_round,
             **files,
         )
@@ -125,6 +128,7 @@ class Trainer(TrackedNode):
 def _declare_goal(node: Node) -> Any:
     """The action's goal, field by field, as parameters."""
     defaults = Settings()
+    mounting = declare_mounting(node)
     return TrainCounter.Goal(
         data=declare_list(node, 'data', 'Folders of dotted images. If set, train once and exit.'),
         output=declare(node, 'output', '', 'The model file to write.'),
@@ -136,6 +140,8 @@ def _declare_goal(node: Node) -> Any:
         solver=declare(node, 'solver', defaults.solver, 'QP solver.', choices=SOLVERS),
         object_size=declare(node, 'object_size', 0.0, 'Pixels; 0 estimates it.', between=(0, 1e4)),
         seed=declare(node, 'seed', 0, 'For every random choice.', between=(0, 2**32 - 1)),
+        rotate=mounting.rotate,
+        side_by_side=mounting.side_by_side,
         **{name: declare(node, name, '', description) for name, description in FILES.items()},
     )
 

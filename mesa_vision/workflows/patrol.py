@@ -6,13 +6,14 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.camera.poses import NoPose, Pose, Poses
+from mesa_vision.camera.shared_views import decoded_once
 from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.bags.poses import RecordedPoses, recorded_map
 from mesa_vision.data.sources import read_frames
@@ -81,7 +82,7 @@ class PatrolJob:
         if not patrol.trace.frames:
             raise InputError(f'{inputs[0]}: no frame could be read')
         if world_given and not patrol.trace.posed:
-            raise InputError(f'{inputs[0]}: {self._no_pose.most_common(1)[0][0]}')
+            raise InputError(f'{inputs[0]}: {self._why_no_pose()}')
 
         notes = list(self._notes(patrol, len(inputs)))
         for note in notes:
@@ -99,11 +100,8 @@ class PatrolJob:
         for path in inputs:
             first = next(read_frames(path, self.options), None)
             starts[path] = (first and first.stamp_ns) or 0
-        return (
-            sorted(inputs, key=starts.__getitem__)
-            if min(starts.values()) > _CALENDAR_NS
-            else inputs
-        )
+        dated = min(starts.values()) > _CALENDAR_NS
+        return sorted(inputs, key=starts.__getitem__) if dated else inputs
 
     def _layout(self, inputs: Sequence[Path]) -> Layout | None:
         """The rooms of the floor map that was given, or else of the last one recorded."""
@@ -128,17 +126,16 @@ class PatrolJob:
         counts = self.counter.stream() if self.counter else None
         places = self.places.stream() if self.places else None
         jobs = Jobs(1) if self.counter and self.counter.needs_order else self.jobs
-        for frame, evidence, causes in jobs.map(
-            partial(self._look, counts), self._posed_frames(path, poses)
-        ):
+        results = jobs.map(partial(self._run_models, counts), self._posed_frames(path, poses))
+        for seen, evidence, causes in results:
             for cause in causes:
                 self.problems.report(cause)
             if places and evidence:
-                said = places.advance(evidence, frame.stamp_ns).observation
+                said = places.advance(evidence, seen.stamp_ns).observation
                 if said.probabilities is not None:
                     shares = zip([*places.model.categories, UNKNOWN], said.probabilities.tolist())
-                    frame = replace(frame, probabilities=dict(shares), worth=said.seconds)
-            yield frame
+                    seen = replace(seen, probabilities=dict(shares), evidence_seconds=said.seconds)
+            yield seen
 
     def _posed_frames(self, path: Path, poses: Poses) -> Iterator[tuple[Frame, Pose | None]]:
         recorded = RecordedPoses(path, poses, self.pose_topic)
@@ -151,13 +148,12 @@ class PatrolJob:
                 self._no_pose[str(error)] += 1
             yield frame, pose
 
-    def _look(
+    def _run_models(
         self, stream: CountStream | None, task: tuple[Frame, Pose | None]
     ) -> tuple[Observation, Evidence | None, list[str]]:
-        """Run both models on a frame. A failure costs only that model's result."""
+        """A failure costs only that model's result, and its cause is returned."""
         frame, pose = task
-        views = {side: cache(view) for side in ('left', 'right') if (view := getattr(frame, side))}
-        frame, causes = replace(frame, **views), []  # type: ignore[arg-type]
+        frame, causes = decoded_once(frame), []
         evidence = sighting = None
         try:
             evidence = self.places.evidence(frame) if self.places else None
@@ -171,12 +167,13 @@ class PatrolJob:
         causes = [c if frame.name in c else f'{frame.name}: {c}' for c in dict.fromkeys(causes)]
         return Observation(frame.stamp_ns, pose, None, sighting, frame.source), evidence, causes
 
+    def _why_no_pose(self) -> str:
+        return max(self._no_pose, key=self._no_pose.__getitem__, default='')
+
     def _notes(self, patrol: Patrol, recordings: int) -> Iterator[str]:
         """What the reader must know to trust the result."""
         trace = patrol.trace
-        yield from patrol_notes(
-            trace, max(self._no_pose, key=self._no_pose.__getitem__, default='')
-        )
+        yield from patrol_notes(trace, self._why_no_pose())
         if self._looking_up > trace.posed / 2:
             yield (
                 "The camera looks straight up. If it does not, its images' frame is no optical "

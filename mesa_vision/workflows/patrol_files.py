@@ -86,6 +86,8 @@ def patrol_notes(trace: Trace, no_pose: str) -> Iterator[str]:
             f'{trace.sighted - trace.counted} of {trace.frames} frames are left out of the counts: '
             'they are unfamiliar to the counter, or show nothing.'
         )
+    if trace.without_depth:
+        yield f'{trace.without_depth} of {trace.frames} frames have no depth: {trace.why_no_depth}.'
     if trace.counted and not trace.fused:
         lacking = 'depth and a calibration' if trace.posed else 'poses'
         yield f'Without {lacking}, each count is a lower bound: the most that were seen at once.'

@@ -99,7 +99,7 @@ class LivePatrol:
             recent = replace(findings, visits=findings.visits[-KEPT_VISITS:])
             write_findings(self._folder, recent, self.world_frame)
         self._read_names()
-        read_rooms(self._folder)
+        read_rooms(self._folder)  # Raises for as long as an edit leaves the file unreadable.
         trace = self._patrol.trace
         notes = list(patrol_notes(trace, self.problem))
         write_folder(self._folder, self._named(findings), trace, 'room_mapper', notes)

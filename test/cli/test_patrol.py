@@ -1,6 +1,7 @@
 import csv
 import json
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.train import train_counter
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.dotted import Dotted
+from mesa_vision.data.sources import read_frames
 from mesa_vision.demo.building import write_floor_map
 from mesa_vision.demo.robot import planar, tf_message
 
@@ -96,3 +98,16 @@ def test_someone_elses_file_is_not_replaced(command, robot, name):
     Path('out', name).write_text('{"mine": 1}')
     assert name in command('rooms', robot / 'floor.yaml', '-o', 'out', status=2).err
     assert [path.read_text() for path in Path('out').iterdir()] == ['{"mine": 1}']
+
+
+def test_the_report_says_why_depth_was_left_out(command, robot):
+    frames = [
+        replace(frame, depth=lambda frame=frame: 1000 * frame.depth())
+        for frame in islice(read_frames(robot / 'lap'), 10)
+    ]
+    place = [('map', 'camera', planar(*ROUTE[0]) @ mounted(*MOUNT))]
+    poses = [('/tf', frame.stamp_ns, tf_message(frame.stamp_ns, place)) for frame in frames]
+    write_bag('millimetres', frames, others=poses)
+    command('patrol', 'millimetres', '--count-model', robot / 'counter', '-o', 'out')
+    assert 'floats must be metres' in Path('out/index.html').read_text()
+    assert visits_in('out')[0]['lower_bound'] == 'true'

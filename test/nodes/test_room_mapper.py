@@ -20,6 +20,7 @@ from mesa_vision.camera.poses import mounted, sample_of
 from mesa_vision.cli.main import main
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.demo.robot import planar, tf_message
+from mesa_vision.mapping.sighting import sight
 from mesa_vision.nodes import room_mapper, running_nodes
 from mesa_vision.nodes.process import spinning
 from mesa_vision.nodes.replay import Replay
@@ -99,7 +100,7 @@ def test_it_maps_as_patrol_does_finds_rooms_and_survives_a_restart(rig, start, t
         frame, _, count = look(pose)
         send_tf(tf(seconds, 'map', 'base_link', planar(*pose)))
         send_place(place(seconds, observed.probabilities))
-        send_sighting(sighting_message(header(seconds), frame, count))
+        send_sighting(sighting_message(header(seconds), sight(frame, count)))
 
     rooms = latest(rig, Rooms, 'rooms', lambda message: message.header.stamp.sec == seconds)
     recorded = mapped(lap())
@@ -144,7 +145,7 @@ def test_odometry_with_a_mount_is_enough_and_bad_messages_do_no_harm(rig, start,
     talker(rig, Place, 'place')(place(1, {'Office': math.nan, 'unknown': 0.5}))
     frame, _, count = look(ROUTE[0])
     for field, value in ('width', 7), ('count', math.nan), ('pinhole', np.zeros(4)):
-        bad = sighting_message(header(1), frame, count)
+        bad = sighting_message(header(1), sight(frame, count))
         setattr(bad, field, value)
         send(bad)
     odometry = Odometry(child_frame_id='base_footprint')
@@ -152,7 +153,7 @@ def test_odometry_with_a_mount_is_enough_and_bad_messages_do_no_harm(rig, start,
     for seconds in 1, 2, 3:
         odometry.header = header(seconds, 'odom')
         send_odometry(odometry)
-    send(sighting_message(header(2), frame, count))
+    send(sighting_message(header(2), sight(frame, count)))
     rooms = latest(rig, Rooms, 'rooms', lambda message: message.rooms)
     assert rooms.header.frame_id == 'odom'
     assert rooms.count == pytest.approx(mapped(lap()[:1], floor=False).count, abs=0.02)

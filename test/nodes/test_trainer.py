@@ -1,5 +1,7 @@
 import time
 
+import cv2
+import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
 from mesa_vision.action import TrainCounter
@@ -8,6 +10,8 @@ from rclpy.node import Node
 from rig import until
 
 from mesa_vision.counting.model import DensityModel
+from mesa_vision.data.images import write_image
+from mesa_vision.data.tables import write_table
 from mesa_vision.nodes.trainer import Trainer
 
 
@@ -81,3 +85,17 @@ def test_data_without_output_is_a_mistake(rig, world):
     log, _ = process.communicate(timeout=60)
     assert process.returncode == 2
     assert 'needs both data' in log
+
+
+def test_a_goal_tells_the_mounting(ask, tmp_path):
+    rng, folder = np.random.default_rng(0), tmp_path / 'joined'
+    for index in range(4):
+        dots, image = rng.integers(8, (88, 56), (6, 2)), np.zeros((64, 192), np.uint8)
+        for dot in dots.tolist():
+            cv2.circle(image, dot, 4, 200, -1)
+        write_image(folder / f'{index}.png', image)
+        write_table(folder / f'{index}.csv', 'xy', dots.tolist())
+    goal = {'features': 'forest', 'rotate': 90, 'side_by_side': True}
+    done = outcome(ask(folder, tmp_path / 'a.model', **goal)[0]).result
+    assert DensityModel.load(done.model).image_size == (64, 96)
+    assert 'rotate must be' in outcome(ask(folder, done.model, rotate=45)[0]).result.message
