@@ -17,8 +17,8 @@ from mesa_vision.jobs import Jobs
 from mesa_vision.places.backbones import encode, encode_views, make_backbone
 from mesa_vision.places.decision import Rewards
 from mesa_vision.places.training import train_places
+from mesa_vision.workflows.place_batch import Classified
 from mesa_vision.workflows.place_evaluate import score_results
-from mesa_vision.workflows.place_predict import Classified
 
 
 @cache

@@ -11,6 +11,7 @@ shared = load_python_launch_file_as_module(str(Path(__file__).resolve().with_nam
 REPLAY_ARGUMENTS = {
     'source': (str, 'The bag or sequence to play.'),
     'labels': (str, 'Table of true categories for a bag: start,end,category.'),
+    'label_topic': (str, "The bag's string topic of true categories, instead of that table."),
     'dots': (str, 'Folder of dotted frames, exported from the bag.'),
     'output': (str, 'Folder for frames.csv, scores.json, picture.png and index.html.'),
     'left': (str, "The bag's left image topic, where the choice is ambiguous."),

@@ -12,6 +12,8 @@ ARGUMENTS = {
     'data': (str, 'Folder of images with their dots.'),
     'output': (str, 'The model file to write.'),
     'validation': (str, 'Folder on which to choose the regularisation.'),
+    'label': (str, "Which of the annotation tool's classes to count."),
+    'features': (str, 'auto (the default), dinov2, forest, cnn or sift.'),
     'rotate': (int, 'Degrees clockwise that turn the images upright: 90, 180 or 270.'),
     'side_by_side': (bool, 'Each image holds both views.'),
 }

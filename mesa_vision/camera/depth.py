@@ -41,7 +41,7 @@ def frame_depth(frame: Frame, size: tuple[int, int], *, fill: bool = True) -> ND
         return _sampled(metres, size)
     step = max(1, metres.shape[1] // max(WORKING_WIDTH, size[0]))
     metres = _sampled(metres, (metres.shape[1] // step, max(1, metres.shape[0] // step)))
-    return np.float32(1) / _averaged(_fill_holes(np.nan_to_num(1 / metres)), size)
+    return np.float32(1) / _averaged(_fill_holes(1 / metres), size)
 
 
 def stereo_depth(frame: Frame, size: tuple[int, int], *, fill: bool = True) -> NDArray[np.float32]:

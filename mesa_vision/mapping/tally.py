@@ -20,7 +20,7 @@ class Tally:
     seen: float | None = None
     """The share of the room's floor that the count covers."""
     lower_bound: bool = False
-    """Whether this is only the most that were in view at once."""
+    """Whether this is only the highest count that two of three frames in a row reached."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ class PlaceClassifierNode(CameraNode[PlaceModel]):
         first = {name: declare_optional(self, name, *about) for name, about in CHOICES.items()}
         self._chosen = {name: value for name, value in first.items() if value is not None}
         self._announced: str | None = None
+        self._right_view = ThreadPoolExecutor(1)  # Both views at once, for half the delay.
         self._place = self.output(Place, 'place')
         self._label = self.output(String, 'place/label')
         self._marker = self.output(Marker, 'place/marker')
@@ -60,7 +62,7 @@ class PlaceClassifierNode(CameraNode[PlaceModel]):
         self._chosen = chosen
 
     def process(self, stream: PlaceStream, shot: Shot) -> None:
-        result = stream.update(shot.frame)
+        result = stream.update(shot.frame, self._right_view)
         answer = result.answer(self.get_parameter('temporal').value)
         place = Place(
             header=shot.header,
@@ -88,6 +90,10 @@ class PlaceClassifierNode(CameraNode[PlaceModel]):
 
     def details(self) -> dict[str, Any]:
         return {'temporal': self.get_parameter('temporal').value}
+
+    def destroy_node(self) -> None:
+        super().destroy_node()
+        self._right_view.shutdown()
 
     def _on_reset(self, _: Any, response: Any) -> Any:
         self.forget()

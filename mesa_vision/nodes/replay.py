@@ -100,7 +100,8 @@ class Replay(TrackedNode):
             stamp = index * round(PERIOD * 1e9) if frame.stamp_ns is None else frame.stamp_ns
             self._poses.play(frame, stamp)
             replies = self._player.play(frame, stamp)
-            card.add(labelled, dotted.dots, _published(replies, nodes.get('count')), dotted.part)
+            published = _published(replies, nodes.get('count'))
+            card.add(labelled, dotted.dots, published, dotted.part, bool(dotted.suggested_by))
             self.failed += replies.failed
             if replies.problem:
                 self.get_logger().warning(f'{frame.name}: {replies.problem}')

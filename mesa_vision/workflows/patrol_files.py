@@ -90,7 +90,10 @@ def patrol_notes(trace: Trace, no_pose: str) -> Iterator[str]:
         yield f'{trace.without_depth} of {trace.frames} frames have no depth: {trace.why_no_depth}.'
     if trace.counted and not trace.fused:
         lacking = 'depth and a calibration' if trace.posed else 'poses'
-        yield f'Without {lacking}, each count is a lower bound: the most that were seen at once.'
+        yield (
+            f'Without {lacking}, each count is a lower bound: '
+            'the highest that two of three frames in a row reached.'
+        )
 
 
 def summary(found: RoomMap) -> str:
