@@ -20,9 +20,10 @@ from mesa_vision.counting.sample import Sample, TrainingSet, dots_within
 CROWD_SHARE = 0.5
 """Of the copies that get a second layer of objects, where any do."""
 MOST_CROWD_IMAGES = 32
-BURNT_OUT = 0.55, 0.95
+BURNT_OUT = 0.65, 0.97
 """The shares of its range between which an overexposed copy is clipped."""
-GAIN_OF_ONE_IMAGE, FEW_IMAGES = 0.22, 4
+LEFT_BRIGHTER = 0.4
+"""The share of an overexposure that is not undone, since the clipping hides it."""
 ZOOM = 1.9
 """How many times nearer or farther a moving camera's copies may be."""
 UNCHANGED, BLURRED, TURNED, AT_DOT, CLOSE_UP = 0.25, 0.3, 0.25, 0.4, 0.1
@@ -37,7 +38,7 @@ class Light:
     """The logarithm of a factor, about the mean."""
     brightness: float = 0.3
     """In standard deviations of the intensity."""
-    gain: float = 0.06
+    gain: float = 0.02
     """The logarithm of a factor, about black: the error that correcting the exposure leaves."""
     cast: float = 0.02
     """The logarithm of a factor for each colour: the same for the white balance."""
@@ -47,16 +48,12 @@ class Light:
     """The share of copies that lose their colour."""
 
     def given(self, images: int) -> Light:
-        """Suit the changes to the number of images: many already show the range to come.
-
-        From a few, the exposure is also judged less well.
-        """
-        share, gain = images**-0.25, self.gain + GAIN_OF_ONE_IMAGE / images * (images <= FEW_IMAGES)
-        return replace(
-            self, contrast=self.contrast * share, brightness=self.brightness * share, gain=gain
-        )
+        """Suit the changes to the number of images: many already show the range to come."""
+        share = images**-0.25
+        return replace(self, contrast=self.contrast * share, brightness=self.brightness * share)
 
 
+BURNT_OUT_LIGHT = Light(gain=0.18, clipped=1.0)
 MOVING_LIGHT = Light(contrast=0.3, brightness=0.3, gain=0.25, cast=0.15, clipped=0.25, grey=0.1)
 
 
@@ -67,8 +64,8 @@ def copies(
 
     With at most `crowd_dots` dots to learn from, some get their own objects mirrored on top.
     """
-    light, turns = Light(clipped=data.burnt_out).given(len(data.samples)), symmetries(data)
-    layers = object_layers(data, crowd_dots)
+    light = (BURNT_OUT_LIGHT if data.burnt_out else Light()).given(len(data.samples))
+    turns, layers = symmetries(data), object_layers(data, crowd_dots)
     for k in range(count):
         index = k * len(data.samples) // count
         copy = data.samples[index]
@@ -142,7 +139,9 @@ def relit(sample: Sample, light: Light, colours: ColourMap, random: Generator) -
     inverse, black = back[:, :-1].astype(np.float32), back[:, -1:].astype(np.float32)
     pixels = inverse @ planes[:count].reshape(count, -1) + black
     if random.random() < light.clipped:
-        np.minimum(pixels, pixels.min() + np.ptp(pixels) * random.uniform(*BURNT_OUT), out=pixels)
+        kept = random.uniform(*BURNT_OUT)
+        np.minimum(pixels, pixels.min() + np.ptp(pixels) * kept, out=pixels)
+        pixels *= np.float32(kept**-LEFT_BRIGHTER)
     change = np.eye(count)
     if count == 3:
         cast = np.exp(random.uniform(-1, 1, 3) * light.cast)

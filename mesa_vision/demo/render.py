@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Image
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 
 Point = tuple[float, float, float]
 Array = NDArray[np.float64]

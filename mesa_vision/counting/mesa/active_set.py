@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 from mesa_vision.errors import InputError
 
 Floats = NDArray[np.float64]

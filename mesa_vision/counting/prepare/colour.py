@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import white_level
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 from mesa_vision.counting.prepare.truth import at_dots
 
 Planes = NDArray[np.float32]

@@ -80,10 +80,8 @@ class Scene:
         colours = ColourMap.learn(images, dots, colour)
         pictures = [self.picture(Preparation(geometry, colours, None), frame) for frame in frames]
         seen = [each.statistics for each in pictures], [each.white for each in pictures]
-        exposure, balance = (
-            Exposure.learn(*seen),
-            Balance.learn(*seen) if colours.colour and balanced else None,
-        )
+        exposure = Exposure.learn(*seen, [len(each) for each in dots])
+        balance = Balance.learn(*seen) if colours.colour and balanced else None
         preparation = Preparation(geometry, colours, exposure, balance)
         if self.settings.stereo:
             geometry = replace(geometry, unit_depth=self._usual_depth(preparation))

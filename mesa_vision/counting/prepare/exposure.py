@@ -10,15 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.prepare.colour import LUMA
-from mesa_vision.counting.prepare.statistics import EDGE_QUANTILES, QUANTILES, Statistics
+from mesa_vision.counting.prepare.statistics import QUANTILES, Statistics
 
 DARK = 3 / 255
 """A level's own uncertainty, as a share of white. It makes dark quantiles count for little."""
-LEAST_SPREAD = 0.04
+LEAST_SPREAD = 0.03
+SWAY = np.array([0.2] * len(QUANTILES) + [0.08, 0.03])
+"""How far a fuller or emptier scene may move each level, where too few images show it."""
 DOUBT = 0.3
-"""After one training image, which cannot show how much a fuller scene raises the levels."""
+"""After one training image. It falls with their number."""
 AGREEMENT = 3.0
 """In standard deviations: how far a quantile may lie from an exposure that explains it."""
+TREND_IMAGES = 4
+"""The fewest that show how the levels follow the number of objects."""
 LARGEST_GAIN = 6.0
 USUAL_CAST = 0.1
 """The logarithm of the factor by which a white balance is often off."""
@@ -31,13 +35,16 @@ class Exposure:
 
     means: list[float]
     spreads: list[float]
-    doubt: float = 0.0
+    """Between images with the same number of objects."""
+    trends: list[float]
+    """How far each moves as the objects grow one standard deviation more numerous."""
+    doubt: float
     """A gain whose logarithm is below about this may be the scene's, and is left alone."""
 
     def __post_init__(self) -> None:
-        values = np.array([self.means, self.spreads], float)
+        values = np.array([self.means, self.spreads, self.trends], float)
         if (
-            values.shape != (2, len(QUANTILES) + len(EDGE_QUANTILES))
+            values.shape != (3, len(SWAY))
             or not (abs(values) < 99).all()
             or min(self.spreads) < 1e-6
             or not 0 <= self.doubt <= DOUBT
@@ -45,14 +52,19 @@ class Exposure:
             raise ValueError('the exposure is not valid')
 
     @classmethod
-    def learn(cls, images: Sequence[Statistics], whites: Sequence[float]) -> Exposure:
+    def learn(
+        cls, images: Sequence[Statistics], whites: Sequence[float], counts: Sequence[int]
+    ) -> Exposure:
         levels = np.array([_logarithms(each, white) for each, white in zip(images, whites)])
-        means = levels.mean(axis=0)
-        # A few images understate how much the next may differ.
-        variance = levels.var(axis=0) + (DARK / np.exp(means)) ** 2 + LEAST_SPREAD**2
-        return cls(
-            means.tolist(), np.sqrt(variance * (1 + 1 / len(levels))).tolist(), DOUBT / len(levels)
-        )
+        means, number = levels.mean(axis=0), len(levels)
+        fullness = np.log(counts) - np.log(counts).mean()
+        fullness *= (number >= TREND_IMAGES) / (fullness.std() + 0.01)
+        trends = fullness @ levels / number
+        left = (levels - np.outer(fullness, trends)).var(axis=0)
+        variance = left + (DARK / np.exp(means)) ** 2 + LEAST_SPREAD**2
+        variance += (number < TREND_IMAGES) * SWAY**2
+        spreads = np.sqrt(variance * (1 + 1 / number))  # Few images understate it.
+        return cls(means.tolist(), spreads.tolist(), trends.tolist(), DOUBT / number)
 
     def bit_white(self, image: Statistics, white: float) -> float:
         """Return a deep image's white: of 8, 10, 12, 14 or 16 bits, as fits its levels best."""
@@ -66,22 +78,28 @@ class Exposure:
     def gain(self, image: Statistics, white: float) -> float:
         """Return how many times brighter the image is exposed than the training images were."""
         gain, limit = self._log_gain(image, white, saturates=True), math.log(LARGEST_GAIN)
-        if self.doubt > 1e-6:
-            gain *= 1 - math.exp(-((gain / self.doubt) ** 4))
-        return math.exp(min(max(gain, -limit), limit))
+        return math.exp(min(max(gain * _credence(gain, self.doubt), -limit), limit))
 
     def _log_gain(self, image: Statistics, white: float, saturates: bool = False) -> float:
         """Exposure moves all quantiles alike. What moves only some is a change of the scene."""
         unsaturated = 1 - image.saturated(white) if saturates else 1
-        usable = [q < unsaturated for q in QUANTILES] + [True] * len(EDGE_QUANTILES)
-        changes = zip(_logarithms(image, white), self.means, self.spreads, usable)
-        ratios, spreads = zip(*((now - then, spread) for now, then, spread, use in changes if use))
-        mean = sum(r / s**2 for r, s in zip(ratios, spreads)) / sum(s**-2 for s in spreads)
-        if all(abs(r - mean) <= AGREEMENT * s for r, s in zip(ratios, spreads)):
-            return float(mean)
+        usable = [q < unsaturated for q in QUANTILES] + [True, True]
+        changes = np.subtract(_logarithms(image, white), self.means)
+        ratios, spreads, trends = np.array([changes, self.spreads, self.trends])[:, usable]
+        # Generalised least squares: the part that a fuller scene explains is not the gain's.
+        weights = spreads**-2
+        weights *= 1 - trends * (weights @ trends) / (weights @ trends**2 + 1)
+        gain, spreads = weights @ ratios / weights.sum(), np.hypot(spreads, trends)
+        if (abs(ratios - gain) <= AGREEMENT * spreads).all():
+            return float(gain)
         # Only as much is corrected as every steady quantile has moved.
-        steady = [r for r, s in zip(ratios, spreads) if s <= 4 * min(spreads)]
-        return float(min(max(0, min(steady)), max(steady)))
+        steady = ratios[spreads <= 4 * spreads.min()]
+        return float(min(max(0, steady.min()), steady.max()))
+
+
+def _credence(change: float, doubt: float) -> float:
+    """Rise from 0 for a change well below the doubt to 1 for one well above it."""
+    return 1 - math.exp(-((change / (doubt + 1e-6)) ** 4))
 
 
 def _logarithms(image: Statistics, white: float) -> list[float]:
@@ -94,26 +112,25 @@ class Balance:
 
     tint: list[float]
     """The logarithm of blue, green and red over their luma."""
-    share: float
-    """Of a change that is undone: less where the scenes themselves differ in colour."""
+    doubt: float
+    """A change below about this may be the scene's, and is left alone."""
 
     def __post_init__(self) -> None:
-        if np.shape(self.tint) != (3,) or not (
-            np.abs(self.tint).max() < 99 and 0 <= self.share <= 1
-        ):
+        if np.shape(self.tint) != (3,) or not np.abs([*self.tint, self.doubt]).max() < 99:
             raise ValueError('the white balance is not valid')
 
     @classmethod
     def learn(cls, images: Sequence[Statistics], whites: Sequence[float]) -> Balance:
         tints = np.array([_tint(each, white) for each, white in zip(images, whites)])
-        share = USUAL_CAST**2 / (USUAL_CAST**2 + tints.var(axis=0).max())
-        return cls(tints.mean(axis=0).tolist(), float(share))
+        doubt = math.hypot(2 * tints.std(axis=0).max(), USUAL_CAST / len(tints))
+        return cls(tints.mean(axis=0).tolist(), doubt)
 
     def cast(self, image: Statistics, white: float) -> NDArray[np.float64]:
         """Return the factor by which each colour is too strong. A large change is the scene's."""
         change = _tint(image, white) - self.tint
-        fading = np.clip(3 - np.abs(change).max() / USUAL_CAST / 1.5, 0, 1)
-        return np.asarray(np.exp(self.share * fading * change))
+        size = float(np.abs(change).max())
+        fading = min(max(3 - size / USUAL_CAST / 1.5, 0), 1)
+        return np.asarray(np.exp(_credence(size, self.doubt) * fading * change))
 
 
 def _tint(image: Statistics, white: float) -> NDArray[np.float64]:

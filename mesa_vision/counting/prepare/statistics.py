@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Image
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 
 QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.995
-EDGE_QUANTILES = 0.97, 0.99
+EDGE_QUANTILE = 0.99
 LAGS = 2, 4, 8, 16, 32
 """In working pixels, or in those of the training images where these are larger."""
 POINTS, MANY_POINTS = 1024, 16384
@@ -22,7 +23,10 @@ class Statistics(NamedTuple):
     """All are in the image's own pixel values."""
 
     levels: NDArray[np.float64]
-    """The `QUANTILES` of the intensity, then the `EDGE_QUANTILES` of its change over short lags."""
+    """The `QUANTILES` of the intensity, then two measures of its change over short lags.
+
+    They are its `EDGE_QUANTILE`, and √(Σe⁴ / Σe²), which does not grow with the number of edges.
+    """
     brightest: NDArray[np.float32]
     """The largest channel of some pixels, in rising order."""
     colour: NDArray[np.float64]
@@ -47,7 +51,9 @@ def measure(image: Image, intensity: NDArray[Any], step: float, points: int = PO
     for samples in values, edges, others:
         samples.sort()
     levels = [values[int(q * len(values))] for q in QUANTILES]
-    levels += [edges[int(q * len(edges))] for q in EDGE_QUANTILES]
+    energies = np.square(edges, dtype=float)
+    strength = math.sqrt(energies @ energies / (energies.sum() + 1e-300))
+    levels += [edges[int(EDGE_QUANTILE * len(edges))], strength]
     variogram = squares[:, 2:]
     if step % 0.5:  # The lags were rounded to whole pixels.
         known = [0, *range(2, len(lags))]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 
 
 def dot_density(

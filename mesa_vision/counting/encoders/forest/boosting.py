@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 from mesa_vision.counting.encoders.forest.constants import BINS, SHRINKAGE
 
 

@@ -44,6 +44,7 @@ CROWD_DOTS = 250
 # The MESA learner.
 REGULARISATIONS = 1e-5, 3e-5, 1e-4
 """The first is tried only with a few images. With more, it corrects the trees too little."""
+FEW_IMAGES = 4
 LEARNER_COPIES = 16, 96
 CELL_WINDOWS = (8,)
 LEAF_VISITS = 3e7

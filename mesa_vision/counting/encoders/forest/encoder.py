@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 from mesa_vision.counting.encoders.base import Encoder, Encoding
 from mesa_vision.counting.encoders.forest.constants import BLOCK, MARGIN, REACH
 from mesa_vision.counting.encoders.forest.filters import channel_count, contrast, filter_bank

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.compiled import compiled
+from mesa_vision.compiled import compiled
 from mesa_vision.counting.encoders.forest.constants import EDGE, FINE, MARGIN, SCALES, SURROUND
 from mesa_vision.counting.prepare.colour import Planes
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.augment import FEW_IMAGES, blanks, copies, cropped
+from mesa_vision.counting.augment import blanks, copies, cropped
 from mesa_vision.counting.encoders.base import Encoding, Trainer, Weights, at_faintest_dots
 from mesa_vision.counting.encoders.forest import constants
 from mesa_vision.counting.encoders.forest.boosting import bin_edges, binned, grow_tree
@@ -35,7 +35,8 @@ class ForestTrainer(Trainer):
         return objects.shrunk_to(constants.OBJECT_PIXELS), stride
 
     def start(self, data: TrainingSet) -> None:
-        self.regularisations = constants.REGULARISATIONS[len(data.samples) > FEW_IMAGES :]
+        many = len(data.samples) > constants.FEW_IMAGES
+        self.regularisations = constants.REGULARISATIONS[1 if many else 0 :]
 
     def learn(self, data: TrainingSet) -> tuple[Forest, Weights]:
         """Grow more trees, from more points, the more dots there are to learn from."""
