@@ -26,7 +26,7 @@ LEFT_BRIGHTER = 0.4
 """The share of an overexposure that is not undone, since the clipping hides it."""
 ZOOM = 1.9
 """How many times nearer or farther a moving camera's copies may be."""
-UNCHANGED, BLURRED, TURNED, AT_DOT, CLOSE_UP = 0.25, 0.3, 0.25, 0.4, 0.1
+UNCHANGED, BLURRED, TURNED, AT_DOT, CLOSE_UP = 0.25, 0.4, 0.25, 0.4, 0.1
 """Shares of those copies. A close-up shows the background alone, several times enlarged."""
 
 
@@ -91,7 +91,7 @@ def from_a_moving_camera(
         source = np.maximum(np.rint((rows, columns) / (zoom * stretch)), 1).astype(int)
         return cropped(sample, (source[0], source[1]), at_dot, random), (int(rows), int(columns))
 
-    zoom = float(ZOOM ** (changed * random.triangular(-1, 0, 1)))
+    zoom = float(ZOOM ** (changed * (2 * random.beta(1.4, 1.4) - 1)))
     crop, shape = crop_at(zoom, random.random() < AT_DOT)
     if not changed:
         crop = turned(crop, int(random.integers(2)))
@@ -162,7 +162,7 @@ def without_colour(sample: Sample) -> Sample:
 
 def blurred(sample: Sample, random: Generator) -> Sample:
     """Smear the picture sideways, as a turning robot does, or put it out of focus."""
-    sigma = random.uniform(0.5, 1.6)
+    sigma = random.uniform(0.5, 1.8)
     sigmas = (1.6 * sigma, 0.01) if random.random() < 0.5 else (sigma, sigma)
     planes = [
         cv2.GaussianBlur(p.copy(), (0, 0), sigmas[0], sigmaY=sigmas[1]) for p in sample.tile()

@@ -26,7 +26,7 @@ BENEFIT = 0.3
 """In squared standard deviations: by how much the less expected zoom must fit better."""
 CAMERA_STEP = math.log(1.4)
 """An image of the usual shape, this far from the usual size, is expected to be the usual view."""
-CLEARLY_OFF = 0.2
+CLEARLY_OFF = 0.17
 """Objects are clearly not of the usual size if the logarithm of their zoom exceeds this."""
 UNDERSTATED, CLOSEST = 1.4, 1.8
 """An encoder understates such a change by about this factor. A second look enlarges up to this."""

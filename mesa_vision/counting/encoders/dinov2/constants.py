@@ -3,7 +3,7 @@
 # The backbone. Saved models depend on these.
 STRIDE = 7
 """Half a patch: each token gives 2×2 points."""
-DEPTHS = 3, 5, 7
+DEPTHS = 3, 6
 """Tokens are read after this many blocks. Early ones serve plain objects, and late ones people."""
 TILE = 16
 """The most tokens along a side of a tile. Attention does not reach beyond a tile."""
@@ -33,18 +33,22 @@ COPY_SIDES = range(24, 33)
 COMPONENTS = 256
 """The tokens are reduced to this many principal components."""
 COMPONENT_TOKENS = 6000
-WIDTHS = 96, 64
-STEPS = 500, 1100
+WIDTHS = 64, 32
+STEPS = 1800, 4000
 """The fewest and the most. They grow with the root of the number of dots."""
-BATCH, WINDOW = 8, 12
+BATCH, WINDOW = 6, 12
 """Each step takes this many windows, of this many tokens a side."""
-RATE, DECAY = 0.01, 0.3
-HASTE = 7
+RATE, DECAY = 0.005, 1.0
+HASTE = 14
 """The rate of evened steps, in units of `RATE`."""
 SPREAD = 1.0
 """The σ of the target, in points."""
+BOX, BOX_WEIGHT = 9, 3.0
+"""The side of the loss's boxes, in points, and their weight beside the Poisson loss."""
 
 # The MESA learner, and familiarity.
-REGULARISATIONS = 0.03, 0.3
+START = 0.0, 0.6, 1.05, 1.05, 1.05, 1.05, 1.05
+"""The weight that λ pulls each knot to. The faintest responses are mostly the background's."""
+REGULARISATIONS = 0.04, 0.2
 STORED_PATCHES = 1600
 QUERIED_PATCHES = 300

@@ -6,19 +6,38 @@ is softplus(z), which the Poisson likelihood drives to almost exactly 0 on the b
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter
 from scipy.special import expit
 
-from mesa_vision.counting.encoders.dinov2.constants import DECAY, HASTE, RATE, WIDTHS
+from mesa_vision.counting.encoders.dinov2.constants import (
+    BOX,
+    BOX_WEIGHT,
+    DECAY,
+    HASTE,
+    RATE,
+    WIDTHS,
+    WINDOW,
+)
 from mesa_vision.counting.progress import OnRound, Round
 
 Array = NDArray[np.float32]
 NEIGHBOURS = list(product(range(3), range(3)))
+
+
+class Example(NamedTuple):
+    """An image to learn from, or a batch of them."""
+
+    inputs: Array
+    truth: Array
+    counted: Array
+    """1 at the points whose truth is known, and 0 elsewhere."""
 
 
 class Head(NamedTuple):
@@ -49,11 +68,17 @@ class Head(NamedTuple):
         return z.swapaxes(2, 3).reshape(batch, 2 * rows, 2 * columns), (mixed, around, hidden)
 
     def gradients(self, inputs: Array, truth: Array, counted: Array) -> Head:
-        """Differentiate Σ counted · (density - truth · log density)."""
+        """Differentiate the Poisson loss, Σ density - truth · log density, and the box loss.
+
+        The latter is the absolute error of the count in a box around each point. Like the MESA
+        distance, it forgives an object's density for lying a little off its dot.
+        """
         z, (mixed, around, hidden) = self.forward(inputs)
         batch, rows, columns = len(z), z.shape[1] // 2, z.shape[2] // 2
         z = np.maximum(z, -30)
-        by_z = counted * (1 - truth / softplus(z)) * expit(z)
+        density = softplus(z)
+        by_boxes = box_means(np.sign(box_means(counted * (density - truth))))
+        by_z = counted * (1 - truth / density + BOX_WEIGHT * by_boxes) * expit(z)
         by_z = by_z.reshape(batch, rows, 2, columns, 2).swapaxes(2, 3).reshape(-1, 4)
         by_hidden = (by_z @ self.output.T) * (hidden > 0)
         by_mixed = np.zeros_like(mixed)
@@ -70,7 +95,11 @@ def softplus(z: Array) -> Array:
     return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))))
 
 
-def new_head(channels: int, mean_density: float, random: np.random.Generator) -> Head:
+def box_means(batch: Array) -> Array:
+    return np.asarray(uniform_filter(batch, (1, BOX, BOX), mode='constant'))
+
+
+def new_head(channels: int, mean_density: float, random: Generator) -> Head:
     """Make a head that gives about the mean density everywhere."""
     first, second = WIDTHS
     values = (
@@ -84,10 +113,24 @@ def new_head(channels: int, mean_density: float, random: np.random.Generator) ->
     return Head(*(each.astype(np.float32) for each in values))
 
 
+def windows(examples: Sequence[Example], batch: int, random: Generator) -> Iterator[Example]:
+    """Give batches of windows without end. They reach the borders about as often as the middle."""
+    while True:
+        cut = []
+        for index in random.integers(len(examples), size=batch):
+            inputs, truth, counted = examples[index]
+            room = np.array(truth.shape) // 2 - WINDOW
+            y, x = np.clip(random.integers(-WINDOW // 3, room + WINDOW // 3), 0, room)
+            tokens = np.s_[y : y + WINDOW + 2, x : x + WINDOW + 2]
+            points = np.s_[2 * y : 2 * (y + WINDOW), 2 * x : 2 * (x + WINDOW)]
+            cut.append((inputs[tokens], truth[points], counted[points]))
+        yield Example(*(np.array(part, np.float32) for part in zip(*cut)))
+
+
 def train_head(
-    head: Head, batches: Iterator[list[Array]], steps: int, hasty: bool, on_round: OnRound
+    head: Head, batches: Iterator[Example], steps: int, hasty: bool, on_round: OnRound
 ) -> None:
-    """Improve a head in place by AdamW, on batches of inputs, truths and counted points.
+    """Improve a head in place by AdamW.
 
     If `hasty`, the two large matrices take steps whose singular values are evened out (Muon). That
     learns several times sooner, but ends worse where there are many objects to learn from.
@@ -105,6 +148,12 @@ def train_head(
                 values -= HASTE * rate * _evened(0.9 * mean + 0.1 * gradient)
             else:
                 values -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
+
+
+def remove_bias(head: Head, examples: Sequence[Example]) -> None:
+    """Make the head's total right on these examples, which training leaves a little off."""
+    found = sum(np.vdot(softplus(head(each.inputs)), each.counted) for each in examples)
+    head.output_bias[:] += np.log((sum(each.truth.sum() for each in examples) + 1) / (found + 1))
 
 
 def _evened(matrix: Array) -> Array:

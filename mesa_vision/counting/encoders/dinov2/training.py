@@ -6,6 +6,7 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from mesa_vision.counting import augment
 from mesa_vision.counting.encoders.base import DenseEncoding, Encoding, Trainer, Weights
 from mesa_vision.counting.encoders.dinov2 import constants
 from mesa_vision.counting.encoders.dinov2.backbone import PATCH, Backbone, Tokens
+from mesa_vision.counting.encoders.dinov2.constants import STORED_PATCHES
 from mesa_vision.counting.encoders.dinov2.encoder import (
     Dinov2,
     head_inputs,
@@ -24,7 +26,15 @@ from mesa_vision.counting.encoders.dinov2.encoder import (
     split_by_output,
     unit,
 )
-from mesa_vision.counting.encoders.dinov2.head import Array, Head, new_head, train_head
+from mesa_vision.counting.encoders.dinov2.head import (
+    Array,
+    Example,
+    Head,
+    new_head,
+    remove_bias,
+    train_head,
+    windows,
+)
 from mesa_vision.counting.folds import FOLDS
 from mesa_vision.counting.prepare.truth import at_dots
 from mesa_vision.counting.progress import OnRound, Round, in_threads
@@ -74,28 +84,20 @@ class Dinov2Trainer(Trainer):
 
     def start(self, data: TrainingSet) -> None:
         self.backbone = self.new_backbone(data)
-        self.copies = self._encoded_copies(data, self.effort(data).copies)
-        self.projection = _principal_components(self.copies, data.random('components'))
-        self.inputs = [
-            head_inputs(project(c.tokens, self.projection), c.sides).astype(np.float16)
-            for c in self.copies
+        copies = self._encoded_copies(data, self.effort(data).copies)
+        self.projection = _principal_components(copies, data.random('components'))
+        inputs = [
+            head_inputs(project(copy.tokens, self.projection), copy.sides).astype(np.float16)
+            for copy in copies
         ]
-        self.zoom = _zoom_regression(self.copies, self.inputs)
-        self.heads = in_threads(
-            lambda k, report: self._head(data, k, report), range(FOLDS), data.on_round
-        )
+        self.zoom = _zoom_regression(copies, inputs)
+        shown = [(copy.sample, each) for copy, each in zip(copies, inputs)]
+        self.heads = in_threads(partial(self._head, data, shown), range(FOLDS), data.on_round)
 
-        # A head is too sure of what it has seen, so the weights are fitted on what it has not.
-        self.unseen = []
-        for copy, inputs in zip(self.copies, self.inputs):
-            outputs = np.zeros(copy.sample.folds.shape, np.float32)
-            for fold in np.unique(copy.sample.folds):
-                np.copyto(
-                    outputs,
-                    self.heads[fold](inputs.astype(np.float32)),
-                    where=copy.sample.folds == fold,
-                )
-            self.unseen.append(split_by_output(outputs[None]))
+        # The least changed copies stand for the frames to come.
+        order = np.argsort([abs(copy.zoom) for copy in copies], kind='stable')
+        usual = (shown[index] for index in order[: len(order) // 2])
+        self.usual = [(copy, each, self._unseen(copy, each)) for copy, each in usual]
 
     def new_backbone(self, data: TrainingSet) -> Backbone:
         return Backbone.build(fetch_weights(), data.colours)
@@ -104,7 +106,7 @@ class Dinov2Trainer(Trainer):
         """Work harder with more images and dots, but far less than in proportion."""
         share = min((len(data.samples) / 16) ** 0.5, constants.MOST_EFFORT)
         copies = int(constants.COPIES * max(share, 0.3))
-        return Effort(copies, int(np.clip(11 * data.dots**0.5, *constants.STEPS)), constants.BATCH)
+        return Effort(copies, int(np.clip(45 * data.dots**0.5, *constants.STEPS)), constants.BATCH)
 
     def _encoded_copies(self, data: TrainingSet, count: int) -> list[Copy]:
         """Spread copies evenly over the samples. Those of one do not depend on the others."""
@@ -128,52 +130,45 @@ class Dinov2Trainer(Trainer):
 
     def learn(self, data: TrainingSet) -> tuple[Dinov2, Weights]:
         heads = self.heads if data.fold is None else [self.heads[data.fold]]
-        usual = sorted(range(len(self.copies)), key=lambda k: abs(self.copies[k].zoom))
         random, patches = data.random('patches'), []
-        for index in usual[: len(usual) // 2]:
-            seen = self.inputs[index][1:-1, 1:-1, : len(self.zoom) - 1][
-                self.copies[index].sample.folds[::2, ::2] != data.fold
-            ]
-            patches.append(random.permutation(seen)[: 4 * constants.STORED_PATCHES // len(usual)])
-        stored = random.permutation(np.concatenate(patches))[: constants.STORED_PATCHES]
-        encoder = Dinov2(
-            self.backbone, self.projection, heads, unit(stored.astype(np.float32)), self.zoom
-        )
-        return encoder, np.ones(encoder.features, np.float32)
+        for copy, inputs, _ in self.usual:
+            seen = inputs[1:-1, 1:-1, : constants.COMPONENTS][copy.folds[::2, ::2] != data.fold]
+            patches.append(random.permutation(seen)[: 2 * STORED_PATCHES // len(self.usual)])
+        stored = random.permutation(np.concatenate(patches))[:STORED_PATCHES].astype(np.float32)
+        encoder = Dinov2(self.backbone, self.projection, heads, unit(stored), self.zoom)
+        return encoder, np.array(constants.START, np.float32)
 
     def examples(self, encoder: Dinov2, data: TrainingSet) -> Iterator[tuple[Encoding, Sample]]:
-        for copy, values in zip(self.copies, self.unseen):
-            sample = copy.sample.without_fold(data.fold)
-            if sample.perspective.any():
-                yield DenseEncoding(values * (sample.perspective > 0)), sample
+        """A head is too sure of what it has seen, so the weights are fitted on what it has not."""
+        for copy, _, unseen in self.usual:
+            yield DenseEncoding(unseen * (copy.folds != data.fold)), copy.without_fold(data.fold)
 
-    def _head(self, data: TrainingSet, fold: int, on_round: OnRound) -> Head:
-        random, side, shown = data.random(f'head {fold}'), constants.WINDOW, []
-        for copy, inputs in zip(self.copies, self.inputs):
-            sample = copy.sample.without_fold(fold)
-            if sample.perspective.any():
-                counted = (sample.perspective > 0).astype(np.float32)
-                flat = replace(sample, perspective=counted)
-                shown.append((inputs, flat.truth(constants.SPREAD, data.leak), counted))
+    def _unseen(self, copy: Sample, inputs: Array) -> Array:
+        """Return each point's features by the head that did not learn from it."""
+        outputs = np.zeros(copy.folds.shape, np.float32)
+        for fold in np.unique(copy.folds):
+            np.copyto(outputs, self.heads[fold](inputs), where=copy.folds == fold)
+        return split_by_output(outputs[None]) * (copy.perspective > 0)
 
-        effort = self.effort(data)
-
-        def batches() -> Iterator[list[Array]]:
-            while shown:
-                batch = []
-                for index in random.integers(len(shown), size=effort.batch):
-                    inputs, truth, counted = shown[index]
-                    room = np.array(truth.shape) // 2 - side
-                    y, x = np.clip(random.integers(-side // 3, room + side // 3), 0, room)
-                    points = np.s_[2 * y : 2 * (y + side), 2 * x : 2 * (x + side)]
-                    batch.append(
-                        (inputs[y : y + side + 2, x : x + side + 2], truth[points], counted[points])
-                    )
-                yield [np.array(part, np.float32) for part in zip(*batch)]
-
-        mean = sum(truth.mean() for _, truth, _ in shown) / max(1, len(shown))
-        head = new_head(self.inputs[0].shape[2], mean, random)
-        train_head(head, batches(), effort.steps, effort.hasty, on_round)
+    def _head(
+        self,
+        data: TrainingSet,
+        copies: Sequence[tuple[Sample, Array]],
+        fold: int,
+        on_round: OnRound,
+    ) -> Head:
+        random, effort, examples = data.random(f'head {fold}'), self.effort(data), []
+        for copy, inputs in copies:
+            counted = (copy.without_fold(fold).perspective > 0).astype(np.float32)
+            if counted.any():
+                truth = replace(copy, perspective=counted).truth(constants.SPREAD, data.leak)
+                examples.append(Example(inputs, truth.astype(np.float32), counted))
+        mean = sum(each.truth.mean() for each in examples) / max(1, len(examples))
+        head = new_head(copies[0][1].shape[2], mean, random)
+        if examples:
+            batches = windows(examples, effort.batch, random)
+            train_head(head, batches, effort.steps, effort.hasty, on_round)
+            remove_bias(head, spread(examples, 200))
         return head
 
 
@@ -188,9 +183,8 @@ def _principal_components(copies: Sequence[Copy], random: np.random.Generator) -
     mean, deviation = tokens.mean(axis=0), tokens.std(axis=0) + 1
     tokens = (tokens - mean) / deviation
     variances, axes = np.linalg.eigh(tokens.T @ tokens / len(tokens))
-    variances = np.maximum(variances[-constants.COMPONENTS :], 1e-3)
-    # Half of a whitening: the weak components are learnt sooner, and their noise is not blown up.
-    axes = axes[:, -constants.COMPONENTS :] / variances**0.25 / np.sqrt(np.mean(variances**0.5))
+    size = math.sqrt(max(variances[-constants.COMPONENTS :].mean(), 1e-3))
+    axes = axes[:, -constants.COMPONENTS :] / size
     matrix = axes / deviation[:, None]
     return np.vstack([matrix, -mean @ matrix]).astype(np.float32)
 
@@ -206,7 +200,7 @@ def _zoom_regression(copies: Sequence[Copy], inputs: Sequence[NDArray[Any]]) -> 
         np.array(rows, np.float32).reshape(-1, constants.COMPONENTS + 1),
         np.array(zooms, np.float32),
     )
-    weights = np.linalg.solve(x.T @ x + (100 + len(x) / 20) * np.eye(x.shape[1]), x.T @ y)
+    weights = np.linalg.solve(x.T @ x + (50 + len(x) / 100) * np.eye(x.shape[1]), x.T @ y)
     slope = (x @ weights) @ y / (y @ y + 1e-9)
     return np.asarray(weights / max(slope, 0.3), np.float32)
 
