@@ -47,21 +47,14 @@ def _as_pixel_type(image: Image) -> Image:
 
 
 def white_level(image: Image) -> float:
-    """The value of white. A 16-bit image that stays below 4096 is taken as 12-bit."""
-    return _white_among(image, (4095, 65535))
+    """The value of white. A 16-bit image that stays below 4096 is taken as 12-bit.
 
-
-def bit_white(image: Image) -> float:
-    """As `white_level`, with the fewest of 8, 10, 12, 14 and 16 bits that hold the picture."""
-    return _white_among(image, (255, 1023, 4095, 16383, 65535))
-
-
-def _white_among(image: Image, levels: tuple[int, ...]) -> float:
-    """A few hot pixels, or a slight overshoot as from sharpening, leave white where it is."""
+    A few hot pixels, or a slight overshoot as from sharpening, leave white where it is.
+    """
     if image.dtype == np.uint8:
         return 255.0
     top = float(image.max())
-    for level in levels if image.dtype == np.uint16 else sorted({1, 255, *levels}):
+    for level in (4095, 65535) if image.dtype == np.uint16 else (1, 255, 4095, 65535):
         if top <= _OVERSHOOT * level:
             return float(level)
         if np.count_nonzero(image > level) <= _HOT_SHARE * image.size and _fills(image, level):

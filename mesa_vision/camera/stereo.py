@@ -155,8 +155,9 @@ def _seen_by_both(disparity: Image, left_seen: Image, right_seen: Image, reach: 
     """Where only one camera sees, the matcher still finds something, and it is wrong."""
     # The left camera alone sees a band about as wide as the disparity beside it.
     band = np.percentile(disparity[:, reach + reach // 2 : 2 * reach], 75, axis=1, keepdims=True)
-    rows, columns = np.indices(disparity.shape, np.int32, sparse=True)
+    height, width = disparity.shape
+    rows, columns = np.arange(height, dtype=np.int32)[:, None], np.arange(width, dtype=np.int32)
     beside_band = columns >= right_seen.argmax(axis=1)[:, None] + band
-    partners = (columns - disparity.astype(np.int32)).clip(0, columns.size - 1)
-    seen: Image = left_seen & beside_band & right_seen.take(rows * columns.size + partners)
+    partners = (columns - disparity.astype(np.int32)).clip(0, width - 1)
+    seen: Image = left_seen & beside_band & right_seen.take(rows * width + partners)
     return seen

@@ -55,6 +55,7 @@ class Candidate:
         noise = max(picture.statistics.noise / picture.white for picture in pictures)
         likenesses = [likeness._asdict() for likeness in self.validation.likenesses]
         geometry = replace(preparation.geometry, one_size=len(self.prepared.sizes) == 1)
+        excess = 1.0 if self.checks.samples else self.trainer.fold_excess
         training = {
             'images': len(self.data.samples),
             'dots': self.data.dots,
@@ -70,7 +71,7 @@ class Candidate:
             self.sigma,
             regressor,
             self._variants(scores['mesa']) if variants and not regressor.encoder.versatile else {},
-            Interval.learn(*self.validation.quarters()),
+            Interval.learn(*self.validation.quarters(), excess),
             Familiarity.learn([*self.prepared.measures, *self.checks.measures, *likenesses]),
             None if likenesses else Texture.learn(pictures),
             Ground.learn(self.data, self.prepared.blanks, noise),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -114,21 +114,18 @@ class DensityCounter(BaseEstimator):
 
     def predict(self, images: Images) -> NDArray[np.float64]:
         """Return each image's count, or NaN where it has no view. Video is one sequence."""
-        check_is_fitted(self)
-        stream = self.model_.stream()
+        stream = self._fitted().stream()
 
         def total(frame: Frame) -> float:
             with naming(frame):
                 return stream.update(frame).total
 
-        return np.fromiter(
-            Jobs(1 if self.model_.needs_order else None).map(total, as_frames(images)), float
-        )
+        serial = self.model_.needs_order or (isinstance(images, Sized) and len(images) == 1)
+        return np.fromiter(Jobs(1 if serial else None).map(total, as_frames(images)), float)
 
     def count(self, image: ArrayLike | Frame) -> Count:
         """Return one image's total with its interval and status, its regions and its density."""
-        check_is_fitted(self)
-        return self.model_.stream().update(as_frame(image))
+        return self._fitted().stream().update(as_frame(image))
 
     def density(self, image: ArrayLike | Frame) -> NDArray[np.float32]:
         """Return a map of the image's size that sums to its count."""
@@ -149,8 +146,7 @@ class DensityCounter(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""
-        check_is_fitted(self)
-        self.model_.save(path)
+        self._fitted().save(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> DensityCounter:
@@ -163,6 +159,11 @@ class DensityCounter(BaseEstimator):
         counter.regions = model.regions or None
         counter.model_, counter.validation_ = model, model.validation
         return counter
+
+    def _fitted(self) -> DensityModel:
+        if not hasattr(self, 'model_'):  # The check itself would be a thirtieth of a small count.
+            check_is_fitted(self)
+        return self.model_
 
 
 def _dotted(images: Images, dots: Dots) -> list[Dotted]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.pixels import resized
 from mesa_vision.counting.encoders.base import Encoder, Weights
 from mesa_vision.counting.prepare.geometry import Size
 from mesa_vision.counting.prepare.preparation import Preparation
@@ -97,7 +98,8 @@ class DensityModel:
     def warm_up(self) -> None:
         """Compile, or load from the cache, all that the first frame would wait for."""
         side = 8 * self.preparation.geometry.stride
-        self.preparation.picture(np.zeros((side, side, 3), np.uint8), 1.0)
+        image = resized(np.zeros((300, 300, 3), np.uint8), (200, 200))
+        self.preparation.colours.planes(self.preparation.picture(image, 1.0).image, 255)
         for role, (encoder, weights) in {'main': self.regressor, **self.variants}.items():
             planes = np.zeros((self.preparation.plane_count(role != GREY), side, side), np.float32)
             resample(

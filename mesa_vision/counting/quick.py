@@ -29,7 +29,7 @@ from mesa_vision.errors import InputError
 
 KEPT_BYTES = 600_000_000
 COPIES_PER_IMAGE, FEWEST_COPIES = 5, 32
-STEPS, BATCH = 110, 3
+STEPS, BATCH = 130, 3
 
 
 class QuickTrainer:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mesa_vision.counting.prepare.colour import is_grey
 from mesa_vision.counting.prepare.estimate import Scene
 from mesa_vision.counting.prepare.geometry import Size, size_of
 from mesa_vision.counting.prepare.preparation import Picture, Preparation, WorkingFrame, naming
@@ -59,7 +58,7 @@ def prepare_samples(sequences: Sequences, scene: Scene, preparation: Preparation
             prepared.shares.append(prepared.samples[-1].folds.size / working.perspective.size)
             prepared.sizes.add(size_of(picture.image))
             if len(each.dots) or not is_blank(picture, preparation.colours):
-                prepared.measures.append(measures_of(picture, not is_grey(picture.image)))
+                prepared.measures.append(measures_of(picture))
             else:
                 prepared.blanks.append(picture._replace(image=np.empty((0, 0))))
     return prepared

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR, Count
 from mesa_vision.counting.encoders.base import Likeness
-from mesa_vision.counting.prepare.colour import is_grey
 from mesa_vision.counting.prepare.geometry import size_of
 from mesa_vision.counting.prepare.preparation import Picture, left_image
 from mesa_vision.counting.prepare.statistics import MANY_POINTS
@@ -80,7 +79,9 @@ class CountStream:
         preparation, familiarity = self.model.preparation, self.model.familiarity
 
         def judge(part: Image) -> Likeness | None:
-            return self._density(frame, picture._replace(image=part, zoom=zooms[1])).likeness
+            usual_depth = np.full((1, 1), preparation.geometry.unit_depth or 1, np.float32)
+            probe = picture._replace(image=part, zoom=zooms[1])
+            return self._density(frame, probe, usual_depth).likeness
 
         assert density.likeness
         zoom = picture.zoom * closer_look(
@@ -93,12 +94,14 @@ class CountStream:
         if zoom == picture.zoom:
             return picture, density
         picture = preparation.picture(picture.image, zoom)
-        return picture, self._density(frame, picture)
+        return picture, self._density(frame, picture, density.depth)
 
-    def _density(self, frame: Frame, picture: Picture) -> _Density:
+    def _density(
+        self, frame: Frame, picture: Picture, depth: NDArray[np.float32] | None = None
+    ) -> _Density:
         model, regressor = self.model, self.model.regressor
-        working = model.preparation.working(frame, picture, self._history)
-        if working.colours.colour and is_grey(picture.image):
+        working = model.preparation.working(frame, picture, self._history, depth)
+        if working.colours.colour and picture.grey:
             if GREY in model.variants:
                 regressor = model.variants[GREY]
                 working = replace(working, colours=working.colours.without_colour())
@@ -115,13 +118,13 @@ class CountStream:
 
     def _unlikeness(self, picture: Picture, likeness: Likeness | None) -> tuple[float, str]:
         familiarity, preparation = self.model.familiarity, self.model.preparation
-        grey, unlikeness, reason = is_grey(picture.image), 0.0, ''
+        unlikeness, reason = 0.0, ''
         if familiarity:
-            unlikeness, reason = familiarity.judge(measures_of(picture, not grey, likeness))
+            unlikeness, reason = familiarity.judge(measures_of(picture, likeness))
             if reason:  # In a sparse scene, a quick look may have hit or missed its few things.
                 closer = preparation.picture(picture.image, picture.zoom, MANY_POINTS)
-                unlikeness, reason = familiarity.judge(measures_of(closer, not grey, likeness))
-        if grey and preparation.colours.colour:
+                unlikeness, reason = familiarity.judge(measures_of(closer, likeness))
+        if picture.grey and preparation.colours.colour:
             return max(unlikeness, 1.01), NO_COLOUR
         return unlikeness, reason
 

@@ -96,7 +96,7 @@ class Scorecard:
     def add(
         self,
         labelled: LabelledFrame,
-        dots: NDArray[np.floating] | None,
+        dots: NDArray[np.float64] | None,
         published: Published,
         part: Part | None = None,
         model_labelled: bool = False,

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mesa_vision.camera.pixels import as_image, bit_white, resized, to_bgr8, white_level
+from mesa_vision.camera.pixels import as_image, resized, to_bgr8, white_level
 from mesa_vision.errors import InputError
 
 
@@ -57,18 +57,13 @@ def ramp(white, dtype):
 def test_one_hot_pixel_leaves_white_where_it_is(white, dtype, hot):
     image = ramp(white, dtype)
     image[0, 0] = hot
-    assert white_level(image) == bit_white(image) == white
+    assert white_level(image) == white
 
 
 def test_a_few_bright_spots_on_black_are_the_picture():
     image = np.full((200, 200), 100, 'u2')
     image[0, :3] = 40_000
     assert white_level(image) == 65535
-
-
-@pytest.mark.parametrize('bits', [8, 10, 12, 14, 16])
-def test_the_bits_in_use_are_found(bits):
-    assert bit_white(ramp(2**bits, 'u2')) == 2**bits - 1
 
 
 @pytest.mark.parametrize('size', [(131, 97), (301, 150), (300, 202), (100, 1), (301, 202)])

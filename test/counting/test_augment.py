@@ -26,8 +26,7 @@ def test_objects_are_lifted_off_a_sloping_background():
     assert layer.planes[0] == pytest.approx(discs, abs=0.1)
 
 
-def test_every_object_in_a_crowd_has_its_dot(monkeypatch):
-    monkeypatch.setattr(augment, 'GAIN_OF_ONE_IMAGE', 0)  # Objects are weighed by their brightness.
+def test_every_object_in_a_crowd_has_its_dot():
     plain, discs = training(-1.0)
     crowds = list(augment.copies(plain, 16, np.random.default_rng(0), 10))
     assert {len(view.dots) for view in crowds} == {3, 6}

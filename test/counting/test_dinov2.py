@@ -15,7 +15,7 @@ from mesa_vision.camera.frame import Frame
 from mesa_vision.counting import choice, tiles
 from mesa_vision.counting.encoders.dinov2 import constants, training
 from mesa_vision.counting.encoders.dinov2.backbone import Backbone
-from mesa_vision.counting.encoders.dinov2.head import new_head, softplus
+from mesa_vision.counting.encoders.dinov2.head import box_means, new_head, softplus
 from mesa_vision.counting.quick import QuickTrainer
 from mesa_vision.counting.settings import Settings
 from mesa_vision.data.dotted import Dotted, read_dotted
@@ -33,7 +33,7 @@ def small_and_brief():
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {
             'COPIES': 80,
-            'STEPS': (150, 150),
+            'STEPS': (300, 300),
             'BATCH': 3,
             'TOKENS': (150, 170),
         }.items():
@@ -95,6 +95,23 @@ def test_takes_a_mask_a_map_and_video():
     assert not counter.density(images[0])[~mask].any()
 
 
+def test_depth_is_read_once_however_many_looks_a_frame_takes():
+    reads = []
+
+    def with_depth(image):
+        return replace(
+            Frame.of(image), depth=lambda: reads.append(1) or np.full(image.shape[:2], 2, 'f4')
+        )
+
+    images, dots = scenes(range(8), **OPTIONS)
+    counter = DensityCounter('dinov2', stereo=True).fit(map(with_depth, images), dots)
+    mosaic = np.vstack([np.hstack(images[:2]), np.hstack(images[2:4])])
+    parts = counter.predict(map(with_depth, images[:4]))
+    reads.clear()
+    assert counter.count(with_depth(mosaic)).total == pytest.approx(parts.sum(), rel=0.1)
+    assert len(reads) == 1
+
+
 def test_the_gradients_are_those_of_the_loss():
     random = np.random.default_rng(0)
     head = new_head(5, 0.1, random)
@@ -104,7 +121,8 @@ def test_the_gradients_are_those_of_the_loss():
 
     def loss(head):
         density = softplus(head.forward(inputs)[0])
-        return np.sum(counted * (density - truth * np.log(density)))
+        boxes = abs(box_means(counted * (density - truth)))
+        return np.sum(counted * (density - truth * np.log(density)) + constants.BOX_WEIGHT * boxes)
 
     for name, gradient in head.gradients(inputs, truth, counted)._asdict().items():
         step = 1e-6 * random.normal(size=gradient.shape)

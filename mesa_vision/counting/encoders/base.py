@@ -39,6 +39,8 @@ class Likeness(NamedTuple):
     """The mean distance from its patches to the nearest stored ones."""
     zoom: float
     """The logarithm of how much larger its objects look."""
+    faintness: float
+    """The share of its count that comes from responses too faint to be sure of."""
 
 
 class Encoding(ABC):
@@ -102,6 +104,8 @@ class Trainer(ABC):
     """Beside whole images, the learner also takes windows this many cells wide as images."""
     most_folds: ClassVar[int] = 99
     """Fewer than all, where training is too slow to be repeated for each."""
+    fold_excess: ClassVar[float] = 1.0
+    """How many times as much a fold's encoder errs as the final one. Intervals allow for it."""
     colour: ClassVar[bool] = True
     balanced: ClassVar[bool] = False
     """Whether a colour cast is undone for it, since it cannot learn to ignore one."""

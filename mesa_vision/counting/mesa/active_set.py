@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from mesa_vision.compiled import compiled
 
-Floats = NDArray[np.float64]
+Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
 RIDGE = 1e-12
 """Relative to the diagonal. It keeps the factor regular when a cut depends on others."""
 
 
 @compiled(fastmath=True)
-def minimise_nonnegative(hessian: Floats, linear: Floats, x: Floats, tolerance: float) -> None:
+def minimise_nonnegative(hessian: Doubles, linear: Doubles, x: Doubles, tolerance: float) -> None:
     """Move x >= 0, in place, to the minimum of x'Hx / 2 + linear'x."""
     n = len(x)
     factor = np.empty((n, n))  # Cholesky, of the rows and columns free[:size] of the Hessian
@@ -58,13 +58,13 @@ def minimise_nonnegative(hessian: Floats, linear: Floats, x: Floats, tolerance: 
 
 
 @compiled(fastmath=True)
-def _add_scaled(total: Floats, values: Floats, scale: float, size: int) -> None:
+def _add_scaled(total: Doubles, values: Doubles, scale: float, size: int) -> None:
     for k in range(size):
         total[k] += scale * values[k]
 
 
 @compiled(fastmath=True)
-def _solve_lower(factor: Floats, values: Floats, size: int) -> None:
+def _solve_lower(factor: Doubles, values: Doubles, size: int) -> None:
     for k in range(size):
         row, known = factor[k], 0.0
         for i in range(k):
@@ -73,7 +73,7 @@ def _solve_lower(factor: Floats, values: Floats, size: int) -> None:
 
 
 @compiled(fastmath=True)
-def _append(hessian: Floats, factor: Floats, free: Indices, size: int, j: int) -> int:
+def _append(hessian: Doubles, factor: Doubles, free: Indices, size: int, j: int) -> int:
     row, rest = factor[size], hessian[j, j]
     for k in range(size):
         row[k] = hessian[j, free[k]]
@@ -86,7 +86,7 @@ def _append(hessian: Floats, factor: Floats, free: Indices, size: int, j: int) -
 
 
 @compiled(fastmath=True)
-def _remove(factor: Floats, free: Indices, size: int, position: int) -> int:
+def _remove(factor: Doubles, free: Indices, size: int, position: int) -> int:
     """Take a row out of the factor, and rotate those below it back into a triangle."""
     size -= 1
     for k in range(position, size):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.compiled import compiled
 
-Floats = NDArray[np.float64]
+Doubles = NDArray[np.float64]
 
 
 class Cells(Protocol):
@@ -20,10 +20,10 @@ class Cells(Protocol):
     def features(self) -> int:
         """The length of the vectors."""
 
-    def density(self, weights: Floats) -> NDArray[Any]:
+    def density(self, weights: Doubles) -> NDArray[Any]:
         """Return w'x for each cell."""
 
-    def signed_sum(self, signs: NDArray[np.float32]) -> Floats:
+    def signed_sum(self, signs: NDArray[np.float32]) -> Doubles:
         """Return the sum of x times each cell's sign."""
 
 
@@ -37,11 +37,11 @@ class DenseCells:
     def features(self) -> int:
         return int(self.values.shape[2])
 
-    def density(self, weights: Floats) -> NDArray[Any]:
+    def density(self, weights: Doubles) -> NDArray[Any]:
         flat = self.values.reshape(-1, self.features) @ weights.astype(self.values.dtype)
         return np.reshape(flat, self.values.shape[:2])
 
-    def signed_sum(self, signs: NDArray[np.float32]) -> Floats:
+    def signed_sum(self, signs: NDArray[np.float32]) -> Doubles:
         return np.asarray(signs.ravel() @ self.values.reshape(-1, self.features), np.float64)
 
 
@@ -67,10 +67,10 @@ class SparseCells:
         )
         return cls((-(-height // cell), -(-width // cell)), maps * size, *rows)
 
-    def density(self, weights: Floats) -> NDArray[Any]:
+    def density(self, weights: Doubles) -> NDArray[Any]:
         return np.reshape(_multiply(self.starts, self.indices, self.amounts, weights), self.shape)
 
-    def signed_sum(self, signs: NDArray[np.float32]) -> Floats:
+    def signed_sum(self, signs: NDArray[np.float32]) -> Doubles:
         total = np.zeros(self.features)
         _accumulate(self.starts, self.indices, self.amounts, signs.ravel(), total)
         return total
@@ -108,7 +108,7 @@ def _pool(codes: Any, size: int, weights: Any, cell: int) -> tuple[Any, Any, Any
 
 
 @compiled(fastmath=True)
-def _multiply(starts: Any, indices: Any, amounts: Any, weights: Floats) -> Floats:
+def _multiply(starts: Any, indices: Any, amounts: Any, weights: Doubles) -> Doubles:
     density = np.empty(len(starts) - 1)
     for row in range(len(density)):
         total = 0.0
@@ -119,7 +119,7 @@ def _multiply(starts: Any, indices: Any, amounts: Any, weights: Floats) -> Float
 
 
 @compiled()
-def _accumulate(starts: Any, indices: Any, amounts: Any, signs: Any, total: Floats) -> None:
+def _accumulate(starts: Any, indices: Any, amounts: Any, signs: Any, total: Doubles) -> None:
     for row, sign in enumerate(signs):
         if sign:
             for k in range(starts[row], starts[row + 1]):

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from mesa_vision.compiled import compiled
 from mesa_vision.errors import InputError
 
-Floats = NDArray[np.float64]
+Doubles = NDArray[np.float64]
 EITHER_SIGN = 0
 
 
@@ -50,7 +50,7 @@ def worst_boxes(difference: ArrayLike, floor: float = 0.0) -> tuple[Box, Box]:
     return boxes[0], boxes[1]
 
 
-def worst_signs(difference: Floats, window: int) -> NDArray[np.float32]:
+def worst_signs(difference: Doubles, window: int) -> NDArray[np.float32]:
     """Cut an array into windows, and mark each one's worst box with the sign of its sum.
 
     The marks times the array then add up to the sum of the windows' MESA distances. The answer
@@ -61,7 +61,7 @@ def worst_signs(difference: Floats, window: int) -> NDArray[np.float32]:
     return signs
 
 
-def _prepare(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats, int, bool]:
+def _prepare(first: ArrayLike, second: ArrayLike) -> tuple[Doubles, Doubles, int, bool]:
     """Integrate first - second, turned if it is tall: the search is quadratic in the rows."""
     f, g = np.asarray(first), np.asarray(second)
     if f.ndim != 2 or f.shape != g.shape:
@@ -79,7 +79,7 @@ def _prepare(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats, int, 
 
 
 @compiled()
-def _mark_windows(difference: Floats, window: int, signs: NDArray[np.float32]) -> None:
+def _mark_windows(difference: Doubles, window: int, signs: NDArray[np.float32]) -> None:
     height, width = difference.shape
     down, across = -(-height // window), -(-width // window)
     for k in range(down * across):
@@ -97,7 +97,9 @@ def _mark_windows(difference: Floats, window: int, signs: NDArray[np.float32]) -
 
 
 @compiled()
-def _integrate(f: NDArray[Any], g: NDArray[Any], block: int, table: Floats, radii: Floats) -> None:
+def _integrate(
+    f: NDArray[Any], g: NDArray[Any], block: int, table: Doubles, radii: Doubles
+) -> None:
     """Fill the integral image, and each row's spread from the middle row of its block."""
     rows = len(table)
     table[0] = 0.0
@@ -114,7 +116,7 @@ def _integrate(f: NDArray[Any], g: NDArray[Any], block: int, table: Floats, radi
 
 
 @compiled()
-def _spread(upper: Floats, lower: Floats) -> float:
+def _spread(upper: Doubles, lower: Doubles) -> float:
     """Return max - min of lower - upper, a vector that starts at 0."""
     # The compiler vectorises the maximum of integers, not of floats. Read as a signed integer,
     # the largest positive float is the largest; read as an unsigned one, the most negative is.
@@ -127,7 +129,7 @@ def _spread(upper: Floats, lower: Floats) -> float:
 
 
 @compiled()
-def _rise(upper: Floats, lower: Floats, sign: int) -> tuple[float, int, int]:
+def _rise(upper: Doubles, lower: Doubles, sign: int) -> tuple[float, int, int]:
     """Return the largest rise of sign * (lower - upper), and its two columns."""
     best, first, last, low, lowest = 0.0, 0, 0, 0.0, 0
     for x in range(len(upper)):
@@ -140,7 +142,7 @@ def _rise(upper: Floats, lower: Floats, sign: int) -> tuple[float, int, int]:
 
 
 @compiled()
-def _excess(table: Floats, a: int, b: int, sign: int, needed: float) -> float:
+def _excess(table: Doubles, a: int, b: int, sign: int, needed: float) -> float:
     """Return the largest box sum between two rows, or a bound on it that is at most `needed`."""
     spread = _spread(table[a], table[b])
     if sign == EITHER_SIGN or spread <= needed:
@@ -150,7 +152,7 @@ def _excess(table: Floats, a: int, b: int, sign: int, needed: float) -> float:
 
 @compiled()
 def _search(
-    table: Floats, radii: Floats, block: int, sign: int, floor: float
+    table: Doubles, radii: Doubles, block: int, sign: int, floor: float
 ) -> tuple[float, int, int]:
     """Return the largest box sum above `floor`, with its two rows (0 and 0 if there is none)."""
     starts = np.arange(0, len(table), block)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.mesa.cells import Cells, Floats
+from mesa_vision.counting.mesa.cells import Cells, Doubles
 from mesa_vision.counting.mesa.distance import worst_signs
 from mesa_vision.counting.mesa.qp import PROGRAMS
 from mesa_vision.counting.progress import OnRound, Round
@@ -29,11 +29,11 @@ class Example(NamedTuple):
     """An image's features and its ground-truth density, on one grid of cells."""
 
     cells: Cells
-    truth: Floats
+    truth: Doubles
     window: int = WHOLE_IMAGE
     """Each window of at most this many cells a side counts as an image, with a box of its own."""
 
-    def residual(self, weights: Floats) -> Floats:
+    def residual(self, weights: Doubles) -> Doubles:
         return np.asarray(self.cells.density(weights) - self.truth)
 
 
@@ -48,7 +48,7 @@ class Learner:
         self.on_round = on_round
         self.rounds = 0
 
-    def fit(self, regularisation: float, epsilon: float = EPSILON) -> Floats:
+    def fit(self, regularisation: float, epsilon: float = EPSILON) -> Doubles:
         """Return weights whose objective is within a share `epsilon` of the least."""
         for _ in range(MOST_ROUNDS):
             # Solve with the boxes found so far.
@@ -87,7 +87,7 @@ class Learner:
 
 
 def _worst(
-    group: Sequence[Example], weights: Floats, allowed: float
+    group: Sequence[Example], weights: Doubles, allowed: float
 ) -> list[Sequence[NDArray[np.float32]]]:
     """Take each image's worst box, and each one's worst of the other sign, if they are too bad."""
     residuals = [example.residual(weights) for example in group]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.counting.mesa.active_set import minimise_nonnegative
 
-Floats = NDArray[np.float64]
+Doubles = NDArray[np.float64]
 PATIENCE = 8
 """Solutions in which a cut may play no part before it is dropped."""
 
@@ -32,7 +32,7 @@ class Program:
         self.weights = np.zeros(features)
         self.slacks = np.zeros(slacks)
 
-    def add(self, rows: Floats, bounds: Floats, owners: NDArray[Any]) -> NDArray[np.intp]:
+    def add(self, rows: Doubles, bounds: Doubles, owners: NDArray[Any]) -> NDArray[np.intp]:
         """Add cuts and drop those long idle. Return the old positions of the ones kept."""
         self.idle = np.where(self.multipliers > 1e-6 * self.multipliers.max(), 0, self.idle + 1)
         self.idle[: len(self.slacks)] = 0
@@ -44,7 +44,7 @@ class Program:
         self.idle = np.concatenate([self.idle[kept], np.zeros(len(rows), int)])
         return kept
 
-    def solve(self, regularisation: float) -> tuple[Floats, Floats]:
+    def solve(self, regularisation: float) -> tuple[Doubles, Doubles]:
         """Return the weights, and the smallest slacks that satisfy every cut with them."""
         self._optimise(regularisation)
         self.slacks = np.zeros(len(self.slacks))
@@ -67,7 +67,7 @@ class DenseProgram(Program):
         super().__init__(features, slacks)
         self.gram = np.zeros((slacks, slacks))
 
-    def add(self, rows: Floats, bounds: Floats, owners: NDArray[Any]) -> NDArray[np.intp]:
+    def add(self, rows: Doubles, bounds: Doubles, owners: NDArray[Any]) -> NDArray[np.intp]:
         kept = super().add(rows, bounds, owners)
         old = len(kept)
         gram = np.empty((len(self.rows), len(self.rows)))

@@ -98,11 +98,11 @@ class ColourMap:
     def without_colour(self) -> ColourMap:
         return replace(self, mixing=self.mixing[:1])
 
-    def white(self, image: Image) -> float:
+    def white(self, image: Image, grey: bool) -> float:
         """Return the value of white in a whole image, to be used for each of its tiles."""
         white = self.whites.get(image.dtype.name) or white_level(image)
         # A grey picture of a tinted scene is its luma, or, if too bright for that, its own channel.
-        if self.grey_gain > 1 and is_grey(image) and image.max() * self.grey_gain < 2 * white:
+        if self.grey_gain > 1 and grey and image.max() * self.grey_gain < 2 * white:
             return white / self.grey_gain
         return white
 
@@ -143,7 +143,7 @@ def is_grey(image: NDArray[Any]) -> bool:
     if image.ndim == 2:
         return True
     some = image[:: 1 + image.shape[0] // 64, :: 1 + image.shape[1] // 64]
-    return all(np.array_equal(some[..., 0], some[..., channel]) for channel in (1, 2))
+    return some[..., 0].tobytes() == some[..., 1].tobytes() == some[..., 2].tobytes()
 
 
 def _one_hue(pixels: NDArray[Any], objects: NDArray[Any]) -> bool:

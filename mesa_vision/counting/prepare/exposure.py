@@ -87,10 +87,11 @@ class Exposure:
         changes = np.subtract(_logarithms(image, white), self.means)
         ratios, spreads, trends = np.array([changes, self.spreads, self.trends])[:, usable]
         # Generalised least squares: the part that a fuller scene explains is not the gain's.
-        weights = spreads**-2
-        weights *= 1 - trends * (weights @ trends) / (weights @ trends**2 + 1)
+        to_fullness = trends / spreads**2 / (np.sum((trends / spreads) ** 2) + 1)
+        weights = (1 - trends * to_fullness.sum()) / spreads**2
         gain, spreads = weights @ ratios / weights.sum(), np.hypot(spreads, trends)
-        if (abs(ratios - gain) <= AGREEMENT * spreads).all():
+        unexplained = ratios - gain - trends * (to_fullness @ (ratios - gain))
+        if (abs(unexplained) <= AGREEMENT * spreads).all():
             return float(gain)
         # Only as much is corrected as every steady quantile has moved.
         steady = ratios[spreads <= 4 * spreads.min()]

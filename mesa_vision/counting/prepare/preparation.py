@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame, Image
-from mesa_vision.camera.pixels import as_image
+from mesa_vision.camera.pixels import as_image, resized
 from mesa_vision.counting.prepare.colour import ColourMap, Planes, is_grey
 from mesa_vision.counting.prepare.exposure import Balance, Exposure
-from mesa_vision.counting.prepare.geometry import Geometry, Size, size_of
+from mesa_vision.counting.prepare.geometry import Geometry, Size
 from mesa_vision.counting.prepare.motion import MOTION_PLANES, History
 from mesa_vision.counting.prepare.statistics import POINTS, Statistics, measure
 from mesa_vision.errors import InputError
@@ -26,6 +26,7 @@ class Picture(NamedTuple):
     image: Image
     zoom: float
     """Working pixels for each of its own."""
+    grey: bool
     statistics: Statistics
     white: float
     """The pixel value at which its sensor saturates."""
@@ -82,25 +83,35 @@ class Preparation:
         """Measure an image at this many points."""
         step = max(1, self.geometry.scale) / zoom
         statistics = measure(image, self.colours.intensity, step, points)
-        white = self.colours.white(image)
-        if self.exposure is None:
-            return Picture(image, zoom, statistics, white, 1.0)
-        if image.dtype != np.uint8:
-            white = self.exposure.bit_white(statistics, white)
-        return Picture(image, zoom, statistics, white, self.exposure.gain(statistics, white))
+        grey, gain = is_grey(image), 1.0
+        white = self.colours.white(image, grey)
+        if self.exposure:
+            if image.dtype != np.uint8:
+                white = self.exposure.bit_white(statistics, white)
+            gain = self.exposure.gain(statistics, white)
+        return Picture(image, zoom, grey, statistics, white, gain)
 
-    def working(self, frame: Frame, picture: Picture, history: History | None) -> WorkingFrame:
-        """Resize a frame's picture, and add its depth and its motion where the model uses them."""
+    def working(
+        self,
+        frame: Frame,
+        picture: Picture,
+        history: History | None,
+        depth: NDArray[np.float32] | None = None,
+    ) -> WorkingFrame:
+        """Resize a frame's picture, and add its depth and its motion where the model uses them.
+
+        A `depth` of any resolution spares measuring it again.
+        """
         geometry, white = self.geometry, np.full(3, picture.white * picture.gain)
-        if self.balance and not is_grey(picture.image):
+        if self.balance and not picture.grey:
             white *= self.balance.cast(picture.statistics, white[0])
         image, size = geometry.working_image(picture.image, picture.zoom)
-        depth = motion = None
+        motion = None
         if geometry.unit_depth:
             from mesa_vision.camera.depth import frame_depth
 
-            width, height = size_of(image)
-            depth = frame_depth(frame, (width // geometry.stride, height // geometry.stride))
+            grid = image.shape[1] // geometry.stride, len(image) // geometry.stride
+            depth = frame_depth(frame, grid) if depth is None else resized(depth, grid)
         if history:
             motion = history.update(self.colours.without_colour().planes(image, white)[0])
         perspective = geometry.perspective_of(size, depth)

@@ -18,8 +18,6 @@ BLUR = 'it is more blurred than the training images'
 SIZE = 'things look larger or smaller than in training'
 SCENE = 'it shows a scene unlike those of training'
 NO_COLOUR = 'it is grey, but the training images had colour'
-DEVIATIONS = 3.5
-"""How many standard deviations of the training frames a measure may stray, beside its tolerance."""
 Measures = dict[str, float]
 
 
@@ -28,6 +26,8 @@ class Check(NamedTuple):
     tolerance: float
     side: int = 0
     """1 if only a rise is harmful, -1 if only a fall, and 0 if either is."""
+    deviations: float = 3.5
+    """How many of the training frames' standard deviations it may stray, beside the tolerance."""
 
 
 # The first check that fails gives the reason.
@@ -43,11 +43,13 @@ CHECKS = {
     'contrast': Check(SCENE, 1.2, 1),
     'blue': Check(SCENE, 0.1),
     'red': Check(SCENE, 0.1),
-    'distance': Check(SCENE, 0.03, 1),
+    # These two come from held-out frames, which look a little stranger than new ones will.
+    'distance': Check(SCENE, 0.04, 1, 2.2),
+    'faintness': Check(SCENE, 0.1, 1, 2.2),
 }
 
 
-def measures_of(picture: Picture, colour: bool, likeness: Likeness | None = None) -> Measures:
+def measures_of(picture: Picture, likeness: Likeness | None = None) -> Measures:
     """Describe a picture once its exposure is undone. Most measures are logarithms."""
     statistics, white = picture.statistics, picture.white * picture.gain
     across, down = (statistics.variogram / white**2 + 1e-6).tolist()
@@ -66,7 +68,7 @@ def measures_of(picture: Picture, colour: bool, likeness: Likeness | None = None
         measures |= likeness._asdict()
     elif min(near, far) > noise**2:  # Else it is nearly all noise.
         measures['fineness'] = math.log(near / far)
-    if colour:
+    if not picture.grey:
         blue, green, red = (max(level, 0) / white + 0.02 for level in statistics.colour.tolist())
         measures |= {'blue': blue / (blue + green + red), 'red': red / (blue + green + red)}
     return measures
@@ -102,10 +104,10 @@ class Familiarity:
     def judge(self, measures: Measures) -> tuple[float, str]:
         """Return how unlike the training frames one is, and the reason if that exceeds 1."""
         worst, reason = 0.0, ''
-        for name, (cause, tolerance, side) in CHECKS.items():
+        for name, (cause, tolerance, side, deviations) in CHECKS.items():
             if name in measures and name in self.means:
                 change = measures[name] - self.means[name]
-                allowed = math.hypot(tolerance, DEVIATIONS * self.spreads[name])
+                allowed = math.hypot(tolerance, deviations * self.spreads[name])
                 unlikeness = (side * change if side else abs(change)) / allowed
                 worst, reason = max(worst, unlikeness), reason or (cause if unlikeness > 1 else '')
         return float(worst), reason

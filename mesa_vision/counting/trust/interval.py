@@ -30,8 +30,11 @@ class Interval:
             raise ValueError('the interval is not valid')
 
     @classmethod
-    def learn(cls, counts: NDArray[Any], truths: NDArray[Any]) -> Interval:
-        """Take (images, 4) predicted and true counts, for the quarters of held-out images."""
+    def learn(cls, counts: NDArray[Any], truths: NDArray[Any], excess: float = 1) -> Interval:
+        """Take (images, 4) predicted and true counts, for the quarters of held-out images.
+
+        Their errors are `excess` times those that the final model will make.
+        """
         from scipy.special import stdtrit
 
         unit, images = cls(1.0, max(1.0, float(truths.sum(axis=1).mean()))), len(counts)
@@ -42,7 +45,7 @@ class Interval:
         # From the mean absolute error, which one wild image sways less than it would the variance.
         total = max(images, FEWEST_IMAGES)
         deviation = math.sqrt(math.pi / 2) * (images * whole + (total - images) * parts) / total
-        return cls(float(stdtrit(total, (1 + COVERAGE) / 2) * deviation), unit.usual_count)
+        return cls(float(stdtrit(total, (1 + COVERAGE) / 2) * deviation / excess), unit.usual_count)
 
     def half_width(self, count: Any) -> Any:
         return self.factor * (self.usual_count / 4 + count + count**2 / self.usual_count) ** 0.5

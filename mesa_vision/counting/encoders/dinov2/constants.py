@@ -52,3 +52,7 @@ START = 0.0, 0.6, 1.05, 1.05, 1.05, 1.05, 1.05
 REGULARISATIONS = 0.04, 0.2
 STORED_PATCHES = 1600
 QUERIED_PATCHES = 300
+FAINT_KNOTS, FEW_OBJECTS = 3, 3
+"""The responses that count as faint, and the count below which their share says little."""
+FOLD_EXCESS = 1.25
+"""One head, taught by three folds, errs about this many times as much as the mean of all four."""

@@ -16,7 +16,14 @@ from numpy.typing import NDArray
 from mesa_vision.backbones.onnx_runner import Network
 from mesa_vision.counting.encoders.base import DenseEncoding, Encoder, Likeness
 from mesa_vision.counting.encoders.dinov2.backbone import PATCH, Backbone, Tokens
-from mesa_vision.counting.encoders.dinov2.constants import KNOTS, QUERIED_PATCHES, REACH, STRIDE
+from mesa_vision.counting.encoders.dinov2.constants import (
+    FAINT_KNOTS,
+    FEW_OBJECTS,
+    KNOTS,
+    QUERIED_PATCHES,
+    REACH,
+    STRIDE,
+)
 from mesa_vision.counting.encoders.dinov2.head import Array, Head, softplus
 from mesa_vision.counting.mesa.cells import pooled
 from mesa_vision.counting.prepare.colour import Planes
@@ -47,7 +54,7 @@ class Dinov2(Encoder):
         rows, columns = perspective.shape
         outputs = np.array([head(inputs)[:rows, :columns] for head in self.heads])
         values = split_by_output(outputs) * (perspective > 0)
-        return _Judged(values, self._likeness(components, pooled(values.sum(axis=0), 2)))
+        return _Judged(values, self._likeness(components, values))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {
@@ -57,7 +64,8 @@ class Dinov2(Encoder):
             **{name: np.array(each) for name, each in zip(Head._fields, zip(*self.heads))},
         }
 
-    def _likeness(self, components: Array, density: Array) -> Likeness:
+    def _likeness(self, components: Array, values: Array) -> Likeness:
+        density = pooled(values.sum(axis=0), 2)
         flat = components.reshape(-1, components.shape[2])
         some = unit(
             flat[np.linspace(0, len(flat) - 1, min(len(flat), QUERIED_PATCHES)).astype(int)]
@@ -65,7 +73,8 @@ class Dinov2(Encoder):
         distance = 1 - (some @ self.patches.T).max(axis=1).mean()
         # Only objects tell their size. With next to none, the answer stays near 0.
         zoom = density.ravel() @ (flat @ self.zoom[:-1] + self.zoom[-1]) / (density.sum() + 0.5)
-        return Likeness(float(distance), float(zoom))
+        faintness = values[:FAINT_KNOTS].sum() / (density.sum() + FEW_OBJECTS)
+        return Likeness(float(distance), float(zoom), float(faintness))
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ class Dinov2Trainer(Trainer):
     """The final encoder averages the folds' heads, so cross-validation costs no extra training."""
 
     regularisations: Sequence[float] = constants.REGULARISATIONS
+    fold_excess = constants.FOLD_EXCESS
 
     @staticmethod
     def working_scale(objects: Objects) -> tuple[float, int]:
@@ -143,7 +144,7 @@ class Dinov2Trainer(Trainer):
         for copy, _, unseen in self.usual:
             yield DenseEncoding(unseen * (copy.folds != data.fold)), copy.without_fold(data.fold)
 
-    def _unseen(self, copy: Sample, inputs: Array) -> Array:
+    def _unseen(self, copy: Sample, inputs: NDArray[Any]) -> Array:
         """Return each point's features by the head that did not learn from it."""
         outputs = np.zeros(copy.folds.shape, np.float32)
         for fold in np.unique(copy.folds):
@@ -153,7 +154,7 @@ class Dinov2Trainer(Trainer):
     def _head(
         self,
         data: TrainingSet,
-        copies: Sequence[tuple[Sample, Array]],
+        copies: Sequence[tuple[Sample, NDArray[Any]]],
         fold: int,
         on_round: OnRound,
     ) -> Head:
