@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 INTERRUPTED = 130
 
 
@@ -23,6 +25,10 @@ def prepare_process() -> None:
     # Searching numba's objects for garbage, as it loads and at exit, is a third of a short run.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # Our own threads fill the cores, and OpenBLAS's would spin beside them after every product.
+    # The variable serves the libraries that are yet to load.
+    os.environ['OPENBLAS_NUM_THREADS'] = '1'
+    threadpool_limits(1, 'blas')
     # A damaged file gets our message, without the decoders' own.
     os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')
     os.environ.setdefault('OPENCV_LOG_LEVEL', 'SILENT')
