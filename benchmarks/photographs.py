@@ -13,6 +13,7 @@ from benchmarks.measure import DATA, OUT, print_table, remembered, run
 from benchmarks.protocols import dotted
 from mesa_vision import load
 from mesa_vision.data.images import read_image
+from mesa_vision.workflows.suggest_detector import Detector
 
 MALL_TEST = range(800, 1000)
 # Each set's folder and indices for training, and the same for testing. None is all of a folder.
@@ -122,18 +123,16 @@ def change_rows(names):
         for title, change in changes.items() if name in names else ():
             yield name, title, f'{error(counted(name, title, change, most)):.2f}'
     if 'mall' in names:
-        frames = sorted((DATA / 'tower' / 'validation').rglob('*.jpg'))[::10]
-        counts = remembered(
-            'photographs',
-            'mall-tower',
-            lambda: [trained('mall')[0].count(read_image(f)).total for f in frames],
-        )
+        counts = remembered('photographs', 'mall-nobody', counts_of_nobody)
         figures = f'mean {np.nanmean(counts):.2f}, median {np.nanmedian(counts):.2f}'
-        yield (
-            'mall',
-            f'counts in {len(frames)} frames of `tower`, a few of which show people',
-            figures,
-        )
+        yield 'mall', f'{len(counts)} frames of `tower` that show nobody', figures
+
+
+def counts_of_nobody():
+    """Count those of some frames of another building in which a detector finds no person."""
+    detector, frames = Detector('person'), sorted((DATA / 'tower/validation').rglob('*.jpg'))
+    empty = (i for i in map(read_image, frames[::5]) if not (detector(i)[:, 4] > 0.5).any())
+    return [trained('mall')[0].count(image).total for image in empty]
 
 
 def main():

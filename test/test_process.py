@@ -1,4 +1,6 @@
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -35,3 +37,12 @@ def test_an_interrupt_that_is_replaced_or_swallowed_still_ends_the_work_quietly(
 def test_other_errors_are_not_taken_for_an_interrupt():
     with pytest.raises(SystemError), interruptible():
         raise SystemError
+
+
+def test_blas_gets_one_thread_whether_it_loads_before_or_after():
+    script = (
+        'import numpy, threadpoolctl, mesa_vision.process as process; process.prepare_process();'
+        'import scipy.linalg;'
+        "print({each['num_threads'] for each in threadpoolctl.threadpool_info()})"
+    )
+    assert subprocess.check_output([sys.executable, '-c', script], text=True) == '{1}\n'

@@ -28,8 +28,12 @@ CAMERA_STEP = math.log(1.4)
 """An image of the usual shape, this far from the usual size, is expected to be the usual view."""
 CLEARLY_OFF = 0.17
 """Objects are clearly not of the usual size if the logarithm of their zoom exceeds this."""
-UNDERSTATED, CLOSEST = 1.4, 1.8
-"""An encoder understates such a change by about this factor. A second look enlarges up to this."""
+TOO_LARGE = 0.28
+"""The same for objects that are worth counting again from farther off."""
+UNDERSTATED = 1.4
+"""An encoder understates such a change by about this factor."""
+FARTHEST, CLOSEST = 0.45, 1.8
+"""The limits of a second look's zoom."""
 
 
 @dataclass(frozen=True)
@@ -93,13 +97,15 @@ def shows_more_or_less(
     )
 
 
-def closer_look(likeness: Likeness, usual_zoom: float) -> float:
-    """Return how many times to enlarge a picture whose objects look small, or 1 if they do not.
+def second_look(likeness: Likeness, usual_zoom: float) -> float:
+    """Return the zoom that brings a picture's objects to their usual size, or 1 if they have it.
 
-    Objects of half the usual size fall between the patches, and a quarter of them would be missed.
+    Objects of half or twice the usual size would be counted about a quarter too low.
     """
-    smaller = usual_zoom - likeness.zoom
-    return min(math.exp(UNDERSTATED * smaller), CLOSEST) if smaller > CLEARLY_OFF else 1.0
+    larger = likeness.zoom - usual_zoom
+    if -CLEARLY_OFF <= larger <= TOO_LARGE:
+        return 1.0
+    return min(max(math.exp(-UNDERSTATED * larger), FARTHEST), CLOSEST)
 
 
 def _shape(picture: Picture) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ from mesa_vision.counting.prepare.geometry import size_of
 from mesa_vision.counting.prepare.preparation import Picture, left_image
 from mesa_vision.counting.prepare.statistics import MANY_POINTS
 from mesa_vision.counting.regions import polygon_sums
-from mesa_vision.counting.resolution import closer_look, shows_more_or_less
+from mesa_vision.counting.resolution import second_look, shows_more_or_less
 from mesa_vision.counting.tiles import tiled_densities
 from mesa_vision.counting.trust.blank import is_blank, why_no_view
 from mesa_vision.counting.trust.familiarity import NO_COLOUR, measures_of
@@ -84,7 +84,7 @@ class CountStream:
             return self._density(frame, probe, usual_depth).likeness
 
         assert density.likeness
-        zoom = picture.zoom * closer_look(
+        zoom = picture.zoom * second_look(
             density.likeness, familiarity.means.get('zoom', 0) if familiarity else 0
         )
         if len(zooms) > 1 and shows_more_or_less(

@@ -62,6 +62,16 @@ def test_another_resolution_gives_the_same_count_and_a_mosaic_the_sum(trained):
     assert trained.count(mosaic).total == pytest.approx(counts.sum(), rel=0.1)
 
 
+@pytest.mark.parametrize('width', [9, 36])
+def test_objects_of_another_size_get_a_second_look(trained, width, monkeypatch):
+    sizes, tokens = [], Backbone.tokens
+    monkeypatch.setattr(Backbone, 'tokens', lambda *a: sizes.append(a[1].size) or tokens(*a))
+    image, dots = discs(2, 6, **{**OPTIONS, 'width': width})
+    assert trained.count(image).total == pytest.approx(len(dots), abs=1.5)
+    first, second = sizes
+    assert (second > first) == (width < OPTIONS['width'])
+
+
 def test_tiles_give_about_the_count_of_one_pass(trained, monkeypatch):
     image, _ = discs(1, 80, **{**OPTIONS, 'size': (392, 336)})
     whole = trained.count(image).total
@@ -114,7 +124,7 @@ def test_depth_is_read_once_however_many_looks_a_frame_takes():
 
 def test_the_gradients_are_those_of_the_loss():
     random = np.random.default_rng(0)
-    head = new_head(5, 0.1, random)
+    head = new_head(5, 16, 0.1, random)
     head = head._make(values.astype(float) for values in head)
     inputs, truth = random.normal(size=(2, 5, 6, 5)), random.random((2, 6, 8))
     counted = (random.random(truth.shape) < 0.8) * 1.0

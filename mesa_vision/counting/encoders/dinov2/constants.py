@@ -33,7 +33,8 @@ COPY_SIDES = range(24, 33)
 COMPONENTS = 256
 """The tokens are reduced to this many principal components."""
 COMPONENT_TOKENS = 6000
-WIDTHS = 64, 32
+WIDTH, MANY_DOTS = 64, 4000
+"""The channels of the first layer, which are doubled for more dots than this."""
 STEPS = 1800, 4000
 """The fewest and the most. They grow with the root of the number of dots."""
 BATCH, WINDOW = 6, 12
@@ -49,7 +50,9 @@ BOX, BOX_WEIGHT = 9, 3.0
 # The MESA learner, and familiarity.
 START = 0.0, 0.6, 1.05, 1.05, 1.05, 1.05, 1.05
 """The weight that λ pulls each knot to. The faintest responses are mostly the background's."""
-REGULARISATIONS = 0.04, 0.2
+REGULARISATIONS = 0.02, 0.08
+WHOLE_IMAGES, WHOLE_SIDE, WHOLE_WEIGHT = 16, 80, 2
+"""The most unchanged images that it sees, their most tokens a side, and how often each counts."""
 STORED_PATCHES = 1600
 QUERIED_PATCHES = 300
 FAINT_KNOTS, FEW_OBJECTS = 3, 3

@@ -22,7 +22,6 @@ from mesa_vision.counting.encoders.dinov2.constants import (
     DECAY,
     HASTE,
     RATE,
-    WIDTHS,
     WINDOW,
 )
 from mesa_vision.counting.progress import OnRound, Round
@@ -99,9 +98,9 @@ def box_means(batch: Array) -> Array:
     return np.asarray(uniform_filter(batch, (1, BOX, BOX), mode='constant'))
 
 
-def new_head(channels: int, mean_density: float, random: Generator) -> Head:
+def new_head(channels: int, width: int, mean_density: float, random: Generator) -> Head:
     """Make a head that gives about the mean density everywhere."""
-    first, second = WIDTHS
+    first, second = width, width // 2
     values = (
         random.normal(0, channels**-0.5, (channels, first)),
         np.zeros(first),

@@ -48,6 +48,7 @@ class Effort(NamedTuple):
     copies: int
     steps: int
     batch: int
+    width: int = constants.WIDTH
     hasty: bool = False
 
 
@@ -60,6 +61,9 @@ class Copy:
     sides: Array
     zoom: float
     """Its logarithm."""
+
+    def inputs(self, projection: Array) -> NDArray[np.float16]:
+        return head_inputs(project(self.tokens, projection), self.sides).astype(np.float16)
 
     def at_dots(self, values: NDArray[Any]) -> NDArray[Any]:
         """Return the rows of a (rows, columns, channels) array over the tokens that hold a dot."""
@@ -87,10 +91,7 @@ class Dinov2Trainer(Trainer):
         self.backbone = self.new_backbone(data)
         copies = self._encoded_copies(data, self.effort(data).copies)
         self.projection = _principal_components(copies, data.random('components'))
-        inputs = [
-            head_inputs(project(copy.tokens, self.projection), copy.sides).astype(np.float16)
-            for copy in copies
-        ]
+        inputs = [copy.inputs(self.projection) for copy in copies]
         self.zoom = _zoom_regression(copies, inputs)
         shown = [(copy.sample, each) for copy, each in zip(copies, inputs)]
         self.heads = in_threads(partial(self._head, data, shown), range(FOLDS), data.on_round)
@@ -99,6 +100,8 @@ class Dinov2Trainer(Trainer):
         order = np.argsort([abs(copy.zoom) for copy in copies], kind='stable')
         usual = (shown[index] for index in order[: len(order) // 2])
         self.usual = [(copy, each, self._unseen(copy, each)) for copy, each in usual]
+        some = spread(data.samples, constants.WHOLE_IMAGES)
+        self.whole = in_threads(partial(self._whole, data), some, data.on_round)
 
     def new_backbone(self, data: TrainingSet) -> Backbone:
         return Backbone.build(fetch_weights(), data.colours)
@@ -107,7 +110,9 @@ class Dinov2Trainer(Trainer):
         """Work harder with more images and dots, but far less than in proportion."""
         share = min((len(data.samples) / 16) ** 0.5, constants.MOST_EFFORT)
         copies = int(constants.COPIES * max(share, 0.3))
-        return Effort(copies, int(np.clip(45 * data.dots**0.5, *constants.STEPS)), constants.BATCH)
+        steps = int(np.clip(45 * data.dots**0.5, *constants.STEPS))
+        width = constants.WIDTH * (2 if data.dots > constants.MANY_DOTS else 1)
+        return Effort(copies, steps, constants.BATCH, width)
 
     def _encoded_copies(self, data: TrainingSet, count: int) -> list[Copy]:
         """Spread copies evenly over the samples. Those of one do not depend on the others."""
@@ -120,11 +125,22 @@ class Dinov2Trainer(Trainer):
             random = data.random(f'copy {index - owners.index(owner)} of {names[owner]}')
             sides = 2 * constants.WINDOW, 2 * int(random.choice(constants.COPY_SIDES))
             copy, zoom = augment.from_a_moving_camera(data.samples[owner], data, sides, random)
-            tokens = self.backbone.tokens(copy.planes, threads=1)
-            beside = side_inputs(copy.planes[len(data.colours.mixing) :], copy.perspective)
-            return Copy(replace(copy, planes=np.empty((0, 0, 0))), tokens, beside, zoom)
+            return self._encoded(data, copy, zoom)
 
         return in_threads(work, range(count), data.on_round)
+
+    def _encoded(self, data: TrainingSet, sample: Sample, zoom: float) -> Copy:
+        tokens = self.backbone.tokens(sample.planes, threads=1)
+        beside = side_inputs(sample.planes[len(data.colours.mixing) :], sample.perspective)
+        return Copy(replace(sample, planes=np.empty((0, 0, 0))), tokens, beside, zoom)
+
+    def _whole(self, data: TrainingSet, sample: Sample, on_round: OnRound) -> tuple[Sample, Array]:
+        """Encode an image as it is. Only boxes that large show the learner a steady bias."""
+        on_round(Round('encoding', 0))
+        rows, columns = np.clip(sample.folds.shape, 2, 2 * constants.WHOLE_SIDE) // 2 * 2
+        part = augment.cropped(sample, (int(rows), int(columns)), True, data.random('whole'))
+        copy = self._encoded(data, part, 0.0)
+        return copy.sample, self._unseen(copy.sample, copy.inputs(self.projection))
 
     def cell_side(self, data: TrainingSet) -> int:
         return 4
@@ -141,7 +157,8 @@ class Dinov2Trainer(Trainer):
 
     def examples(self, encoder: Dinov2, data: TrainingSet) -> Iterator[tuple[Encoding, Sample]]:
         """A head is too sure of what it has seen, so the weights are fitted on what it has not."""
-        for copy, _, unseen in self.usual:
+        crops = [(copy, unseen) for copy, _, unseen in self.usual]
+        for copy, unseen in crops + self.whole * constants.WHOLE_WEIGHT:
             yield DenseEncoding(unseen * (copy.folds != data.fold)), copy.without_fold(data.fold)
 
     def _unseen(self, copy: Sample, inputs: NDArray[Any]) -> Array:
@@ -165,7 +182,7 @@ class Dinov2Trainer(Trainer):
                 truth = replace(copy, perspective=counted).truth(constants.SPREAD, data.leak)
                 examples.append(Example(inputs, truth.astype(np.float32), counted))
         mean = sum(each.truth.mean() for each in examples) / max(1, len(examples))
-        head = new_head(copies[0][1].shape[2], mean, random)
+        head = new_head(copies[0][1].shape[2], effort.width, mean, random)
         if examples:
             batches = windows(examples, effort.batch, random)
             train_head(head, batches, effort.steps, effort.hasty, on_round)
