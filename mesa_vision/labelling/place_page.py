@@ -26,7 +26,8 @@ def place_app(labelling: PlaceLabelling, title: str, key: str) -> Flask:
             case {'action': 'move', 'frame': frame, 'to': int(to)}:
                 labelling.move(tab, frame_index(frame, length), to)
             case {'action': 'name', 'frame': frame, 'category': str(category)}:
-                labelling.name(tab, frame_index(frame, length), category)
+                continued = bool(change.get('continued'))
+                labelling.name(tab, frame_index(frame, length), category, continued)
             case {'action': 'undo' | 'redo' | 'accept_names' | 'propose_cuts' as action}:
                 getattr(labelling, action)(tab)
             case _:

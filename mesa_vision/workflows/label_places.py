@@ -67,8 +67,11 @@ class PlaceLabelling:
 
         self._edit(tab, moved)
 
-    def name(self, tab: str, frame: int, category: str) -> None:
-        """Name the visit that holds a frame. An empty name leaves it without a label."""
+    def name(self, tab: str, frame: int, category: str, continued: bool = False) -> None:
+        """Name the visit that holds a frame. An empty name leaves it without a label.
+
+        A name that is `continued` is still being typed, and is undone as a whole.
+        """
         category = ' '.join(category.split())
         if category and (not is_name(category) or '\ufffd' in category):
             raise InputError(f'{category!r}: a name cannot hold control characters')
@@ -77,7 +80,7 @@ class PlaceLabelling:
             start = _start_of(visits, frame)
             return visits | {start: visits[start]._replace(category=category)}
 
-        self._edit(tab, named)
+        self._edit(tab, named, continued)
 
     def accept_names(self, tab: str) -> None:
         """Give every unnamed visit the model's name for it."""
@@ -103,13 +106,17 @@ class PlaceLabelling:
     def can_undo_and_redo(self, tab: str) -> tuple[bool, bool]:
         return bool(self._done.get(tab)), bool(self._undone.get(tab))
 
-    def _edit(self, tab: str, edited: Callable[[Visits], Visits]) -> None:
+    def _edit(self, tab: str, edited: Callable[[Visits], Visits], continued: bool = False) -> None:
         with self._lock:
             before = self._current()
             if (after := edited(dict(before))) != before:
                 self._save(after)
-                changed = before.items() - after.items(), after.items() - before.items()
-                self._done[tab].append((dict(changed[0]), dict(changed[1])))
+                taken, put = before.items() - after.items(), after.items() - before.items()
+                done = self._done[tab]
+                if continued and done and done[-1][1] == dict(taken):
+                    taken = set(done.pop()[0].items())
+                if taken != put:
+                    done.append((dict(taken), dict(put)))
                 self._undone[tab].clear()
 
     def _revert(self, steps: list[Step], reverted: list[Step]) -> None:

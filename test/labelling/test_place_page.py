@@ -49,9 +49,16 @@ def test_from_an_unlabelled_bag_to_a_saved_model(chromium, tmp_path):
         page.until_text('#summary', '3 visits')
         assert not page.errors()
 
+        names = saved()
+        page.press(f'{Keys.ENTER}Mistake{Keys.ESCAPE}')
+        assert saved() == names
+        page.press(f'{Keys.ENTER}Pantry{Keys.ENTER}')
+        assert saved() == names[:12] + ['Pantry'] * 4
+        page.press('z', holding=Keys.CONTROL)
+        assert saved() == names
+
         page.press(f'{Keys.ENTER}Half typed')
-        chromium.get('about:blank')
-        page.until(lambda: 'Half typed' in file.read_text())
+        assert saved()[-1] == 'Half typed'
         server.terminate()
         assert server.wait() == 0
 

@@ -1,8 +1,8 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
+from counting.scenes import scenes
 
+from mesa_vision import DensityCounter
 from mesa_vision.camera.frame import Frame
 from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.places.decision import Answer
@@ -12,8 +12,7 @@ from mesa_vision.workflows.scorecard import Published, Scorecard
 @pytest.mark.filterwarnings('error')
 def test_a_replay_says_when_its_dots_are_model_labelled(tmp_path):
     density = np.zeros((8, 8), np.float32)
-    counter = SimpleNamespace(truth=lambda dots, size: (density, len(dots)), training={})
-    card = Scorecard(counter, temporal=False)
+    card = Scorecard(DensityCounter('forest').fit(*scenes(range(2))).model_, temporal=False)
     answer = Answer('部屋', 0.9, np.array([0.9, 0.1]))
     published = Published(answer, ['部屋'], count=1.0, status='ok', density=density)
     frame = LabelledFrame(Frame.of(np.zeros((8, 8), np.uint8), name='a.png'))

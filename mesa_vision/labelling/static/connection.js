@@ -27,8 +27,12 @@ export class Connection {
   constructor(data, query, onState) {
     Object.assign(this, { data, query, onState });
     setInterval(() => (!document.hidden || this.#unsaved.length) && this.sync(), POLL_MS);
-    addEventListener('beforeunload', (event) => this.#unsaved.length && event.preventDefault());
-    addEventListener('pagehide', () => this.#unsaved.length && this.#post({ keepalive: true }));
+    // A request that starts as late as `pagehide` is often lost on a busy machine.
+    addEventListener('beforeunload', (event) => {
+      if (!this.#unsaved.length) return;
+      this.#post({ keepalive: true }).catch(console.warn);
+      event.preventDefault();
+    });
   }
 
   send(change) {

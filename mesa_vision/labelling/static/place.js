@@ -18,6 +18,8 @@ const visitAt = (frame, among = visits) => among.findLast(({ start }) => start <
 const rowOf = (visit) => byId('visits').children[visits.indexOf(visit)];
 
 function receive(state) {
+  // Half a name gets no colour and no place in the list, so the page waits for its end.
+  if (document.querySelector('[data-typed]')) return;
   ({ visits } = state);
   const named = visits.reduce((sum, { start, end, category }) => sum + (category ? end - start : 0), 0);
   const suggested = visits.filter((visit) => visit.suggestion).length;
@@ -71,12 +73,15 @@ function createRow({ start }) {
   const input = element('input', { type: 'text', ariaLabel: 'Kind of room', autocomplete: 'off' });
   input.setAttribute('list', 'categories');
   input.onfocus = () => visitAt(playhead).start === start || seek(start);
-  input.oninput = () => (input.dataset.typed = 'yes');
-  input.onblur = () => saveName(input, start);
+  input.oninput = () => saveName(input, start);
+  input.onblur = () => {
+    delete input.dataset.typed;
+    connection.sync(true);
+  };
   input.onkeydown = (event) => {
     if (event.key === 'Escape') {
-      delete input.dataset.typed;
       input.value = visitAt(start).category;
+      if (input.dataset.typed) saveName(input, start);
       input.blur();
     } else if (event.key === 'Enter' && !event.isComposing) {
       nameAndGoOn(input, visitAt(start));
@@ -93,23 +98,23 @@ function updateRow(row, visit) {
   const [picture, input, times] = row.querySelectorAll('img, input, p');
   const address = `${data.pictures}thumbnail/${Math.floor((start + end - 1) / 2)}`;
   if (picture.getAttribute('src') !== address) picture.src = address;
-  if (!input.dataset.typed) input.value = category;
+  input.value = category;
   input.placeholder = suggestion ? `${suggestion}?` : 'Kind of room';
   input.classList.toggle('suggested', Boolean(suggestion));
   times.textContent = `${timeOf(start)} · ${plural(end - start, 'frame')}`;
   row.style.setProperty('--colour', colourOf(visit));
 }
 
+/** Each key is saved, since a browser may drop a request that starts as its tab closes. */
 function saveName(input, start) {
-  if (!input.dataset.typed) return;
-  delete input.dataset.typed;
-  send('name', { frame: start, category: input.value });
+  send('name', { frame: start, category: input.value, continued: Boolean(input.dataset.typed) });
+  input.dataset.typed = 'yes';
 }
 
 function nameAndGoOn(input, visit) {
   if (!input.value && visit.suggestion) {
     input.value = visit.suggestion;
-    input.dataset.typed = 'yes';
+    saveName(input, visit.start);
   }
   input.blur();
   if (visit.end < data.length) typeName(visitAt(visit.end));
@@ -167,8 +172,6 @@ bindActions({
   '+': 'zoomIn', '=': 'zoomIn', '-': 'zoomOut', 0: 'fit',
 });
 
-// A name that is still being typed is saved as the tab closes, before the connection's last word.
-addEventListener('pagehide', () => document.querySelector('[data-typed]')?.onblur(), { capture: true });
 document.title = `${data.title}: label places`;
 setTexts({ title: data.title });
 byId('saved').title = data.file;
