@@ -32,6 +32,15 @@ def test_white_balance(cast):
     assert error(counter, [exposed(image, cast) for image in images], dots) < 0.08
 
 
+def test_a_wall_of_another_colour_is_not_taken_for_a_colour_cast():
+    options = {'ink': (60, 170, 210), 'ground': (90, 90, 90)}
+    model = DensityCounter('forest').fit(*scenes(range(6), **options)).model_
+    image, _ = discs(100, 10, **options)
+    image[:, :80] = 66, 60, 51
+    picture = model.preparation.picture(image, 1)
+    assert model.preparation.balance.cast(picture.statistics, 255) == pytest.approx(1, abs=0.02)
+
+
 @pytest.mark.parametrize('trained_in', [np.uint8, np.uint16])
 def test_bit_depth(trained_in):
     images, dots = scenes(range(4))

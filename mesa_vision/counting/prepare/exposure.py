@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.prepare.colour import LUMA
-from mesa_vision.counting.prepare.statistics import QUANTILES, Statistics
+from mesa_vision.counting.prepare.statistics import COLOUR_QUANTILES, QUANTILES, Statistics
 
 DARK = 3 / 255
 """A level's own uncertainty, as a share of white. It makes dark quantiles count for little."""
@@ -111,29 +111,32 @@ def _logarithms(image: Statistics, white: float) -> list[float]:
 class Balance:
     """The usual colour of the training images, by which a wrong white balance is undone."""
 
-    tint: list[float]
-    """The logarithm of blue, green and red over their luma."""
+    tint: list[list[float]]
+    """The logarithm of blue, green and red over their luma: in dark, middling and bright parts."""
     doubt: float
     """A change below about this may be the scene's, and is left alone."""
 
     def __post_init__(self) -> None:
-        if np.shape(self.tint) != (3,) or not np.abs([*self.tint, self.doubt]).max() < 99:
+        values = np.append(self.tint, self.doubt)
+        if np.shape(self.tint) != (len(COLOUR_QUANTILES), 3) or not abs(values).max() < 99:
             raise ValueError('the white balance is not valid')
 
     @classmethod
     def learn(cls, images: Sequence[Statistics], whites: Sequence[float]) -> Balance:
         tints = np.array([_tint(each, white) for each, white in zip(images, whites)])
-        doubt = math.hypot(2 * tints.std(axis=0).max(), USUAL_CAST / len(tints))
+        doubt = math.hypot(2 * tints.std(axis=0).max(axis=1).min(), USUAL_CAST / len(tints))
         return cls(tints.mean(axis=0).tolist(), doubt)
 
     def cast(self, image: Statistics, white: float) -> NDArray[np.float64]:
         """Return the factor by which each colour is too strong. A large change is the scene's."""
-        change = _tint(image, white) - self.tint
+        changes = _tint(image, white) - self.tint
+        # A cast tints dark and bright parts alike. What they do not share is another scene's.
+        change = np.clip(0, changes.min(axis=0), changes.max(axis=0))
         size = float(np.abs(change).max())
         fading = min(max(3 - size / USUAL_CAST / 1.5, 0), 1)
         return np.asarray(np.exp(_credence(size, self.doubt) * fading * change))
 
 
 def _tint(image: Statistics, white: float) -> NDArray[np.float64]:
-    colour = np.maximum(image.colour, 0) / white + DARK
-    return np.asarray(np.log(colour / (colour @ LUMA)))
+    colours = np.maximum(image.colours, 0) / white + DARK
+    return np.asarray(np.log(colours / (colours @ LUMA)[:, None]))

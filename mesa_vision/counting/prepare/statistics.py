@@ -13,6 +13,7 @@ from mesa_vision.compiled import compiled
 
 QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.995
 EDGE_QUANTILE = 0.99
+COLOUR_QUANTILES = 0.2, 0.5, 0.8
 LAGS = 2, 4, 8, 16, 32
 """In working pixels, or in those of the training images where these are larger."""
 POINTS, MANY_POINTS = 1024, 16384
@@ -29,14 +30,19 @@ class Statistics(NamedTuple):
     """
     brightest: NDArray[np.float32]
     """The largest channel of some pixels, in rising order."""
-    colour: NDArray[np.float64]
-    """The median of blue, green and red."""
+    colours: NDArray[np.float64]
+    """Blue, green and red, in a row for each of `COLOUR_QUANTILES`."""
     noise: float
     """Its standard deviation, from the usual difference between neighbours."""
     variogram: NDArray[np.float64]
     """Half the mean squared difference at each of `LAGS`: across, then down."""
     grain: float
     """The same at a lag of 2 of the image's own pixels."""
+
+    @property
+    def colour(self) -> NDArray[np.float64]:
+        """The median of blue, green and red."""
+        return np.asarray(self.colours[1])
 
     def saturated(self, white: float) -> float:
         """Return the share of pixels with a channel at white."""
@@ -60,10 +66,10 @@ def measure(image: Image, intensity: NDArray[Any], step: float, points: int = PO
         variogram = np.array(
             [np.interp(np.multiply(LAGS, step), lags[known], axis[known]) for axis in squares]
         )
-    medians = others[:, points // 2].astype(float)
-    noise = float(medians[3]) / 0.954  # The median of |a - b|, for Gaussian noise of σ 1.
+    colours = others[:3, [int(q * points) for q in COLOUR_QUANTILES]].T.astype(float)
+    noise = float(others[3, points // 2]) / 0.954  # The median of |a - b|, for a noise of σ 1.
     grain = float(squares[0, 1] + squares[1, 1]) / 2
-    return Statistics(np.array(levels, float), others[4], medians[:3], noise, variogram, grain)
+    return Statistics(np.array(levels, float), others[4], colours, noise, variogram, grain)
 
 
 @compiled(fastmath=True)
