@@ -59,6 +59,9 @@ def test_from_an_unlabelled_bag_to_a_saved_model(chromium, tmp_path):
 
         page.press(f'{Keys.ENTER}Half typed')
         assert saved()[-1] == 'Half typed'
+        page.press(' and left')
+        chromium.get('about:blank')
+        page.until(lambda: 'Half typed and left' in file.read_text())
         server.terminate()
         assert server.wait() == 0
 
