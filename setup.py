@@ -19,6 +19,7 @@ LIBRARIES = [
     'lz4>=4.0.2',
     'matplotlib>=3.5.1',
     'mcap>=1.6.0',
+    'msgspec>=0.18.6',
     'numba>=0.56.4,!=0.58.0',  # 0.58.0 installs beside Humble's numpy 1.21, then refuses it.
     'onnx>=1.14.0',
     'onnxruntime>=1.12.1',

@@ -42,6 +42,12 @@ class Dotted:
     dots: Dots | None
     part: tuple[float, float, float, float] | None = None
     """Left, top, right and bottom, if `dots` are those of this rectangle only."""
+    labels: tuple[str, ...] | None = None
+    """The class of each dot, or None if the dots have no class."""
+    sizes: np.ndarray | None = None
+    """The width and height of each dot's box in pixels, as (n, 2), with NaN where unknown."""
+    finished: frozenset[str] | None = None
+    """The classes whose dots are complete in this frame, or None for all of them."""
     suggested_by: str = ''
     """The model that placed the dots, if no person has checked them."""
     draft: Dots | None = None
@@ -163,11 +169,13 @@ def _state(image: Dotted) -> str:
 
 def _dotted(frame: Frame, dots: Dots, notes: Notes) -> Dotted:
     if not notes.finished:
-        return Dotted(frame, None, notes.part, notes.suggested_by, dots)
+        return Dotted(frame, None, notes.part, suggested_by=notes.suggested_by, draft=dots)
     if notes.part is None:
-        return Dotted(frame, dots, None, notes.suggested_by)
+        return Dotted(frame, dots, suggested_by=notes.suggested_by)
     inside = ((dots >= notes.part[:2]) & (dots <= notes.part[2:])).all(axis=1)
-    return Dotted(frame, dots[inside], notes.part, notes.suggested_by, dots[~inside])
+    return Dotted(
+        frame, dots[inside], notes.part, suggested_by=notes.suggested_by, draft=dots[~inside]
+    )
 
 
 def _agreed_dots(picture: Path, found: list[tuple[Path, Marks]]) -> tuple[Dots, Notes]:
