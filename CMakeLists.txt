@@ -7,12 +7,13 @@ find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(action_msgs REQUIRED)
+find_package(builtin_interfaces REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} msg/*)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
-  DEPENDENCIES action_msgs geometry_msgs std_msgs)
+  DEPENDENCIES action_msgs builtin_interfaces geometry_msgs std_msgs)
 # `ros2 interface show` looks for a service or an action in a folder of that name.
 foreach(kind action srv)
   file(GLOB definitions msg/*.${kind})

@@ -13,3 +13,7 @@ float64[] region_lows    # the interval of each region
 float64[] region_highs
 uint8 status
 string reason            # why the frame is UNFAMILIAR
+string[] class_names     # the model's classes; dots with no class are "object"
+float64[] class_counts   # the count of each class; `count` is that of all together
+float64[] class_lows     # the interval of each class
+float64[] class_highs
