@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Any
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
+    from mesa_vision.camera.frame import Frame
     from mesa_vision.counting.estimator import DensityCounter
     from mesa_vision.counting.mesa.distance import mesa_distance
     from mesa_vision.places.estimator import PlaceClassifier
 
 # Lets a source tree find the generated message packages of an installed one.
 __path__ = pkgutil.extend_path(__path__, __name__)
-__version__ = '0.1.0'
-__all__ = ['DensityCounter', 'InputError', 'PlaceClassifier', 'load', 'mesa_distance']
+__version__ = '0.2.0'
+__all__ = ['DensityCounter', 'Frame', 'InputError', 'PlaceClassifier', 'load', 'mesa_distance']
 
 # Imported on first use, so that `mesa-vision --help` does not wait for numba or scikit-learn.
 _HOMES = {
+    'Frame': 'camera.frame',
     'DensityCounter': 'counting.estimator',
     'mesa_distance': 'counting.mesa.distance',
     'PlaceClassifier': 'places.estimator',
@@ -31,6 +33,10 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
     return getattr(importlib.import_module(f'{__name__}.{_HOMES[name]}'), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, '__version__'])
 
 
 def load(path: str | os.PathLike[str]) -> DensityCounter | PlaceClassifier:

@@ -4,13 +4,57 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.prepare.truth import resample
+from mesa_vision.counting.points import find_objects
+from mesa_vision.counting.prepare.truth import resample, rescale_dots
 
 OK, UNFAMILIAR, NO_VIEW = 'ok', 'unfamiliar', 'no_view'
+UNNAMED = 'object'
+"""The class of dots that were given none."""
+LEAST_CONFIDENCE = 0.4
+"""Fainter objects add to a count, but are not listed among its points."""
+SIGMA = 0.2
+"""The σ of an object's density, as a share of its width."""
+
+
+class Point(NamedTuple):
+    """One object, in pixels of the image."""
+
+    label: str
+    x: float
+    y: float
+    confidence: float
+    size: float
+    """The rough width of the counter's objects. It is not measured for each one."""
+
+
+class ClassCount(float):
+    """The count of one class: a number that also carries its interval and its density."""
+
+    low: float
+    high: float
+    grid: NDArray[np.float32]
+
+    def __new__(
+        cls,
+        total: float,
+        low: float = math.nan,
+        high: float = math.nan,
+        grid: NDArray[np.float32] | None = None,
+    ) -> ClassCount:
+        count = super().__new__(cls, total)
+        count.low, count.high = low, high
+        count.grid = np.zeros((1, 1), np.float32) if grid is None else grid
+        return count
+
+    @property
+    def total(self) -> float:
+        return float(self)
 
 
 @dataclass(frozen=True)
@@ -35,6 +79,27 @@ class Count:
     """Why the status is not `ok`. It is one of a few fixed phrases, so reasons can be tallied."""
     unlikeness: float = 0.0
     """How far the frame is from those of training. Above 1, it is unfamiliar."""
+    classes: dict[str, ClassCount] = field(default_factory=dict)
+    """Each class's own count. `total`, `grid` and the regions are of all classes together."""
+    spread: float = 1.0
+    """The σ of one object's density, in cells of the grid."""
+
+    @cached_property
+    def points(self) -> list[Point]:
+        """The objects that the counter is fairly sure of, class by class, the surest first."""
+        points = []
+        for label, count in self.classes.items():
+            cells = count.grid.shape[1], count.grid.shape[0]
+            width = self.spread / SIGMA * self.size[0] / cells[0]
+            found = find_objects(count.grid, self.spread)
+            found = found[np.argsort(-found[:, 2], kind='stable')]
+            places = rescale_dots(found[:, :2], cells, self.size)
+            points += [
+                Point(label, x, y, mass, width)
+                for (x, y), mass in zip(places.tolist(), found[:, 2].tolist())
+                if mass >= LEAST_CONFIDENCE
+            ]
+        return points
 
     def density(self) -> NDArray[np.float32]:
         """Return a map of the image's size that sums to the total."""

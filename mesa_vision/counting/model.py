@@ -56,6 +56,7 @@ class DensityModel:
     """In pixels of the images being counted. They replace the trained ones and are not saved."""
     regions_source: str = 'the regions'
     """What messages call them."""
+    classes: tuple[str, ...] = ('object',)
 
     @property
     def image_size(self) -> Size | None:

@@ -18,13 +18,15 @@ MOST_THREADS = 4
 
 @dataclass(frozen=True)
 class Round:
-    """A step of a stage. Only the stage 'cuts' fills the last three fields."""
+    """A step of a stage. Only the stage 'cuts' fills the three fields after `index`."""
 
     stage: str
     index: int
     regularisation: float = 0.0
     cuts: int = 0
     objective: float = 0.0
+    total: int = 0
+    """How many steps the stage has, or 0 if that is not known."""
 
 
 OnRound = Callable[[Round], object]

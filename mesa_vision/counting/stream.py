@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame, Image
-from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR, Count
+from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR, ClassCount, Count
 from mesa_vision.counting.encoders.base import Likeness
 from mesa_vision.counting.prepare.geometry import size_of
 from mesa_vision.counting.prepare.preparation import Picture, left_image
@@ -156,10 +156,12 @@ class CountStream:
             status=UNFAMILIAR if reason else OK,
             reason=reason,
             unlikeness=unlikeness,
+            classes={model.classes[0]: ClassCount(total, *around(total), grid)},
+            spread=max(1.0, model.sigma * geometry.scale / geometry.stride),
         )
 
     def _no_view(self, image: Image, cause: str) -> Count:
         regions, nothing = dict.fromkeys(self.model.regions, math.nan), np.zeros((1, 1), np.float32)
-        return Count(
-            math.nan, regions, nothing, None, size_of(image), None, status=NO_VIEW, reason=cause
-        )
+        count = Count(math.nan, regions, nothing, None, size_of(image), None)
+        classes = dict.fromkeys(self.model.classes, ClassCount(math.nan))
+        return replace(count, status=NO_VIEW, reason=cause, classes=classes)

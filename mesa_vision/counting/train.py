@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.candidate import Candidate
 from mesa_vision.counting.choice import choose_encoder
 from mesa_vision.counting.encoders.base import Trainer, trainer_of
@@ -38,6 +40,7 @@ def train_counter(
     depth_map: NDArray[Any] | None = None,
     regions: Regions | None = None,
     on_round: OnRound | None = None,
+    unlabelled: Iterable[Frame] = (),
 ) -> DensityModel:
     """Train on sequences of frames. In video, those without dots give motion and background."""
     frames, maps = [f for each in sequences for f in each], Maps(roi, perspective, depth_map)

@@ -1,0 +1,66 @@
+"""Find the single objects in a density, and how sure the density is of each."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.compiled import compiled
+
+REACH = 3.0
+"""An object gathers its mass from at most this many standard deviations around its peak."""
+FAINTEST = 0.01
+"""No object starts at a point that is lower than this share of a whole object's peak."""
+
+
+def find_objects(density: NDArray[np.float32], spread: float) -> NDArray[np.float64]:
+    """Return a row of x, y and mass for each object. `spread` is the σ of one object's density.
+
+    The highest peak takes the mass nearest to it until it has 1, and then the next peak does. So a
+    blob of mass 2 gives two objects, and two close bumps of 0.5 give one. A mass below 1 is read
+    as the probability that the object is there.
+    """
+    smooth = cv2.GaussianBlur(density, (0, 0), 0.6 * spread)
+    seeds = np.flatnonzero(smooth > FAINTEST / (2 * np.pi * spread**2))
+    on_a_slope = (smooth < cv2.dilate(smooth, np.ones((3, 3), np.uint8))).ravel()[seeds]
+    seeds = seeds[np.lexsort([-smooth.ravel()[seeds], on_a_slope])]
+    return np.asarray(_gather(density.astype(np.float64), seeds, _steps_within(REACH * spread)))
+
+
+@lru_cache(16)
+def _steps_within(radius: float) -> NDArray[np.int64]:
+    """Return the (rows, columns) steps to all the points of a disc, the shortest first."""
+    steps = np.argwhere(np.ones((2 * int(radius) + 1,) * 2)) - int(radius)
+    lengths = np.hypot(*steps.T)
+    return np.ascontiguousarray(steps[np.argsort(lengths, kind='stable')[: sum(lengths <= radius)]])
+
+
+@compiled()
+def _gather(left: Any, seeds: Any, steps: Any) -> Any:
+    """Take each seed's mass out of `left`, and return the centre and the amount of each take."""
+    rows, columns = left.shape
+    objects, found = np.empty((len(seeds), 3)), 0
+    for seed in seeds:
+        row, column = seed // columns, seed % columns
+        if left[row, column] <= 0:
+            continue
+        mass = weight = sum_x = sum_y = 0.0
+        for k in range(len(steps)):
+            y, x = row + steps[k, 0], column + steps[k, 1]
+            if 0 <= y < rows and 0 <= x < columns:
+                taken = min(left[y, x], 1 - mass)
+                left[y, x] -= taken
+                mass += taken
+                if taken > 0:
+                    weight, sum_x, sum_y = weight + taken, sum_x + taken * x, sum_y + taken * y
+                if mass >= 1:
+                    break
+        if mass > 0:
+            objects[found, 0], objects[found, 1] = sum_x / weight, sum_y / weight
+            objects[found, 2] = min(mass, 1.0)
+            found += 1
+    return objects[:found].copy()
