@@ -110,6 +110,35 @@ def add_label(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_labels(parser: argparse.ArgumentParser, default: str = 'every class') -> None:
+    """Add --label, which gives a list of names or None."""
+    parser.add_argument(
+        '--label',
+        action='append',
+        metavar='NAME',
+        help=f'a class of the annotations to count; may be repeated (default: {default})',
+    )
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    """Add --device. `main` puts it into effect before the handler runs."""
+    parser.add_argument(
+        '--device',
+        choices=('auto', 'cpu', 'cuda', 'tensorrt', 'openvino'),
+        default='auto',
+        help='where networks run; auto, the default, takes the fastest that works',
+    )
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    """Add --force. `main` puts it into effect before the handler runs."""
+    parser.add_argument(
+        '--force',
+        action='store_true',
+        help='replace outputs even if they were edited or are files of another kind',
+    )
+
+
 def add_regions(parser: argparse._ActionsContainer, use: str) -> None:
     """Add --regions."""
     parser.add_argument(
