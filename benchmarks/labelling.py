@@ -16,11 +16,10 @@ from mesa_vision.counting.settings import Settings
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.images import picture_folder
 from mesa_vision.data.sequences.sequence import read_sequence
+from mesa_vision.labelling.cuts import Scan
+from mesa_vision.labelling.pick import Impression, appearance, best_next
+from mesa_vision.labelling.proposals import propose_dots
 from mesa_vision.workflows.count_train import train_from_files
-from mesa_vision.workflows.label_place_scan import Scan
-from mesa_vision.workflows.label_proposals import propose_dots
-from mesa_vision.workflows.pick import Candidate, best_next
-from mesa_vision.workflows.pick_appearance import appearance
 from mesa_vision.workflows.problems import Problems
 from mesa_vision.workflows.suggest import suggest_dots
 
@@ -67,12 +66,12 @@ def clicks(_):
 def picked_by_model(trainer, pool):
     """As the page picks: the model learns again after each frame."""
     looks = [appearance(image.frame) for image in pool]
-    candidates, picked = dict(enumerate(map(Candidate, looks))), []
+    candidates, picked = dict(enumerate(map(Impression, looks))), []
     for _ in range(PICKED):
         if any(len(pool[k].dots) for k in picked):
             trainer.fit([pool[k] for k in picked])
             counts = [trainer.count(image.frame) for image in pool]
-            candidates = dict(enumerate(map(Candidate.counted, looks, counts)))
+            candidates = dict(enumerate(map(Impression.counted, looks, counts)))
         waiting = {k: each for k, each in candidates.items() if each and k not in picked}
         picked.append(best_next(waiting, [candidates[k] for k in picked if candidates[k]]))
     return [pool[k] for k in picked]

@@ -84,9 +84,8 @@ def _add_page_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _label_counts(args: argparse.Namespace) -> None:
-    from mesa_vision.labelling.count_page import count_app
+    from mesa_vision.labelling.count_page import count_app, label_counts
     from mesa_vision.labelling.server import data_key
-    from mesa_vision.workflows.label_counts import label_counts
 
     options, settings = frame_options(args), Settings(features=args.features)
     with label_counts(
@@ -99,9 +98,8 @@ def _label_counts(args: argparse.Namespace) -> None:
 
 
 def _label_places(args: argparse.Namespace) -> None:
-    from mesa_vision.labelling.place_page import place_app
+    from mesa_vision.labelling.place_page import label_places, place_app
     from mesa_vision.labelling.server import data_key
-    from mesa_vision.workflows.label_places import label_places
 
     options = frame_options(args)
     with label_places(

@@ -1,1 +1,1 @@
-"""The local web pages for labelling. They only translate to and from `workflows`."""
+"""Making labels: the pages in the browser, picking frames, and a detector's suggestions."""

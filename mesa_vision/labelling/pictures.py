@@ -13,10 +13,10 @@ from flask import Flask, Response, request
 from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.pixels import resized
 from mesa_vision.counting.count import Count
+from mesa_vision.labelling.pick import left_image
 from mesa_vision.labelling.server import frame_index
 from mesa_vision.reports.overlay import heat_map
 from mesa_vision.reports.pictures import stretched
-from mesa_vision.workflows.pick_appearance import left_image
 
 SIDES = {'thumbnail': 240, 'preview': 2048, 'full': 16384}
 """The longest side of each kind of picture. A browser draws none larger than the last."""

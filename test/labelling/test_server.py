@@ -8,9 +8,8 @@ import pytest
 
 from mesa_vision.counting.settings import Settings
 from mesa_vision.errors import InputError
-from mesa_vision.labelling.count_page import count_app
+from mesa_vision.labelling.count_page import count_app, label_counts
 from mesa_vision.labelling.server import listen
-from mesa_vision.workflows.label_counts import label_counts
 
 ADD = {'number': 1, 'frame': 0, 'add': [[5, 6]]}
 

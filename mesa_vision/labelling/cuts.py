@@ -1,4 +1,4 @@
-"""Find the cuts of a sequence, and a model's names for its visits, in the background."""
+"""Propose where to cut a sequence into visits, and a model's name for each visit."""
 
 from __future__ import annotations
 
@@ -13,14 +13,19 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.errors import InputError
+from mesa_vision.labelling.pick import appearance
 from mesa_vision.places.model import PlaceModel
-from mesa_vision.workflows.label_cuts import Vector, find_cuts
-from mesa_vision.workflows.pick_appearance import appearance
 
 log = logging.getLogger(__name__)
 
+Vector = NDArray[np.float32]
+
+PENALTY = 4.0
+"""The cost of a cut, as a multiple of the typical squared change between two samples."""
+LEAST_VARIATION = 0.01
+"""A floor for that change. Without it, a still camera would get a cut at every flicker."""
 SAMPLES = 600
-"""Frames that are looked at, however long the sequence, and then a few around each cut."""
+"""How many frames are read, however long the sequence. A few more then place each cut."""
 
 
 class Scan:
@@ -87,3 +92,46 @@ class Scan:
             return None
         self._probabilities[index] = probabilities
         return np.asarray(np.r_[look, np.sqrt(probabilities)], np.float32)
+
+
+def change_points(vectors: NDArray[np.floating], penalty: float = PENALTY) -> list[int]:
+    """Split the vectors into runs of like ones, and return where each run after the first starts.
+
+    The split minimises the squared error within the runs plus a cost for each run. This is optimal
+    partitioning (Jackson et al. 2005), by dynamic programming.
+    """
+    if len(vectors) < 2:
+        return []
+    steps = np.square(np.diff(vectors, axis=0)).sum(axis=1)
+    cost = penalty * max(float(np.median(steps)), LEAST_VARIATION)
+    sums = np.cumsum(np.r_[0 * vectors[:1], vectors], axis=0, dtype=np.float64)
+    products = sums @ sums.T
+    best, previous = np.zeros(len(sums)), np.zeros(len(sums), int)
+    for end in range(1, len(sums)):
+        # A run's squared error is a constant less |its sum|² / its length.
+        squares = products[end, end] - 2 * products[end, :end] + products.diagonal()[:end]
+        totals = best[:end] - squares / np.arange(end, 0, -1) + cost
+        best[end], previous[end] = totals.min(), totals.argmin()
+    starts, end = [], len(vectors)
+    while end := int(previous[end]):
+        starts.append(end)
+    return starts[::-1]
+
+
+def find_cuts(
+    samples: dict[int, Vector], describe: Callable[[int], Vector | None], penalty: float = PENALTY
+) -> list[int]:
+    """The first frames of the new views. A cut between two samples is narrowed by bisection."""
+    indices = sorted(samples)
+    gaps = list(pairwise(indices))
+    cuts = []
+    for start in change_points(np.array([samples[index] for index in indices]), penalty):
+        low, high = gaps[start - 1]
+        before, after = samples[low], samples[high]
+        while high - low > 1 and (vector := describe(middle := (low + high) // 2)) is not None:
+            if np.linalg.norm(vector - before) < np.linalg.norm(vector - after):
+                low = middle
+            else:
+                high = middle
+        cuts.append(high)
+    return cuts

@@ -17,10 +17,9 @@ from mesa_vision.counting.quick import QuickTrainer
 from mesa_vision.counting.settings import Settings
 from mesa_vision.data.dotted import Dots
 from mesa_vision.errors import InputError
-from mesa_vision.workflows.label_dots import Annotation, Annotations
-from mesa_vision.workflows.label_proposals import propose_dots
-from mesa_vision.workflows.pick import CANDIDATES, Candidate, best_next, spread_order
-from mesa_vision.workflows.pick_appearance import appearance
+from mesa_vision.labelling.annotations import Annotation, Annotations
+from mesa_vision.labelling.pick import CANDIDATES, Impression, appearance, best_next, spread_order
+from mesa_vision.labelling.proposals import propose_dots
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +63,7 @@ class Learner:
         self._learnt: dict[int, Annotation] = {}
         self._shown: dict[int, None] = {}
         self._looks: dict[int, NDArray[np.float32]] = {}
-        self._candidates: dict[int, Candidate | None] = {}
+        self._candidates: dict[int, Impression | None] = {}
         self._judged_after: dict[int, int] = {}
         self._wake, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._work, name='learner', daemon=True)
@@ -170,9 +169,9 @@ class Learner:
                 self._looks[index] = appearance(frame)
             look = self._looks[index]
             self._candidates[index] = (
-                Candidate.counted(look, self._trainer.count(frame))
+                Impression.counted(look, self._trainer.count(frame))
                 if self.fits
-                else Candidate(look)
+                else Impression(look)
             )
         except InputError:
             self._candidates[index] = None  # The page gives the cause if the user goes there.

@@ -14,9 +14,9 @@ from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.sources import read_frames
 from mesa_vision.errors import InputError
-from mesa_vision.workflows.label_counts import label_counts
-from mesa_vision.workflows.label_dots import Annotations, Change
-from mesa_vision.workflows.label_folder import open_frame_folder
+from mesa_vision.labelling.annotations import Annotations, Change
+from mesa_vision.labelling.count_page import label_counts
+from mesa_vision.labelling.frame_folder import open_frame_folder
 
 ONE_MORE = Change(add=((1, 2),), finished=True)
 

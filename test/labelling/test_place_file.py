@@ -8,10 +8,10 @@ from mesa_vision.camera.frame import Frame
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.errors import InputError
+from mesa_vision.labelling.cuts import Scan
+from mesa_vision.labelling.place_file import Room
+from mesa_vision.labelling.place_page import label_places
 from mesa_vision.places.training import train_places
-from mesa_vision.workflows.label_place_file import Room
-from mesa_vision.workflows.label_place_scan import Scan
-from mesa_vision.workflows.label_places import label_places
 
 PLAIN = np.full((8, 8), 99, np.uint8)
 

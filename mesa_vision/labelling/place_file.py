@@ -18,7 +18,7 @@ from mesa_vision.data.sequences.spans import ROUNDING_NS, WALL_CLOCK_NS
 from mesa_vision.data.sources import open_frames
 from mesa_vision.data.tables import stamp_text, write_table
 from mesa_vision.errors import InputError
-from mesa_vision.workflows.label_folder import is_image_folder
+from mesa_vision.labelling.frame_folder import is_image_folder
 
 _CUT_COLUMN = 'visit_starts_at'
 """The index of a visit's first frame. It is written only to keep a cut between equal names."""

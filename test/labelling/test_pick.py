@@ -3,8 +3,8 @@ import pytest
 
 from mesa_vision.counting.count import Count
 from mesa_vision.counting.prepare.truth import dot_density
-from mesa_vision.workflows.label_proposals import propose_dots, without_dotted
-from mesa_vision.workflows.pick import Candidate, best_next, spread_order
+from mesa_vision.labelling.pick import Impression, best_next, spread_order
+from mesa_vision.labelling.proposals import propose_dots, without_dotted
 
 
 @pytest.mark.parametrize('length', [0, 1, 2, 10, 21, 1000])
@@ -16,8 +16,8 @@ def test_the_spread_order_holds_each_index_once_and_leaves_no_wide_gap(length):
 
 def test_on_a_mostly_empty_patrol_the_frames_with_objects_come_first_each_view_once():
     views = np.eye(12, dtype=np.float32)
-    candidates = {k: Candidate(views[k % 9], total=0) for k in range(90)}
-    candidates |= {k: Candidate(views[9 + k % 3], total=4) for k in range(90, 99)}
+    candidates = {k: Impression(views[k % 9], total=0) for k in range(90)}
+    candidates |= {k: Impression(views[9 + k % 3], total=4) for k in range(90, 99)}
     picked = {}
     for _ in range(5):
         best = best_next(candidates, list(picked.values()))
@@ -27,7 +27,7 @@ def test_on_a_mostly_empty_patrol_the_frames_with_objects_come_first_each_view_o
 
 def test_of_two_like_frames_the_unfamiliar_is_picked():
     look = np.ones(3, np.float32)
-    assert best_next({0: Candidate(look, 5, 0.3), 1: Candidate(look, 5, 1.5)}, []) == 1
+    assert best_next({0: Impression(look, 5, 0.3), 1: Impression(look, 5, 1.5)}, []) == 1
 
 
 def count_of(grid):

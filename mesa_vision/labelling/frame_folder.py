@@ -1,0 +1,148 @@
+"""The folder that labelling fills, and the frames that may go into it."""
+
+from __future__ import annotations
+
+import codecs
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
+from mesa_vision.data.atomic import atomic_write, clear_drafts
+from mesa_vision.data.bags.bag import is_bag
+from mesa_vision.data.documents import read_bytes
+from mesa_vision.data.dots.search import find_marks
+from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.data.export import frame_stem, look_different, write_frame
+from mesa_vision.data.images import list_images, picture_folder, read_image
+from mesa_vision.data.outputs import check_outputs
+from mesa_vision.data.sources import open_frames
+from mesa_vision.data.splits import find_splits
+from mesa_vision.data.tables import read_table
+from mesa_vision.errors import InputError
+
+
+class FrameFolder:
+    """A source's frames, then any others that the folder holds. `store` copies one into it.
+
+    `originals` is where the source keeps the picture files, if they can be copied as they are.
+    """
+
+    def __init__(
+        self, path: Path, frames: Sequence[Frame], originals: Path | None, label: str | None
+    ) -> None:
+        self.path, self.label, self.originals = path, label, originals
+        self.frames, self.source_length = list(frames), len(frames)
+        self.dotted: dict[int, Dotted] = {}
+        """What the folder's files said when it was opened."""
+        self.has_foreign_dots = False
+        self._pictures: dict[int, Path] = {}
+        self._stems = Counter(frame_stem(frame.name) for frame in frames)
+        self._stereo = any(frame.right or frame.depth for frame in frames)
+        self._home = path / 'left' if self._stereo else path
+        if path.is_dir() and (pictures := list_images(picture_folder(path))):
+            self._open(pictures)
+
+    def store(self, index: int) -> None:
+        """Put a frame's pictures into the folder, unless they are there."""
+        if index in self._pictures:
+            return
+        frame = self.frames[index]
+        if self.originals and not self._stereo:
+            picture = self._home / frame.name
+            with (
+                open(self.originals / frame.name, 'rb') as original,
+                atomic_write(picture) as copy,
+            ):
+                shutil.copyfileobj(original, copy)
+        elif self._stereo:
+            picture = write_frame(frame, self.path, True)
+        else:
+            picture = write_frame(frame, self._home, False)
+        self._pictures[index] = picture
+        self.frames[index] = replace(frame, left=partial(read_image, picture))
+
+    def dots_file(self, index: int) -> Path:
+        """a.csv for a.png, or a.png.csv where a.csv is another tool's or could be a.jpg's."""
+        name = self._pictures[index].name if index in self._pictures else self.frames[index].name
+        usual, spare = self._home / f'{frame_stem(name)}.csv', self._home / f'{name}.csv'
+        taken = self._stems[frame_stem(name)] > 1 or (usual.exists() and not _is_native(usual))
+        if spare.exists() and not _is_native(spare):
+            raise InputError(f"{spare}: is another tool's file: give -o a new folder for the dots")
+        return spare if taken or spare.exists() else usual
+
+    def _open(self, pictures: list[Path]) -> None:
+        """Match the pictures that the folder holds already to the frames, and read their dots."""
+        self._home = pictures[0].parent
+        self._stereo = self._home == self.path / 'left'
+        clear_drafts(self._home)
+        indices = {
+            key: k for k, f in enumerate(self.frames) for key in (frame_stem(f.name), f.name)
+        }
+        for image in read_dotted(self.path, label=self.label, required=False):
+            name = image.frame.name
+            index = indices.get(name, indices.get(frame_stem(name)))
+            if index is None or index in self._pictures:
+                index = len(self.frames)
+                self.frames.append(image.frame)
+                self._stems[frame_stem(name)] += 1
+            elif not self._pictures and look_different(self.frames[index], image.frame):
+                raise InputError(
+                    f'{self._home / name}: is not the frame of that name in the input, so this '
+                    'folder belongs to another recording or camera: give -o a new folder'
+                )
+            self._pictures[index] = self._home / name
+            self.frames[index] = replace(self.frames[index], left=image.frame.left)
+            if image.dots is not None or image.draft is not None:
+                self.dotted[index] = image
+        self.has_foreign_dots = any(
+            file.parent != picture.parent
+            or file.name not in (f'{picture.stem}.csv', f'{picture.name}.csv')
+            or not _is_native(file)
+            for picture, found in find_marks(self.path, pictures, False).items()
+            for file, _ in found
+        )
+
+
+@contextmanager
+def open_frame_folder(
+    source: Path,
+    output: Path | None = None,
+    options: FrameOptions = DEFAULT_OPTIONS,
+    label: str | None = None,
+) -> Iterator[FrameFolder]:
+    """Without `output`, a folder gets its dots in place, and a recording's go to NAME_frames."""
+    as_stored = is_image_folder(source) and not options.rotate and not options.side_by_side
+    output = output or (source if as_stored else Path(f'{source.resolve().stem}_frames'))
+    if output.resolve() == source.resolve() and not as_stored:
+        raise InputError(f'{output}: is also the input; give the frames a folder of their own')
+    for folder in filter(Path.is_dir, {source, output}):
+        if splits := find_splits(folder):
+            first = next(iter(splits.values()))[0]
+            raise InputError(f'{folder}: holds a data set in splits: name one, such as {first}')
+    with open_frames(source, options) as frames:
+        if not frames:
+            raise InputError(f'{source}: there are no frames')
+        check_outputs(folders=[output])
+        yield FrameFolder(output, frames, picture_folder(source) if as_stored else None, label)
+
+
+def is_image_folder(path: Path) -> bool:
+    """Whether a path is a folder, and not that of a bag."""
+    return path.is_dir() and not is_bag(path)
+
+
+def _is_native(file: Path) -> bool:
+    """Whether a file holds nothing but x and y, so that writing it again loses nothing."""
+    with suppress(InputError):
+        content = read_bytes(file).removeprefix(codecs.BOM_UTF8)
+        if not content.startswith((b'x,y', b'"x","y"')):
+            return not content.strip()
+        rows = read_table(file, ('x', 'y')).rows
+        return not any(cell.strip() for row in rows for cell in row[2:])
+    return False
