@@ -57,7 +57,7 @@ class Annotation:
 
     def dotted(self, frame: Frame) -> Dotted:
         """The frame as training takes it."""
-        return Dotted(frame, self.counted_dots, self.part, self.suggested_by)
+        return Dotted(frame, self.counted_dots, self.part, suggested_by=self.suggested_by)
 
 
 @dataclass(frozen=True)
