@@ -1,45 +1,51 @@
-"""Runs ONNX graphs: the one place that imports ONNX Runtime."""
+"""A network as a function from an array to an array, on the device at hand."""
 
 from __future__ import annotations
 
-import os
+import logging
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.devices import (
+    DeviceError,
+    open_session,
+    requested_device,
+    resolve_device,
+)
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import cores
 
-# The Linux builds report usage unless this is set before their first import.
-os.environ['ORT_DISABLE_TELEMETRY'] = '1'
+log = logging.getLogger(__name__)
 
-import onnxruntime
-
-onnxruntime.disable_telemetry_events()
+GraphSource = bytes | Callable[[bool], bytes]
+"""An ONNX graph, or a function that is told whether the device is the CPU, and builds one."""
 
 
 class Network:
     """A graph with one input, as a function to its first output.
 
-    Calls are thread safe and release the GIL. `threads=None` takes every core of the process.
+    Calls are thread safe and release the GIL. `threads=None` takes every core of the process, and
+    `device=None` the choice of `use_device`. A network pickles as its `graph`, and is built again.
     """
 
-    def __init__(self, graph: bytes, threads: int | None = None) -> None:
+    def __init__(
+        self, graph: GraphSource, threads: int | None = None, device: str | None = None
+    ) -> None:
         self.graph = graph
         self.threads = threads
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or cores()
-        options.log_severity_level = 4  # Failures arrive as exceptions.
-        # Threads that spin between frames would take a robot's cores from its other work.
-        options.add_session_config_entry('session.force_spinning_stop', '1')
-        # A graph may name files that hold its weights. No file lies under the null device.
-        options.add_session_config_entry(
-            'session.model_external_initializers_file_folder_path', os.devnull
-        )
+        self._requested = device or requested_device()
+        self.device = resolve_device(self._requested)
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ['CPUExecutionProvider'])
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise InputError(f'not a self-contained ONNX graph: {error}') from error
+            self._session = self._open()
+        except DeviceError as error:
+            if self._requested != 'auto':
+                raise
+            log.warning('%s; using the device cpu', error)
+            self.device = 'cpu'
+            self._session = self._open()
         inputs = self._session.get_inputs()
         if len(inputs) != 1:
             raise InputError(f'the ONNX graph takes {len(inputs)} inputs, not one image')
@@ -47,12 +53,28 @@ class Network:
         self._outputs = [self._session.get_outputs()[0].name]
         self.input_shape = tuple(n if isinstance(n, int) else None for n in inputs[0].shape)
 
-    def __call__(self, array: NDArray[Any]) -> NDArray[Any]:
+    @property
+    def batched(self) -> bool:
+        """Whether one call with several images is faster than a call for each."""
+        return self.device != 'cpu' and self.input_shape[0] is None
+
+    def __call__(self, batch: NDArray[Any]) -> NDArray[Any]:
+        if self.input_shape[:1] == (1,) and len(batch) > 1:
+            return np.concatenate([self(image[None]) for image in batch])
         try:
-            output: NDArray[Any] = self._session.run(self._outputs, {self._input: array})[0]
-        except Exception as error:
-            raise InputError(f'the ONNX graph fails on shape {array.shape}: {error}') from error
+            output: NDArray[Any] = self._session.run(self._outputs, {self._input: batch})[0]
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise InputError(f'the ONNX graph fails on shape {batch.shape}: {error}') from error
         return output
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (self.graph, self.threads)
+        return Network, (self.graph, self.threads, self._requested)
+
+    def _open(self) -> Any:
+        graph = self.graph if isinstance(self.graph, bytes) else self.graph(self.device == 'cpu')
+        try:
+            return open_session(graph, self.device, self.threads or cores())
+        except Exception as error:
+            if self.device == 'cpu':
+                raise InputError(f'not a self-contained ONNX graph: {error}') from error
+            raise DeviceError(f'the device {self.device} refuses the network: {error}') from error

@@ -8,8 +8,9 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +20,11 @@ from mesa_vision.data.limits import MAX_MANIFEST_BYTES, MAX_MODEL_ARRAYS, MAX_MO
 from mesa_vision.data.provenance import MODEL_KINDS
 from mesa_vision.errors import InputError
 
-FORMAT_VERSION = 2
+T = TypeVar('T')
+Manifest = dict[str, Any]
+Arrays = dict[str, NDArray[Any]]
+
+FORMAT_VERSION = 3
 _MANIFEST = 'manifest.json'
 _NUMBERS = 'biuf'
 
@@ -50,9 +55,7 @@ def read_manifest(path: str | Path) -> dict[str, Any]:
 
 
 @contextmanager
-def open_model(
-    path: str | Path, kind: str
-) -> Iterator[tuple[dict[str, Any], dict[str, NDArray[Any]]]]:
+def open_model(path: str | Path, kind: str) -> Iterator[tuple[Manifest, Arrays]]:
     """Yield the manifest and the arrays. If the block trips over them, the model is damaged."""
     path = Path(path)
     with _open_archive(path) as archive:
@@ -67,6 +70,25 @@ def open_model(
         }
     with reading(path, 'model'):
         yield manifest, arrays
+
+
+def decode_manifest(manifest: Manifest, schema: type[T]) -> T:
+    """Check the manifest against the types of a dataclass or a msgspec.Struct, and return that."""
+    try:
+        return msgspec.convert(manifest, schema)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from error
+
+
+def with_prefix(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
+    """Name the arrays of one part of a model `PREFIX.NAME`."""
+    return {f'{prefix}.{name}': array for name, array in arrays.items()}
+
+
+def arrays_under(arrays: Mapping[str, NDArray[Any]], prefix: str) -> Arrays:
+    """The arrays named `PREFIX.NAME`, each under its NAME."""
+    start = f'{prefix}.'
+    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,16 +13,21 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.dinov2 import Weights, fetch_weights
+from mesa_vision.backbones.onnx_builder import IMAGENET_DEVIATION, IMAGENET_MEAN
+from mesa_vision.backbones.onnx_runner import GraphSource, Network
 from mesa_vision.backbones.sift import Floats
 from mesa_vision.camera.frame import Frame, Image, View
 from mesa_vision.camera.pixels import resized, to_8_bits, to_bgr8
 from mesa_vision.data.documents import read_bytes
 from mesa_vision.data.limits import MAX_MODEL_BYTES
+from mesa_vision.data.model_file import Arrays
 from mesa_vision.errors import InputError
+from mesa_vision.places.embedding_graph import build_graph
 from mesa_vision.places.pyramid import Pyramid, generic_codebook
 
-RGB_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None] * 255
-RGB_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None] * 255
+RGB_MEAN = IMAGENET_MEAN.astype(np.float32)[:, None, None] * 255
+RGB_DEVIATION = IMAGENET_DEVIATION.astype(np.float32)[:, None, None] * 255
 DEFAULT_SIDE, LARGEST_SIDE = 224, 4096
 BLANK_CONTRAST, BLACK, WHITE = 6, 16, 245
 NO_PATCHES = np.zeros((0, 0), np.int8)
@@ -42,9 +48,7 @@ class Graph:
 
     kind: ClassVar[str] = 'onnx'
 
-    def __init__(self, graph: bytes, threads: int | None = 1) -> None:
-        from mesa_vision.backbones.onnx_runner import Network
-
+    def __init__(self, graph: GraphSource, threads: int | None = 1) -> None:
         self.network = Network(graph, threads)
         shape = self.network.input_shape
         self.channels_last = len(shape) == 4 and shape[1] != 3 and shape[3] == 3
@@ -53,10 +57,10 @@ class Graph:
         height, width = shape[1:3] if self.channels_last else shape[2:]
         self.size = width or DEFAULT_SIDE, height or DEFAULT_SIDE
 
-    @property
-    def parameters(self) -> NDArray[Any]:
-        """The graph's bytes."""
-        return np.frombuffer(self.network.graph, np.uint8)
+    def arrays(self) -> Arrays:
+        """What a model file keeps of the backbone."""
+        assert isinstance(self.network.graph, bytes)
+        return {'graph': np.frombuffer(self.network.graph, np.uint8)}
 
     def run(self, view: Image) -> Floats:
         """The network's output for a BGR view of its own size."""
@@ -79,6 +83,13 @@ class Dinov2(Graph):
 
     kind: ClassVar[str] = 'dinov2'
 
+    def __init__(self, weights: Weights, threads: int | None = 1, merge: bool = True) -> None:
+        super().__init__(partial(build_graph, weights, merge=merge), threads)
+        self.weights = weights
+
+    def arrays(self) -> Arrays:
+        return self.weights
+
 
 Backbone = Graph | Pyramid
 
@@ -88,10 +99,7 @@ def make_backbone(features: str | Path) -> Backbone:
     if features == 'sift':
         return Pyramid(generic_codebook())
     if features == 'dinov2':
-        from mesa_vision.backbones.dinov2 import fetch_weights
-        from mesa_vision.places.embedding_graph import build_graph
-
-        return Dinov2(build_graph(fetch_weights()))
+        return Dinov2(fetch_weights())
     if Path(features).suffix.lower() != '.onnx':
         raise InputError(f'features must be dinov2, sift or FILE.onnx, not {str(features)!r}')
     graph = read_bytes(Path(features), MAX_MODEL_BYTES)
@@ -104,14 +112,16 @@ def make_backbone(features: str | Path) -> Backbone:
 
 
 def restore_backbone(
-    kind: str, parameters: NDArray[Any], size: tuple[int, int], threads: int | None
+    kind: str, arrays: Arrays, size: tuple[int, int], threads: int | None
 ) -> Backbone:
-    """Rebuild a backbone from the `kind`, `parameters` and `size` that a model file keeps."""
+    """Rebuild a backbone from the `kind`, `arrays` and `size` that a model file keeps."""
     if kind == Pyramid.kind:
-        return Pyramid(parameters, size)
-    if kind not in (Graph.kind, Dinov2.kind):
-        raise ValueError(f'unknown features {kind!r}')
-    return (Dinov2 if kind == Dinov2.kind else Graph)(parameters.tobytes(), threads)
+        return Pyramid(arrays['codebook'], size)
+    if kind == Graph.kind:
+        return Graph(arrays['graph'].tobytes(), threads)
+    if kind == Dinov2.kind:
+        return Dinov2(arrays, threads)
+    raise ValueError(f'unknown features {kind!r}')
 
 
 def trial_encoding(backbone: Backbone) -> Encoding:

@@ -36,7 +36,12 @@ class CachedBackbone:
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
-        self.digest = hashlib.sha256(backbone.parameters.data).hexdigest()[:16]
+        digest = hashlib.sha256(
+            backbone.network.device.encode() if isinstance(backbone, Graph) else b''
+        )
+        for _, array in sorted(backbone.arrays().items()):
+            digest.update(array.tobytes())
+        self.digest = digest.hexdigest()[:16]
         trial = trial_encoding(backbone)
         self.embeddings = 2 if isinstance(backbone, Graph) else 1
         self.length, self.patches = trial.embeddings.shape[1], trial.patches.shape

@@ -15,7 +15,7 @@ MERGE_BEFORE, MERGED = 7, 78
 """Before this block, this many patch tokens are merged into others that are much like them."""
 
 
-def build_graph(weights: Weights, *, quantise: bool = True, merge: bool = True) -> bytes:
+def build_graph(weights: Weights, quantise: bool = True, *, merge: bool = True) -> bytes:
     """A graph from one normalised RGB image to rows of length 1.
 
     They are the class token, the mean of the patch tokens that enter the last block, and the
@@ -43,7 +43,7 @@ class _Transformer(Transformer):
         """Average the most alike tokens, from the black squares of a chessboard into the white."""
         colours = np.indices((ROWS, COLUMNS)).sum(axis=0).ravel() % 2
         black, white = (1 + np.flatnonzero(colours == colour) for colour in (0, 1))
-        directions = self.add('LpNormalization', self.norm(f'encoder.layer.{index}.norm1', x))
+        directions = self.add('LpNormalization', self.norm(f'block{index}.norm1', x))
         directions = self.add('Flatten', directions, axis=2)
         sides = (self.add('Gather', directions, side) for side in (black, white))
         likeness = self.add('Gemm', *sides, transB=1)
@@ -59,7 +59,7 @@ class _Transformer(Transformer):
         members = self.add('Equal', self.add('Unsqueeze', kept, np.array([1])), homes)
         members = self.add('Cast', members, to=self.floats)
         sizes = self.add('ReduceSum', members, np.array([1]))
-        self.sizes = self.add('Reshape', sizes, np.array([1, 1, -1]))
+        self.sizes = self.reshape(sizes, 1, 1, -1)
         return self.add('MatMul', self.add('Div', members, sizes), x)
 
     def sum_patches(self, x: str) -> str:

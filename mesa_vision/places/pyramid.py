@@ -23,20 +23,23 @@ LEVELS = {1: 0.25, 2: 0.25, 4: 0.5}
 class Pyramid:
     """Square roots of word counts, so that distances between embeddings are Hellinger's."""
 
-    parameters: Floats
-    """The codebook."""
+    codebook: Floats
     size: tuple[int, int] = SIZE
     kind: ClassVar[str] = 'sift'
 
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """What a model file keeps of the backbone."""
+        return {'codebook': self.codebook}
+
     def __call__(self, view: Image) -> NDArray[Any]:
         grey = np.divide(cv2.cvtColor(view, cv2.COLOR_BGR2GRAY), 255, dtype=np.float32)
-        words = nearest_words(dense_sift(grey, BIN_SIZE, STRIDE), self.parameters)
+        words = nearest_words(dense_sift(grey, BIN_SIZE, STRIDE), self.codebook)
         rows, columns = np.indices(words.shape)
         histograms = []
         for side, weight in LEVELS.items():
             cells = rows * side // words.shape[0] * side + columns * side // words.shape[1]
             bins = (words * side**2 + cells).ravel()
-            histograms.append(weight * np.bincount(bins, minlength=len(self.parameters) * side**2))
+            histograms.append(weight * np.bincount(bins, minlength=len(self.codebook) * side**2))
         return np.asarray(np.sqrt(np.concatenate(histograms)))
 
 

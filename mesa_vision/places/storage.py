@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.data.model_file import open_model, write_model
+from mesa_vision.data.model_file import arrays_under, open_model, with_prefix, write_model
 from mesa_vision.data.sequences.categories import is_name
 from mesa_vision.errors import InputError
+from mesa_vision.migration import migrate
 from mesa_vision.places.backbones import restore_backbone, trial_encoding
 from mesa_vision.places.calibration import Calibrator
 from mesa_vision.places.chain import Transitions
@@ -19,7 +20,7 @@ from mesa_vision.places.decision import Rewards
 from mesa_vision.places.examples import Examples
 from mesa_vision.places.filter import FilterSettings
 from mesa_vision.places.model import Evidence, PlaceModel
-from mesa_vision.places.scorer import PATCH_DISTANCE, VIEW_DISTANCE, Scorer
+from mesa_vision.places.scorer import Scorer
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -34,7 +35,7 @@ def save_model(model: PlaceModel, path: str | Path) -> None:
         'filter': asdict(model.filter_settings),
     }
     arrays: Arrays = {
-        'backbone': model.backbone.parameters,
+        **with_prefix('backbone', model.backbone.arrays()),
         'coefficients': model.scorer.coefficients,
         'typical': model.calibrator.typical,
         'ratios': model.calibrator.ratios,
@@ -56,22 +57,13 @@ def load_model(path: str | Path, threads: int | None) -> PlaceModel:
     with open_model(path, 'places') as (manifest, arrays):
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise ValueError('it holds numbers that are not finite')
-        if manifest['format_version'] == 1:
-            _migrate_version_1(manifest, arrays)
+        manifest, arrays = migrate(manifest, arrays)
         try:
             model = _model(manifest, arrays, threads)
             _try_out(model)
         except InputError as error:  # To be told as damage, with the file's name.
             raise ValueError(error) from error
     return model
-
-
-def _migrate_version_1(manifest: dict[str, Any], arrays: Arrays) -> None:
-    """Version 1 had no patches, and measured the distance between views in bandwidths."""
-    manifest |= {'inverse_temperature': manifest['sharpness'], 'filter': manifest['memory']}
-    arrays['ratios'] = np.insert(arrays['novelty'], PATCH_DISTANCE, 0, axis=1)
-    arrays['ratios'][:, VIEW_DISTANCE] /= manifest['bandwidth']
-    arrays['typical'] = np.zeros((len(manifest['categories']), 4))
 
 
 def _model(manifest: dict[str, Any], arrays: Arrays, threads: int | None) -> PlaceModel:
@@ -90,7 +82,7 @@ def _model(manifest: dict[str, Any], arrays: Arrays, threads: int | None) -> Pla
     kind, (width, height) = manifest['backbone']['kind'], manifest['backbone']['size']
     return PlaceModel(
         categories,
-        restore_backbone(kind, arrays['backbone'], (width, height), threads),
+        restore_backbone(kind, arrays_under(arrays, 'backbone'), (width, height), threads),
         scorer,
         Calibrator(float(manifest['inverse_temperature']), arrays['typical'], arrays['ratios']),
         Transitions(arrays['seconds'], arrays['changes']),

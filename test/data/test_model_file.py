@@ -42,7 +42,7 @@ def npy(descr, shape):
 
 def test_round_trip(model):
     manifest, arrays = load(model)
-    assert manifest == {'name': 'ä', 'mae': None, 'n': 3, 'kind': 'counter', 'format_version': 2}
+    assert manifest == {'name': 'ä', 'mae': None, 'n': 3, 'kind': 'counter', 'format_version': 3}
     assert read_manifest(model) == manifest
     assert arrays.keys() == ARRAYS.keys()
     for name, array in ARRAYS.items():
@@ -82,7 +82,7 @@ def test_a_flipped_bit_is_noticed(model):
 @pytest.mark.parametrize(
     ('entries', 'message'),
     [
-        ({'manifest.json': '{"format_version": 3}'}, 'format version 3 by a newer mesa_vision'),
+        ({'manifest.json': '{"format_version": 4}'}, 'format version 4 by a newer mesa_vision'),
         ({'data.pkl': 'x'}, 'not a model file'),
         ({'manifest.json': '[' * 100_000}, 'damaged model'),
         ({'manifest.json': MANIFEST, 'arrays/a.npy': npy('|O', (1,))}, 'does not hold numbers'),

@@ -13,7 +13,7 @@ from mesa_vision.errors import InputError
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.jobs import Jobs
 from mesa_vision.places import embedding_graph
-from mesa_vision.places.backbones import Dinov2, encode
+from mesa_vision.places.backbones import Dinov2, Graph, encode
 from mesa_vision.places.examples import unit_patches
 from mesa_vision.places.training import train_places
 
@@ -29,7 +29,7 @@ def weights():
         pytest.skip(str(error))
 
 
-def test_the_graph_agrees_with_transformers(weights):
+def test_the_graph_agrees_with_transformers(weights, monkeypatch):
     torch, transformers = pytest.importorskip('torch'), pytest.importorskip('transformers')
     peer = transformers.AutoModel.from_pretrained(dinov2.REPOSITORY, revision=dinov2.REVISION)
     image = np.tile(view('Kitchen', 0), (2, 2, 1))[
@@ -43,9 +43,10 @@ def test_the_graph_agrees_with_transformers(weights):
         rows = torch.vstack([last[0], mean.mean(0), last[1 + embedding_graph.PATCHES]])
         expected = (rows / rows.norm(dim=1, keepdim=True)).numpy()
 
-    exact = Dinov2(embedding_graph.build_graph(weights, quantise=False, merge=False))
+    monkeypatch.setattr(dinov2, 'WEIGHT_LEVELS', 2**20)
+    exact = Graph(embedding_graph.build_graph(dinov2.fetch_weights(), False, merge=False))
     assert exact.run(image)[0] == pytest.approx(expected, abs=1e-4)
-    fast = encode(Dinov2(embedding_graph.build_graph(weights)), image)
+    fast = encode(Dinov2(weights), image)
     assert fast.embeddings[0] @ expected[:2].ravel() / 2**0.5 > 0.98
     # A merged token is a mean of several, but most are still nearest to their own patch.
     nearest = (unit_patches(fast.patches) @ expected[2:].T).argmax(axis=1)
@@ -53,13 +54,13 @@ def test_the_graph_agrees_with_transformers(weights):
 
 
 def test_merging_equal_patches_loses_nothing(weights):
-    key = 'embeddings.position_embeddings'
+    key = 'positions'
     anywhere = weights | {key: np.zeros_like(weights[key])}
     patches = np.random.default_rng(0).integers(256, size=(3, 14, 14, 3), dtype=np.uint8)
     stripes = np.vstack(patches[[0] * 8 + [1] * 3 + [2]])
     image = np.tile(stripes, (1, embedding_graph.COLUMNS, 1))
     merged, whole = (
-        Dinov2(embedding_graph.build_graph(anywhere, quantise=False, merge=merge)).run(image)
+        Graph(embedding_graph.build_graph(anywhere, quantise=False, merge=merge)).run(image)
         for merge in (True, False)
     )
     assert merged == pytest.approx(whole, abs=1e-4)

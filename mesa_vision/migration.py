@@ -1,0 +1,92 @@
+"""Bring a model that an earlier release saved up to today's format, as it is loaded.
+
+Each step takes the manifest and the arrays of one format version, and returns those of the next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_vision.data.model_file import FORMAT_VERSION, Arrays, Manifest, with_prefix
+
+
+def migrate(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
+    """Take what `open_model` gives, inside its block, and return it in today's format."""
+    for version in range(manifest['format_version'], FORMAT_VERSION):
+        manifest, arrays = STEPS[manifest['kind'], version](dict(manifest), dict(arrays))
+    return manifest, arrays
+
+
+def dinov2_weights(graph: NDArray[np.uint8]) -> Arrays:
+    """Recover DINOv2's stored weights, exactly, from the graph that a version 2 model held.
+
+    The positions have the size that the graph used. A counter's graph has no final `layernorm`.
+    """
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    from mesa_vision.backbones.dinov2 import LINEAR_LAYERS, PATCH
+
+    try:
+        parsed = onnx.ModelProto.FromString(graph.tobytes()).graph
+    except DecodeError as error:
+        raise ValueError('its network is not an ONNX graph') from error
+    if any(tensor.external_data for tensor in parsed.initializer):
+        raise ValueError('its network is not self-contained')
+    values = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in parsed.initializer}
+    source = {node.output[0]: node for node in parsed.node}
+
+    def nodes(operator: str) -> list[Any]:
+        return [node for node in parsed.node if node.op_type == operator]
+
+    def constants(node: Any, *names: str) -> Arrays:
+        return dict(zip(names, (values[name] for name in node.input if name in values)))
+
+    weights = {'class_token': values[nodes('Concat')[0].input[0]].ravel()}
+    if nodes('Conv'):  # A counter cut each tile's positions from those of the largest tile.
+        weights |= constants(nodes('Conv')[0], 'patches.weight', 'patches.bias')
+        weights['positions'] = values[nodes('Slice')[0].input[0]][0].transpose(1, 2, 0)
+    else:  # A place model multiplied flattened patches, and had their bias in its positions.
+        kernel = values[nodes('MatMul')[0].input[1]].T
+        _, rows, _, columns, _ = values[nodes('Reshape')[0].input[1]]
+        weights['patches.weight'] = kernel.reshape(-1, 3, PATCH, PATCH)
+        weights['patches.bias'] = np.zeros(len(kernel), np.float32)
+        weights['positions'] = values[nodes('Add')[0].input[1]].reshape(rows, columns, -1)
+        weights |= constants(nodes('LayerNormalization')[-1], 'layernorm.weight', 'layernorm.bias')
+    for number, node in enumerate(nodes('DynamicQuantizeMatMul')):
+        block, position = divmod(number, len(LINEAR_LAYERS))
+        layer = list(LINEAR_LAYERS)[position]
+        weights |= with_prefix(f'block{block}.{layer}', constants(node, 'levels', 'steps', 'bias'))
+        if norm := {'query': 'norm1', 'widen': 'norm2'}.get(layer):
+            found = constants(source[node.input[0]], 'weight', 'bias')
+            weights |= with_prefix(f'block{block}.{norm}', found)
+    return weights
+
+
+def _places_from_1(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
+    """Version 1 had no distance between patches, and gave that between views in bandwidths."""
+    manifest |= {'inverse_temperature': manifest['sharpness'], 'filter': manifest['memory']}
+    arrays['ratios'] = np.insert(arrays.pop('novelty'), 1, 0, axis=1)
+    arrays['ratios'][:, 0] /= manifest['bandwidth']
+    arrays['typical'] = np.zeros((len(manifest['categories']), 4))
+    return manifest, arrays
+
+
+def _places_from_2(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
+    """Version 2 held its backbone as one array: a graph, or SIFT's codebook."""
+    kind, stored = manifest['backbone']['kind'], arrays.pop('backbone')
+    if kind == 'dinov2':
+        parts = dinov2_weights(stored)
+    else:
+        parts = {'codebook' if kind == 'sift' else 'graph': stored}
+    return manifest, arrays | with_prefix('backbone', parts)
+
+
+STEPS: dict[tuple[str, int], Callable[[Manifest, Arrays], tuple[Manifest, Arrays]]] = {
+    ('places', 1): _places_from_1,
+    ('places', 2): _places_from_2,
+}
