@@ -28,5 +28,5 @@ def test_a_graph_cannot_read_files(tmp_path, monkeypatch):
 def test_errors_are_the_packages_own():
     with pytest.raises(InputError, match='not a self-contained ONNX graph'):
         Network(b'text')
-    with pytest.raises(InputError, match=r'fails on shape \(2,\)'):
-        Network(edge_network().SerializeToString())(np.zeros(2, np.float32))
+    with pytest.raises(InputError, match=r'fails on shape \(1, 2\)'):
+        Network(edge_network().SerializeToString())(np.zeros((1, 2), np.float32))
