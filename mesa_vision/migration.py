@@ -46,7 +46,7 @@ def dinov2_weights(graph: NDArray[np.uint8]) -> Arrays:
     def constants(node: Any, *names: str) -> Arrays:
         return dict(zip(names, (values[name] for name in node.input if name in values)))
 
-    weights = {'class_token': values[nodes('Concat')[0].input[0]].ravel()}
+    weights: Arrays = {'class_token': values[nodes('Concat')[0].input[0]].ravel()}
     if nodes('Conv'):  # A counter cut each tile's positions from those of the largest tile.
         weights |= constants(nodes('Conv')[0], 'patches.weight', 'patches.bias')
         weights['positions'] = values[nodes('Slice')[0].input[0]][0].transpose(1, 2, 0)
