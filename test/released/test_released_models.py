@@ -1,19 +1,51 @@
-"""Models that commit 965a9f3 saved still give the tables that it printed for them.
-
-The models, the generated pictures and the tables in this folder are never made again.
-"""
+"""Models that earlier releases saved still give the answers that those releases gave."""
 
 import csv
+import lzma
 from pathlib import Path
 
 import cv2
 import pytest
 
 from mesa_vision import load
+from mesa_vision.camera.frame import Frame
 from mesa_vision.cli.main import main
+from mesa_vision.places.model import PlaceModel
 
 HERE = Path(__file__).parent
-TOLERANCE = 0.03  # Versions of OpenCV and ONNX Runtime round differently.
+
+# Each model, the folder of pictures that it answered for, and the column of its main answer.
+MODELS = [
+    ('version1/forest', 'discs', 'count'),  # It was trained in colour, and discs/2.png is grey.
+    ('version1/sift', 'discs', 'count'),
+    ('version1/cnn', 'discs', 'count'),
+    ('version1/video', 'clip', 'count'),  # It has a mask and a perspective map.
+    ('version1/places_sift', 'rooms', 'label'),
+    ('version1/places_onnx', 'rooms', 'label'),
+    ('version2/forest', 'discs', 'count'),
+    ('version2/sift', 'discs', 'count'),
+    ('version2/cnn', 'discs', 'count'),
+    ('version2/dinov2', 'discs', 'count'),
+    ('version2/video', 'clip', 'count'),  # It has a mask and a perspective map.
+    ('version2/places_sift', 'rooms', 'label'),
+    ('version2/places_onnx', 'rooms', 'label'),
+    ('version2/places_dinov2', 'rooms', 'label'),
+]
+
+
+@pytest.fixture(scope='module')
+def model_file(tmp_path_factory):
+    """Finds a model's file by its name, and unpacks it if it is packed."""
+    folder = tmp_path_factory.mktemp('unpacked')
+
+    def find(name):
+        if (plain := HERE / f'{name}.model').exists():
+            return plain
+        if not (unpacked := folder / plain.name).exists():
+            unpacked.write_bytes(lzma.decompress(Path(f'{plain}.xz').read_bytes()))
+        return unpacked
+
+    return find
 
 
 def columns(path):
@@ -30,43 +62,65 @@ def pictures(folder):
     return [cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for path in sorted(folder.glob('*.png'))]
 
 
+def alike(values, model, column):
+    """Versions of OpenCV and ONNX Runtime round differently, and so do processors for DINOv2."""
+    if isinstance(values[0], str):
+        return values
+    share = 0.04 if 'dinov2' in model else 0.01 if 'version2' in model else 0
+    if column.endswith(('low', 'high')):  # An end of an interval may step to the next whole number.
+        return pytest.approx(values, abs=1 + share * max(values))
+    return pytest.approx(values, abs=0.08 if 'dinov2' in model else 0.03, rel=share)
+
+
 @pytest.mark.parametrize(
-    ('table', 'command'),
-    [
-        ('forest', 'count predict forest.model discs'),  # Trained in colour; discs/2.png is grey.
-        ('sift', 'count predict sift.model discs'),
-        ('cnn', 'count predict cnn.model discs'),
-        ('video', 'count predict video.model clip'),  # With a mask and a perspective map.
-        ('stereo', 'count predict stereo.model pairs'),
-        ('places_sift', 'place predict places_sift.model rooms'),
-        ('places_sift_temporal', 'place predict places_sift.model rooms --temporal'),
-        ('places_onnx', 'place predict places_onnx.model rooms'),
-        ('places_onnx_temporal', 'place predict places_onnx.model rooms --temporal'),
-    ],
+    ('name', 'folder', 'table', 'options'),
+    [(name, folder, name, []) for name, folder, _ in MODELS]
+    + [
+        (name, 'rooms', f'{name}_temporal', ['--temporal'])
+        for name, *_ in MODELS
+        if 'places' in name
+    ]
+    + [('version1/stereo', 'pairs', 'version1/stereo', [])],
 )
-def test_the_command_line_gives_the_saved_answers(table, command, tmp_path, monkeypatch):
-    monkeypatch.chdir(HERE)
-    assert main([*command.split(), '--csv', str(tmp_path / 'answers.csv')]) == 0
+def test_the_command_line_gives_the_saved_answers(
+    name, folder, table, options, model_file, tmp_path, monkeypatch
+):
+    monkeypatch.chdir((HERE / name).parent)
+    command = 'place' if 'places' in name else 'count', 'predict', model_file(name), folder
+    assert main([*map(str, command), *options, '--csv', str(tmp_path / 'answers.csv')]) == 0
     saved, now = columns(HERE / f'{table}.csv'), columns(tmp_path / 'answers.csv')
     assert list(now)[: len(saved)] == list(saved)
-    for name, values in saved.items():
-        assert now[name] == pytest.approx(values, abs=TOLERANCE), name
+    for column, values in saved.items():
+        assert now[column] == alike(values, name, column), column
+
+
+@pytest.mark.parametrize(('name', 'folder', 'column'), MODELS)
+def test_python_gives_them_too_also_after_saving_again(name, folder, column, model_file, tmp_path):
+    saved = alike(columns(HERE / f'{name}.csv')[column], name, column)
+    images = pictures((HERE / name).parent / folder)
+    estimator = load(model_file(name))
+    assert estimator.predict(images).tolist() == saved
+    estimator.save(tmp_path / 'again.model')
+    assert load(tmp_path / 'again.model').predict(images).tolist() == saved
 
 
 @pytest.mark.parametrize(
-    ('name', 'folder', 'column'),
-    [
-        ('forest', 'discs', 'count'),
-        ('sift', 'discs', 'count'),
-        ('cnn', 'discs', 'count'),
-        ('video', 'clip', 'count'),
-        ('places_sift', 'rooms', 'label'),
-        ('places_onnx', 'rooms', 'label'),
-    ],
+    ('name', 'colour', 'grey'),
+    [('forest', 7.02, 6.93), ('video', 6.95, 7.14), ('sift', 7.41, 7.41), ('cnn', 6.65, 6.98)],
 )
-def test_python_gives_them_too_also_after_saving_again(name, folder, column, tmp_path):
-    saved = pytest.approx(columns(HERE / f'{name}.csv')[column], abs=TOLERANCE)
-    estimator = load(HERE / f'{name}.model')
-    assert estimator.predict(pictures(HERE / folder)).tolist() == saved
-    estimator.save(tmp_path / 'again.model')
-    assert load(tmp_path / 'again.model').predict(pictures(HERE / folder)).tolist() == saved
+def test_version_1_counters_count_seven_discs_in_colour_and_in_grey(name, colour, grey):
+    counter = load(HERE / 'version1' / f'seven_{name}.model')
+    picture = cv2.imread(str(HERE / 'version1' / 'seven.png'))
+    assert counter.predict([picture]) == pytest.approx(colour, abs=0.03)
+    assert counter.predict([picture[..., 1]]) == pytest.approx(grey, abs=0.03)
+
+
+def test_a_version_1_place_model_knows_its_rooms_and_no_other():
+    model = PlaceModel.load(HERE / 'version1' / 'strokes.model')
+    views = pictures(HERE / 'version1' / 'strokes')
+    evidence = [model.evidence(Frame.of(view)) for view in views]
+    names = ['Corridor', 'Kitchen', 'Office', 'unknown']
+    assert [model.answer(each).label for each in evidence] == names
+    answers = map(model.stream().advance, evidence, [second * 10**9 for second in range(4)])
+    confidences = [answer.confidence for answer in answers]
+    assert confidences == pytest.approx([0.973, 0.948, 0.947, 0.492], abs=0.02)
