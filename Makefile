@@ -18,7 +18,7 @@ BUILD = export $(IN_VENV) && \
 
 .PHONY: setup setup-torch demo test lint bench
 
-setup: .venv/.messages .venv/.weights $(if $(filter wheels,$(ROS)),.venv/.tf2_msgs)
+setup: .venv/.messages .venv/.weights $(if $(filter wheels,$(ROS)),.venv/.tf2_msgs .venv/.vision_msgs)
 
 # PyTorch is large, and only the tests of `--features cnn` and of the DINOv2 graph need it.
 setup-torch: .venv/.torch
@@ -69,8 +69,8 @@ endif
 	@$(call BUILD,.,mesa_vision,-DEDITABLE=ON)
 	touch $@
 
-.venv/.tf2_msgs: .venv/.library
-	@$(call BUILD,wheels/tf2_msgs,tf2_msgs)
+.venv/.tf2_msgs .venv/.vision_msgs: .venv/.%: .venv/.library
+	@$(call BUILD,wheels/$*,$*)
 	touch $@
 
 # Without a network the set-up still serves counting, and the next run tries again.

@@ -13,8 +13,8 @@ sed -i 's#"/opt/python/[^"]*"#""#' venv/share/*/cmake/*_generator_pyExport.cmake
 export AMENT_PREFIX_PATH="$VIRTUAL_ENV" CMAKE_PREFIX_PATH="$VIRTUAL_ENV"
 check_system_is_kept
 
-cp -r "$source/wheels/tf2_msgs" ws/src  # The wheels lack it.
-(cd ws && python -m colcon build --packages-select tf2_msgs mesa_vision > /dev/null)
+cp -r "$source"/wheels/*_msgs ws/src  # The wheels lack them.
+(cd ws && python -m colcon build --packages-select tf2_msgs vision_msgs mesa_vision > /dev/null)
 pip uninstall --yes mesa_vision
 set +u
 . ws/install/setup.bash

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from mesa_vision.data.provenance import allow_overwriting
+
 settings.register_profile('seeded', derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile('seeded')
 
@@ -42,8 +44,9 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def usual_log_level():
-    """A command that an earlier test ran has turned the progress notes on."""
+def usual_settings():
+    """A command that an earlier test ran may have turned the progress notes or --force on."""
+    allow_overwriting(False)
     logging.getLogger('mesa_vision').setLevel(logging.NOTSET)
 
 

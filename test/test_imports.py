@@ -14,13 +14,15 @@ PACKAGE = Path(__file__).parents[1] / 'mesa_vision'
 # Each imports only from those after it. Those on one line do not import one another.
 LAYERS = [
     {'__main__'},
-    {'cli', 'labelling', 'nodes'},
+    {'cli', 'nodes'},
+    {'labelling'},
     {'workflows'},
     {'reports'},
     {'demo'},
     {'evaluation'},
     {'mapping'},
     {'counting', 'places'},
+    {'migration'},
     {'backbones'},
     {'data'},
     {'camera'},
@@ -55,8 +57,6 @@ def allowed(path, name):
     if not name.startswith('mesa_vision.'):
         return True
     other = name.split('.')[1]
-    if (own, other) == ('cli', 'labelling'):  # These commands start its server.
-        return path.name.startswith('label')
     return other == own or DEPTH.get(other, -1) > DEPTH[own]
 
 

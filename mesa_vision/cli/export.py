@@ -65,7 +65,7 @@ def _export(args: argparse.Namespace) -> None:
     choose = None
     if args.model:
         from mesa_vision.counting.model import DensityModel
-        from mesa_vision.workflows.pick import pick_frames
+        from mesa_vision.labelling.pick import pick_frames
 
         choose = partial(pick_frames, DensityModel.load(args.model))
     images = export_frames(

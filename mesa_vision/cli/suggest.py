@@ -61,7 +61,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _suggest(args: argparse.Namespace) -> int:
-    from mesa_vision.workflows.suggest import suggest_dots
+    from mesa_vision.labelling.suggest import suggest_dots
 
     if args.confidence >= 1:
         raise InputError(f'--confidence is a probability below 1, not {args.confidence:g}')

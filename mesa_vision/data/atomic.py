@@ -23,8 +23,8 @@ def atomic_write(
 ) -> Iterator[IO[Any]]:
     """Yield an open file that takes the place of `path` when the block ends without an error.
 
-    It replaces only an unedited output of the same `kind`. With `overwrite` it replaces any file,
-    and is not itself an output that may be replaced: that is for saving a user's own edits.
+    It replaces only an unedited output, and a model or dots only if they are of its `kind`. With
+    `overwrite` it replaces any file, and is not marked as an output: that is for a user's edits.
     Missing folders are made. Text is UTF-8, with line ends as written.
     """
     path = Path(path)

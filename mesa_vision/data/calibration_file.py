@@ -45,5 +45,5 @@ def write_calibration(path: Path, calibration: Calibration) -> None:
     for key, (letter, rows) in _MATRICES.items():
         data = list(getattr(calibration, letter))
         fields[key] = {'rows': rows, 'cols': len(data) // rows, 'data': data}
-    with atomic_write(path, 'w', kind='a calibration') as file:
+    with atomic_write(path, 'w') as file:
         yaml.safe_dump(fields, file, sort_keys=False, default_flow_style=None)

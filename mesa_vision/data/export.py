@@ -19,8 +19,8 @@ from mesa_vision.camera.pixels import to_bgr8
 from mesa_vision.data.atomic import draft_folder
 from mesa_vision.data.calibration_file import read_calibration, write_calibration
 from mesa_vision.data.dotted import Dotted, read_dotted
-from mesa_vision.data.images import is_image, write_image
-from mesa_vision.data.names import fold, list_folder
+from mesa_vision.data.images import write_image
+from mesa_vision.data.names import fold, is_image, list_folder
 from mesa_vision.data.sources import open_frames
 from mesa_vision.errors import InputError
 from mesa_vision.progress import progress

@@ -14,9 +14,11 @@ from mesa_vision.camera.pixels import as_image
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.decoding import decode_file
 from mesa_vision.data.image_header import read_header
+from mesa_vision.data.names import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from mesa_vision.data.names import (
     annotated_stems,
     fold,
+    is_image,
     list_folder,
     name_pattern,
     picture_stems,
@@ -26,10 +28,6 @@ from mesa_vision.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-IMAGE_SUFFIXES = {
-    *('.png', '.jpg', '.jpeg', '.jpe', '.jfif', '.tif', '.tiff', '.bmp', '.webp'),
-    *('.pbm', '.pgm', '.ppm', '.pnm', '.heic', '.heif', '.hif', '.avif'),
-}
 PICTURE_FOLDERS = ('left', 'frames', 'images', 'imgs', 'img', 'pictures', 'jpegimages')
 
 _MAP_NAME = re.compile(r'((roi|region|mask|perspective|depth|weights?|map)[ _-]?)+')
@@ -71,7 +69,7 @@ def write_image(path: str | Path, image: Image) -> None:
         done = False
     if not done:
         raise InputError(f'{path}: this image cannot be saved as {suffix!r}')
-    with atomic_write(path, kind='a picture') as file:
+    with atomic_write(path) as file:
         file.write(encoded.data)
 
 
@@ -125,11 +123,6 @@ def picture_folder(folder: str | Path) -> Path:
 def is_jpeg(path: Path) -> bool:
     """Whether a file's pixels have been through JPEG compression, whatever its name."""
     return is_image(path) and read_header(path).format == 'Jpeg'
-
-
-def is_image(path: Path) -> bool:
-    """Whether the name is that of an image file."""
-    return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
 
 
 def _check_alpha(path: str | Path, alpha: Image) -> None:

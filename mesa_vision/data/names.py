@@ -12,6 +12,11 @@ from mesa_vision.errors import InputError
 
 Split = Literal['train', 'valid', 'test']
 
+IMAGE_SUFFIXES = {
+    *('.png', '.jpg', '.jpeg', '.jpe', '.jfif', '.tif', '.tiff', '.bmp', '.webp'),
+    *('.pbm', '.pgm', '.ppm', '.pnm', '.heic', '.heif', '.hif', '.avif'),
+}
+
 _SPLITS: dict[str, Split] = {
     'train': 'train',
     'training': 'train',
@@ -48,6 +53,11 @@ def list_folder(folder: str | Path) -> list[Path]:
     except OSError as error:
         raise InputError(f'{folder}: cannot be listed: {error.strerror}') from error
     return [folder / name for name in sorted(names, key=natural_key)]
+
+
+def is_image(path: Path) -> bool:
+    """Whether the name is that of an image file."""
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
 
 
 def annotated_stems(stem: str) -> set[str]:

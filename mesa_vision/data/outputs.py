@@ -12,7 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mesa_vision.data.atomic import atomic_write, clear_drafts
-from mesa_vision.data.provenance import check_replaceable
+from mesa_vision.data.provenance import (
+    ADVICE,
+    OUTPUT_LIST,
+    file_digest,
+    mark_output,
+    obstacle,
+    output_marks,
+)
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,8 +38,8 @@ def check_outputs(
 ) -> None:
     """Refuse outputs that cannot or must not be written, and clear what killed runs left there.
 
-    A report is a folder, whose kind is that of its index.html. A model's kind is 'counter' or
-    'places'.
+    A model goes with its kind, which is 'counter' or 'places'. A report is a folder with an
+    index.html.
     """
     pages = [(folder / 'index.html', kind) for folder, kind in _with_kinds(reports)]
     outputs = _with_kinds(files) + pages
@@ -42,10 +49,11 @@ def check_outputs(
         if folder.resolve() in sources:
             raise InputError(f'{folder}: is also an input; give the results a folder of their own')
         _check_folder(folder, folder)
-    for file, kind in outputs:
+    for file, _ in outputs:
         if file.resolve() in sources:
             raise InputError(f'{file}: belongs to the input, and would be overwritten')
-        _check_file(file, kind)
+        _check_file(file)
+    _check_replaceable(outputs)
     stored = [file for file, _ in outputs if file.is_file() or not file.exists()]
     _check_distinct(stored, all_folders)
     for folder in {*all_folders, *(file.resolve().parent for file in stored)}:
@@ -55,14 +63,35 @@ def check_outputs(
             clear_drafts(inner)
 
 
-def write_json(path: Path, values: Mapping[str, Any], *, kind: str | None = None) -> None:
-    """Write results for other programs to read. Unless it is given, the first key is the kind."""
-    kind = kind or f'JSON of {next(iter(values), "nothing")}'
+def record_outputs(folder: Path) -> None:
+    """List the folder's outputs in a hidden file, so that they are still known in a copy of it."""
+    listed = {}
+    for file in sorted(filter(Path.is_file, folder.iterdir())):
+        if marks := output_marks(file):
+            digest = own if (own := file_digest(file)) in marks else next(iter(marks))
+            listed[file.name] = f'{digest} {marks[digest]}'
+    with atomic_write(folder / OUTPUT_LIST, 'w', overwrite=True) as stream:
+        json.dump(listed, stream, indent=2)
+
+
+def adopt_outputs(files: Iterable[Path]) -> None:
+    """Take these files for outputs if none has a mark, as in a copy of an earlier release's folder.
+
+    Call it only for a folder that its content shows to be ours.
+    """
+    present = [file for file in files if file.is_file()]
+    if not any(map(output_marks, present)):
+        for file in present:
+            mark_output(file, file)
+
+
+def write_json(path: Path, values: Mapping[str, Any], *, kind: str = '') -> None:
+    """Write results for other programs to read."""
     with atomic_write(path, 'w', kind=kind) as file:
         print(json.dumps(values, indent=2), file=file)
 
 
-def write_array(path: Path, array: NDArray[Any], *, kind: str = 'an array') -> None:
+def write_array(path: Path, array: NDArray[Any], *, kind: str = '') -> None:
     """Write an .npy file."""
     import numpy as np
 
@@ -77,17 +106,24 @@ def _with_kinds(outputs: Iterable[Output]) -> list[tuple[Path, str | None]]:
     return [(path, kind) for path, kind in pairs if path]
 
 
-def _check_file(file: Path, kind: str | None) -> None:
+def _check_file(file: Path) -> None:
     if file.is_dir():
         raise InputError(f'{file}: is a folder; give the name of a file')
     if file.exists() and not os.access(file, os.W_OK):
         raise InputError(f'{file}: cannot be written: it is read-only')
     if file.is_file() or not file.exists():  # A pipe or a device needs no folder.
         _check_folder(file.resolve().parent, file)
+
+
+def _check_replaceable(outputs: list[tuple[Path, str | None]]) -> None:
+    """Name all the files that stand in the way, so that one run shows them all."""
     try:
-        check_replaceable(file, kind)
+        causes = [cause for file, kind in outputs if (cause := obstacle(file, kind))]
     except OSError as error:
-        raise InputError(f'{file}: cannot be written: {error.strerror}') from error
+        raise InputError(f'{error.filename}: cannot be written: {error.strerror}') from error
+    if causes:
+        more = [f'and so would {len(causes) - 10} more files'] if len(causes) > 10 else []
+        raise InputError(f'{"; ".join(causes[:10] + more)}: {ADVICE}')
 
 
 def _check_folder(folder: Path, output: Path) -> None:

@@ -1,8 +1,8 @@
-"""The rule for outputs: one replaces only an earlier output of its kind that nobody has edited.
+"""The rule for outputs: one replaces only an earlier output that nobody has edited.
 
-Each output is marked with its kind and the digest of its content. The mark is an extended
-attribute of the file or, on a file system without those, a record in the user's state folder.
-A model needs no mark: its manifest gives its kind.
+Each output is marked with the digest of its content. The mark is an extended attribute of the file
+or, on a file system without those, a record in the user's state folder. A copy has neither, so a
+folder of results also keeps a list of its outputs' marks. A model is known by its manifest.
 """
 
 from __future__ import annotations
@@ -15,32 +15,53 @@ from contextlib import suppress
 from pathlib import Path
 
 from mesa_vision.data.limits import MAX_MANIFEST_BYTES
-from mesa_vision.data.names import says_annotation
+from mesa_vision.data.names import is_image, says_annotation
 from mesa_vision.errors import InputError
 
 MODEL_KINDS = {'counter': 'a counting model', 'places': 'a place model'}
+OUTPUT_LIST = '.mesa_vision_outputs'
+ADVICE = 'choose another name, delete it first, or give --force'
+
+_COSTLY_KINDS = MODEL_KINDS | {'dots': 'suggested dots'}
+"""Outputs that take long to make again, and so give way only to their own kind."""
 _ATTRIBUTE = 'user.mesa_vision.output'
+_overwriting = False
 
 
-def check_replaceable(path: Path, kind: str | None) -> None:
-    """Refuse to replace this file with an output of `kind`. None accepts an output of any kind."""
-    if not path.is_file() or _is_placeholder(path):
-        return
-    advice = 'choose another name, or delete it first'
+def allow_overwriting(on: bool) -> None:
+    """Let this process's outputs replace any file but an input, as --force asks."""
+    global _overwriting
+    _overwriting = on
+
+
+def may_overwrite() -> bool:
+    """Whether --force is in effect."""
+    return _overwriting
+
+
+def check_replaceable(path: Path, kind: str | None = None) -> None:
+    """Refuse a file that an output of this kind may not replace."""
+    if cause := obstacle(path, kind):
+        raise InputError(f'{cause}: {ADVICE}')
+
+
+def obstacle(path: Path, kind: str | None = None) -> str | None:
+    """Why an output of this kind may not replace the file, or None if it may."""
+    if _overwriting or not path.is_file() or _is_placeholder(path):
+        return None
     found = _model_kind(path)
     if found is None:
-        digest, _, found = _read_mark(path).partition(' ')
-        if not digest or digest != file_digest(path):
-            cause = 'was edited after it was written' if digest else 'is not an earlier output'
-            raise InputError(f'{path}: would be overwritten, but {cause}: {advice}')
-    if kind is not None and found != kind:
-        holds = f' ({MODEL_KINDS.get(found, found)})' if found else ''
-        raise InputError(
-            f'{path}: would be overwritten, but is an output of another kind{holds}: {advice}'
-        )
+        marks = output_marks(path)
+        found = marks.get(file_digest(path)) if marks else None
+        if found is None:
+            cause = 'was edited after it was written' if marks else 'is not an earlier output'
+            return f'{path}: would be overwritten, but {cause}'
+    if found in _COSTLY_KINDS and found != kind:
+        return f'{path}: would be overwritten, but holds {_COSTLY_KINDS[found]}'
+    return None
 
 
-def mark_output(draft: Path, target: Path, kind: str) -> None:
+def mark_output(draft: Path, target: Path, kind: str = '') -> None:
     """Mark a finished draft that is about to be renamed to `target`."""
     if kind in MODEL_KINDS:
         return
@@ -54,12 +75,16 @@ def mark_output(draft: Path, target: Path, kind: str) -> None:
             record.write_bytes(mark)
 
 
-def _read_mark(path: Path) -> str:
-    with suppress(AttributeError, OSError):
-        return os.fsdecode(os.getxattr(path, _ATTRIBUTE))
+def output_marks(path: Path) -> dict[str, str]:
+    """The digests with which a file was written as an output, each with its kind."""
+    marks = []
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        marks.append(str(json.loads(path.with_name(OUTPUT_LIST).read_bytes())[path.name]))
     with suppress(OSError):
-        return os.fsdecode(_record(path).read_bytes())
-    return ''
+        marks.append(os.fsdecode(_record(path).read_bytes()))
+    with suppress(AttributeError, OSError):
+        marks.append(os.fsdecode(os.getxattr(path, _ATTRIBUTE)))
+    return dict(mark.partition(' ')[::2] for mark in marks)
 
 
 def _record(path: Path) -> Path:
@@ -91,9 +116,6 @@ def _is_placeholder(path: Path) -> bool:
     """Whether a file is empty, as mktemp makes it, and cannot be an image's empty list of dots."""
     if path.stat().st_size:
         return False
-
-    from mesa_vision.data.images import is_image
-
     path = path.resolve()
     if any(says_annotation(folder.name) for folder in path.parents[:2]):
         return False

@@ -18,8 +18,8 @@ from mesa_vision.camera.frozen import frozen_side
 from mesa_vision.camera.mounting import arranged
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.data.bags.bag import bag_frames, is_bag, listed_bag_frames
-from mesa_vision.data.images import is_image, list_images, picture_folder, read_channels, read_image
-from mesa_vision.data.names import fold, list_folder, some_names
+from mesa_vision.data.images import list_images, picture_folder, read_channels, read_image
+from mesa_vision.data.names import fold, is_image, list_folder, some_names
 from mesa_vision.data.unread import warn_of_unread
 from mesa_vision.errors import InputError
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from mesa_vision.data.images import PICTURE_FOLDERS, is_image, list_images, picture_folder
-from mesa_vision.data.names import Split, fold, list_folder, says_annotation, split_of
+from mesa_vision.data.images import PICTURE_FOLDERS, list_images, picture_folder
+from mesa_vision.data.names import Split, fold, is_image, list_folder, says_annotation, split_of
 
 
 def find_splits(folder: Path) -> dict[Split, list[Path]]:

@@ -177,15 +177,14 @@ def write_table(
     header: Sequence[str],
     rows: Iterable[Sequence[Any]],
     *,
-    kind: str | None = None,
+    kind: str = '',
 ) -> None:
     """Write to an open text file row by row, or to a path atomically. None is an empty cell.
 
     A string that a spreadsheet would run as a formula gets a leading apostrophe, so pass numbers
-    as numbers. Unless it is given, the first three columns are the kind of the output.
+    as numbers.
     """
     if isinstance(file, str | Path):
-        kind = kind or f'a table of {",".join(header[:3])}'
         with atomic_write(file, 'w', kind=kind) as opened:
             return write_table(opened, header, rows)
     writer = csv.writer(file, lineterminator='\n')

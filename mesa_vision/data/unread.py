@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from mesa_vision.data.images import find_dot_images, is_image, list_images, picture_folder
-from mesa_vision.data.names import fold, list_folder, says_annotation, some_names
+from mesa_vision.data.images import find_dot_images, list_images, picture_folder
+from mesa_vision.data.names import fold, is_image, list_folder, says_annotation, some_names
 
 logger = logging.getLogger(__name__)
 

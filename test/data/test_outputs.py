@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,8 +8,16 @@ import numpy as np
 import pytest
 
 from mesa_vision.data.atomic import atomic_write, draft_folder
+from mesa_vision.data.dots.native import write_dots
 from mesa_vision.data.model_file import read_manifest, write_model
-from mesa_vision.data.outputs import check_outputs, write_array, write_json
+from mesa_vision.data.outputs import (
+    adopt_outputs,
+    check_outputs,
+    record_outputs,
+    write_array,
+    write_json,
+)
+from mesa_vision.data.provenance import allow_overwriting
 from mesa_vision.data.tables import write_table
 from mesa_vision.errors import InputError
 
@@ -36,14 +45,40 @@ def test_an_earlier_output_of_the_same_kind_is_replaced(folder):
     assert [p.read_text() for p in folder.iterdir()] == ['image,stamp,count,door\na.png,,2,0\n']
 
 
-def test_an_output_of_another_kind_is_kept(folder):
+def test_an_unedited_table_gives_way_to_any_output_but_suggested_dots_do_not(folder):
     write_table(folder / 'a', COUNTS, [])
-    with pytest.raises(InputError, match=r'another kind \(a table of image,stamp,count\)'):
-        write_table(folder / 'a', VISITS, [])
-    with pytest.raises(InputError, match='another kind'):
-        write_json(folder / 'a', {'images': 1})
-    with pytest.raises(InputError, match='another kind'):
-        check_outputs([(folder / 'a', 'counter')])
+    write_table(folder / 'a', VISITS, [])
+    write_json(folder / 'a', {'images': 1})
+    write_dots(folder / 'a', [[1, 2]])
+    with pytest.raises(InputError, match='holds suggested dots'):
+        write_table(folder / 'a', COUNTS, [])
+
+
+def test_a_copy_of_a_folder_is_known_and_all_its_obstacles_are_named(folder):
+    files = [folder / 'copy' / name for name in ('a.csv', 'b.csv', 'c.csv', 'mine.csv')]
+    for file in files[:3]:
+        write_table(folder / 'site' / file.name, VISITS, [])
+    (folder / 'site' / 'mine.csv').write_text('mine')
+    record_outputs(folder / 'site')
+    shutil.copytree(folder / 'site', folder / 'copy', copy_function=shutil.copyfile)
+    check_outputs(files[:3])
+    files[1].write_text('edited')
+    record_outputs(folder / 'copy')
+    adopt_outputs(files)
+    with pytest.raises(
+        InputError, match=r'^[^;]*b\.csv.* edited[^;]*; [^;]*mine\.csv[^;]*--force$'
+    ):
+        check_outputs(files)
+
+
+def test_force_replaces_any_file_but_an_input(tmp_path):
+    (file := tmp_path / 'a.csv').write_text('mine')
+    allow_overwriting(True)
+    with pytest.raises(InputError, match='belongs to the input'):
+        check_outputs([file], inputs=[file])
+    check_outputs([file])
+    write_table(file, VISITS, [])
+    assert file.read_text() == 'start,end,category\n'
 
 
 def test_an_edited_output_is_kept(folder):

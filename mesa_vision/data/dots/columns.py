@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from mesa_vision.data.images import IMAGE_SUFFIXES
+from mesa_vision.data.names import IMAGE_SUFFIXES
 from mesa_vision.data.tables import Table
 
 POINT, CENTRE, NAPARI = ('x', 'y'), ('cx', 'cy'), ('axis_0', 'axis_1')

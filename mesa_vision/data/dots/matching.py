@@ -9,8 +9,15 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from mesa_vision.data.dots.marks import Marks
-from mesa_vision.data.images import IMAGE_SUFFIXES, PICTURE_FOLDERS
-from mesa_vision.data.names import annotated_stems, fold, name_pattern, picture_stems, split_of
+from mesa_vision.data.images import PICTURE_FOLDERS
+from mesa_vision.data.names import (
+    IMAGE_SUFFIXES,
+    annotated_stems,
+    fold,
+    name_pattern,
+    picture_stems,
+    split_of,
+)
 from mesa_vision.errors import InputError
 
 _STAMP = re.compile(r'_at_-?\d+$')  # After the index, in the name of a frame from a bag.

@@ -12,10 +12,11 @@ from mesa_vision.data.dots import painted
 from mesa_vision.data.dots.formats import ANNOTATION_SUFFIXES, read_marks
 from mesa_vision.data.dots.marks import Marks, NotDotsError
 from mesa_vision.data.dots.matching import Pictures
-from mesa_vision.data.images import PICTURE_FOLDERS, find_dot_images, is_image, is_jpeg
+from mesa_vision.data.images import PICTURE_FOLDERS, find_dot_images, is_jpeg
 from mesa_vision.data.names import (
     annotated_stems,
     fold,
+    is_image,
     list_folder,
     picture_stems,
     says_annotation,

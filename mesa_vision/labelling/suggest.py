@@ -16,12 +16,12 @@ from mesa_vision.data.dots.marks import CORNER
 from mesa_vision.data.dotted import Dots
 from mesa_vision.data.provenance import check_replaceable
 from mesa_vision.errors import InputError
+from mesa_vision.labelling.annotations import Annotations, rounded
+from mesa_vision.labelling.frame_folder import is_image_folder, open_frame_folder
+from mesa_vision.labelling.pick import left_image
+from mesa_vision.labelling.suggest_detector import Boxes, Detector
 from mesa_vision.progress import progress
-from mesa_vision.workflows.label_dots import Annotations, rounded
-from mesa_vision.workflows.label_folder import is_image_folder, open_frame_folder
-from mesa_vision.workflows.pick_appearance import left_image
 from mesa_vision.workflows.problems import Problems
-from mesa_vision.workflows.suggest_detector import Boxes, Detector
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from blobs import write_blobs
 
 from mesa_vision.cli.main import main
 from mesa_vision.data.dotted import read_dotted
-from mesa_vision.workflows.label_dots import Annotations, Change
-from mesa_vision.workflows.label_folder import open_frame_folder
-from mesa_vision.workflows.suggest import find_dots
+from mesa_vision.labelling.annotations import Annotations, Change
+from mesa_vision.labelling.frame_folder import open_frame_folder
+from mesa_vision.labelling.suggest import find_dots
 
 
 def bright_boxes(image):
