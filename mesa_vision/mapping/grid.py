@@ -6,10 +6,14 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.ndimage import find_objects
 
 Array = NDArray[Any]
+Box = tuple[slice, slice]
+"""Some rows and columns of a grid."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +62,24 @@ class Grid:
         return np.array([[cos, sin], [-sin, cos]])
 
 
-def boxes(numbers: Array) -> list[tuple[int, tuple[slice, slice]]]:
+def boxes(numbers: Array) -> list[tuple[int, Box]]:
     """Each number above 0 in a grid, with the rows and columns that hold it."""
-    padded = np.pad(numbers, ((0, 0), (1, 1)))
-    rows, columns = np.nonzero(padded[:, 1:] != padded[:, :-1])
-    starting, ending = padded[rows, columns + 1], padded[rows, columns]
-    found = []
-    for number in np.unique(starting[starting > 0]).tolist():
-        first, last = starting == number, ending == number
-        down = slice(rows[first].min(), rows[first].max() + 1)
-        found.append((number, (down, slice(columns[first].min(), columns[last].max()))))
-    return found
+    return [(number, box) for number, box in enumerate(find_objects(numbers), start=1) if box]
+
+
+def nearest_numbers(numbers: Array) -> tuple[Array, Array]:
+    """For each cell, the nearest number that is not 0, and its distance in cells."""
+    if not numbers.any():
+        return numbers, np.full(numbers.shape, np.inf)
+    distance, index = cv2.distanceTransformWithLabels(
+        (numbers == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return numbers[numbers != 0][index - 1], distance
+
+
+def opened(cells: Array, side: float) -> Array:
+    """The cells that a square of this side, in cells, can cover while it stays among them."""
+    square = np.ones((round(side) | 1,) * 2, np.uint8)
+    return np.asarray(
+        cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_OPEN, square, borderValue=0) > 0
+    )

@@ -11,12 +11,14 @@ import numpy as np
 
 from mesa_vision.mapping.doors import split_at_doors
 from mesa_vision.mapping.floor_map import FloorMap
-from mesa_vision.mapping.grid import Array, Grid, boxes
+from mesa_vision.mapping.grid import Array, Box, Grid, boxes, nearest_numbers
+from mesa_vision.mapping.polygons import one_polygon, rings_around
 
 Goal = tuple[float, float, float]
 
+# In metres.
 REACH = 1.0
-"""Metres. A point on a wall or on furniture belongs to the nearest room within this distance."""
+"""A point on a wall or on furniture belongs to the nearest room within this distance."""
 ROBOT_RADIUS = 0.35
 ROOMY = 0.8
 """A goal needs no more clearance than this."""
@@ -24,12 +26,14 @@ ROOMY = 0.8
 
 @dataclass
 class Layout:
-    """Rooms are numbered from 1. `floor` is the map that bounds them, if there is one."""
+    """Rooms have numbers above 0. `floor` is the map that bounds them, if there is one."""
 
     grid: Grid
     numbers: Array
     goals: dict[int, Goal]
     floor: FloorMap | None = None
+    left_out: Array | None = None
+    """The cells that the owner has taken out of all rooms."""
 
     @classmethod
     def of(cls, floor: FloorMap) -> Layout:
@@ -42,8 +46,18 @@ class Layout:
         )
         renumbered = np.zeros(numbers.max() + 1, np.int32)
         renumbered[[number for number, _ in order]] = np.arange(1, len(order) + 1)
-        numbers = renumbered[numbers]
-        return cls(floor.grid, numbers, _goals(floor, numbers), floor)
+        return cls(floor.grid, numbers, {}, floor).redivided(renumbered[numbers])
+
+    def redivided(self, numbers: Array, left_out: Array | None = None) -> Layout:
+        """The same floor, divided into other rooms."""
+        layout = Layout(self.grid, numbers, {}, self.floor, left_out)
+        # Without a floor map, only the poses that the robot had are known to be free.
+        driven = [] if self.floor else list(self.goals.values())
+        held = self.grid.read(numbers, np.reshape(driven, (-1, 3))[:, :2])
+        poses = dict(zip(held.tolist(), driven))
+        for number in layout._boxes:
+            layout.goals[number] = poses.get(number) or layout._goal(number, np.empty((0, 2)))
+        return layout
 
     def rooms_at(self, points: Array) -> Array:
         """The room of each of (n, 2) points, or 0."""
@@ -63,70 +77,69 @@ class Layout:
         under = self.numbers[covered & self.floor.free]
         return np.asarray(np.bincount(under, minlength=len(self._areas)) / self._areas)
 
+    def goals_clear_of(self, obstacles: Array) -> dict[int, Goal]:
+        """The goals, moved away from (n, 2) points of obstacles that the floor map may lack."""
+        goals = dict(self.goals)
+        if self.floor:
+            rooms = self.rooms_at(obstacles)
+            for number in np.unique(rooms[rooms > 0]).tolist():
+                own = obstacles[rooms == number]
+                if (
+                    np.linalg.norm(own - goals[number][:2], axis=1).min()
+                    < (ROBOT_RADIUS + ROOMY) / 2
+                ):
+                    goals[number] = self._goal(number, own)
+        return goals
+
     @cached_property
     def outlines(self) -> dict[int, list[Array]]:
-        """Each room's rings of (n, 2) corners: the outer one, then its holes."""
-        rings = {}
-        for number, (rows, columns) in boxes(self.numbers):
-            # Doubled, so that an outline runs close to the cells' borders.
-            own = (self.numbers[rows, columns] == number).view(np.uint8).repeat(2, 0).repeat(2, 1)
-            found = cv2.findContours(own, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-            least = 0.5 / (self.grid.resolution / 2) ** 2
-            outer, *others = sorted(found, key=cv2.contourArea, reverse=True)
-            kept = [outer, *(ring for ring in others if cv2.contourArea(ring) > least)]
-            corner = np.array([columns.start, rows.start]) - 0.25
-            rings[number] = [
-                self.grid.to_world(cv2.approxPolyDP(ring, 1.1, True)[:, 0] / 2 + corner)
-                for ring in kept
-            ]
-        return rings
+        """Each room's rings of (n, 2) corners: the largest, then its holes and other parts."""
+        return {
+            number: rings_around(self.grid, box, self.numbers[box] == number)
+            for number, box in self._boxes.items()
+        }
 
     def polygon(self, number: int) -> Array:
-        """A room as one polygon. Each hole hangs on the outline by a cut without width."""
-        polygon, *holes = self.outlines[number]
-        for hole in holes:
-            distances = np.linalg.norm(polygon[:, None] - hole, axis=2)
-            at, to = divmod(int(distances.argmin()), len(hole))
-            polygon = np.vstack([polygon[: at + 1], hole[to:], hole[: to + 1], polygon[at:]])
-        return polygon
+        """A room as one polygon. Each further ring hangs on it by a cut without width."""
+        return one_polygon(self.outlines[number])
+
+    @cached_property
+    def _boxes(self) -> dict[int, Box]:
+        return dict(boxes(self.numbers))
 
     @cached_property
     def _areas(self) -> Array:
         assert self.floor
-        return np.maximum(np.bincount(self.numbers[self.floor.free]), 1)
+        areas = np.bincount(self.numbers[self.floor.free], minlength=self.numbers.max() + 1)
+        return np.maximum(areas, 1)
 
     @cached_property
     def _nearest(self) -> Array:
-        if not self.numbers.any():
-            return self.numbers
-        distance, index = cv2.distanceTransformWithLabels(
-            (self.numbers == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
-        )
-        nearest = self.numbers[self.numbers > 0][index - 1]
-        return np.asarray(
-            nearest * (distance * self.grid.resolution <= REACH) if self.floor else nearest
-        )
+        marked = self.numbers if self.left_out is None else self.numbers - self.left_out
+        nearest, distance = nearest_numbers(marked)
+        reach = REACH / self.grid.resolution if self.floor else np.inf
+        return np.asarray(nearest.clip(0) * (distance <= reach))
 
-
-def _goals(floor: FloorMap, numbers: Array) -> dict[int, Goal]:
-    """In each room a roomy spot near its middle, which a robot can reach, facing its far end."""
-    free = np.pad(floor.free, 1).view(np.uint8)
-    clearance = cv2.distanceTransform(free, cv2.DIST_L2, 5)[1:-1, 1:-1] * floor.grid.resolution
-    _, zones, stats, _ = cv2.connectedComponentsWithStats((clearance > ROBOT_RADIUS).view(np.uint8))
-    zone_sizes = np.append(0, stats[1:, cv2.CC_STAT_AREA])
-    goals = {}
-    for number, box in boxes(numbers):
-        rows, columns = np.nonzero((numbers[box] == number) & floor.free[box])
-        if not len(rows):
-            continue
-        cells = rows + box[0].start, columns + box[1].start
-        pixels = np.column_stack(cells[::-1])
+    def _goal(self, number: int, obstacles: Array) -> Goal:
+        """A roomy spot near a room's middle, which a robot can reach, facing its far end."""
+        margin = math.ceil(2 * ROOMY / self.grid.resolution)
+        box = tuple(slice(max(s.start - margin, 0), s.stop + margin) for s in self._boxes[number])
+        corner = box[1].start, box[0].start
+        own = self.numbers[box] == number
+        free = (self.floor.free[box] if self.floor else own).copy()
+        seen = np.rint(self.grid.to_pixels(obstacles) - corner).astype(int)
+        seen = seen.clip(0, np.subtract(free.shape[::-1], 1))
+        free[seen[:, 1], seen[:, 0]] = False
+        clearance = cv2.distanceTransform(np.pad(free, 1).view(np.uint8), cv2.DIST_L2, 5)
+        clearance = clearance[1:-1, 1:-1] * self.grid.resolution
         # The inside of a ring of tables is roomy too, but it is a small zone of its own.
-        sizes = zone_sizes[zones[cells]]
-        merit = np.minimum(clearance[cells], ROOMY) * (sizes == sizes.max())
+        passable = (clearance > ROBOT_RADIUS).view(np.uint8)
+        _, zones, stats, _ = cv2.connectedComponentsWithStats(passable)
+        sizes = np.append(0, stats[1:, cv2.CC_STAT_AREA])[zones[own]]
+        merit = np.minimum(clearance[own], ROOMY) * (sizes == sizes.max())
+        pixels = np.argwhere(own)[:, ::-1] + corner
         best = pixels[merit >= merit.max() - 1e-3]
         spot = best[np.square(best - pixels.mean(axis=0)).sum(axis=1).argmin()]
         far = pixels[np.square(pixels - spot).sum(axis=1).argmax()]
-        (x, y), (far_x, far_y) = floor.grid.to_world([spot, far]).tolist()
-        goals[number] = x, y, math.atan2(far_y - y, far_x - x)
-    return goals
+        (x, y), (far_x, far_y) = self.grid.to_world([spot, far]).tolist()
+        return x, y, math.atan2(far_y - y, far_x - x)

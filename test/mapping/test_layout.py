@@ -1,21 +1,12 @@
 import cv2
 import numpy as np
 import pytest
+from floor_plans import plan
 from matplotlib.path import Path as Polygon
 
 from mesa_vision.errors import InputError
-from mesa_vision.mapping.floor_map import FloorMap, read_floor_map
-from mesa_vision.mapping.grid import Grid
+from mesa_vision.mapping.floor_map import read_floor_map
 from mesa_vision.mapping.layout import Layout
-
-
-def plan(free, occupied=(), resolution=0.05, origin=(0.0, 0.0, 0.0)):
-    """A 20 m square of wall, with boxes (x0, y0, x1, y1) cleared and then others filled."""
-    cells = np.zeros((round(20 / resolution),) * 2, bool)
-    for boxes, value in (free, True), (occupied, False):
-        for x0, y0, x1, y1 in np.rint(np.reshape(boxes, (-1, 4)) / resolution).astype(int):
-            cells[y0:y1, x0:x1] = value
-    return FloorMap(Grid(cells.shape, resolution, origin), cells, ~cells)
 
 
 @pytest.mark.parametrize('resolution', [0.025, 0.05, 0.1])
