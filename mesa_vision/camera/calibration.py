@@ -41,6 +41,9 @@ class Calibration:
             if not np.isfinite(values).all():
                 raise InputError(f'{name} holds NaN or infinity')
             object.__setattr__(self, name, values)
+        if self.fisheye and len(self.D) == 8 and not any(self.D[2:4] + self.D[6:]):
+            # Orbbec's driver puts a fisheye's k1 to k4 in their places of rational_polynomial.
+            object.__setattr__(self, 'D', self.D[:2] + self.D[4:6])
         if min(self.width, self.height, self.K[0], self.K[4], self.P[0], self.P[5]) <= 0:
             raise InputError('the image size and the focal lengths in K and P must be positive')
 
@@ -100,11 +103,14 @@ class Calibration:
         """Whether an image of (width, height) may be this camera's, at any resolution."""
         return abs(size[0] * self.height / (size[1] * self.width) - 1) <= 0.02
 
-    def same_view(self, other: Calibration) -> bool:
-        """Whether this camera's images, once resized, are `other`'s raw or rectified ones."""
+    def same_view(self, other: Calibration, tolerance: float) -> bool:
+        """Whether this camera's images, once resized, are `other`'s raw or rectified ones.
+
+        `tolerance` is a share of the width.
+        """
         K = self.resized((other.width, other.height)).K
         views = other, other.rectified()
-        return any(np.allclose(K, view.K, rtol=0, atol=0.015 * other.width) for view in views)
+        return any(np.allclose(K, view.K, rtol=0, atol=tolerance * other.width) for view in views)
 
     def rectified(self) -> Calibration:
         """The ideal camera that P describes."""

@@ -75,8 +75,11 @@ def _check_registered(metres: Image, camera: Calibration | None) -> None:
     measured = some[some > 0]
     if measured.size < _LEAST_MEASURED * some.size:
         raise NoView('the depth image is empty: the sensor is covered, or all is out of its range')
-    if (median := np.median(measured)) > _FARTHEST:
-        raise NoView(f'the depths are about {median:.0f} m: floats must be metres, not millimetres')
+    if np.median(measured) > _FARTHEST:
+        raise NoView(
+            f'the depths are over {_FARTHEST} m: floats must be metres, not millimetres. '
+            'Give --depth-unit 0.001, or 0.01 for centimetres'
+        )
 
 
 def _sampled(metres: Image, size: tuple[int, int]) -> NDArray[np.float32]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.messages import MAX_PIXELS, decode_file, decode_values
 from mesa_vision.errors import InputError
@@ -16,23 +18,56 @@ _CONFIG_BYTES = 12  # compressedDepth starts with a code and two floats.
 _SATURATED = 65535
 
 
-def decode_depth(msg: Any) -> NDArray[np.float32]:
+class Viewpoint(NamedTuple):
+    """What tells which view the images of a topic show."""
+
+    topic: str
+    frame_id: str
+    calibration: Calibration | None
+
+
+def why_unregistered(depth: Viewpoint, left: Viewpoint, *, stereo: bool) -> str:
+    """The cause and its remedy if depth does not show the left view pixel for pixel, else ''."""
+    frames = depth.frame_id.lstrip('/'), left.frame_id.lstrip('/')
+    aligned = re.search(r'aligned_depth_to_(\w+)', depth.topic)
+    by_name = aligned[1] in left.topic if aligned else 'registered' in depth.topic and not stereo
+    one_frame = frames[0] == frames[1] or by_name
+    sign = f'its frame is {frames[0]!r}, and not {frames[1]!r}'
+    if depth.calibration and left.calibration:
+        # Two sensors of one camera may be nearly alike, but only a copy of K is exact. The two
+        # of a rectified pair are exactly alike, so there only the frame tells them apart.
+        if not depth.calibration.same_view(left.calibration, tolerance=0.015):
+            one_frame, sign = False, 'their calibrations differ'
+        elif not stereo and depth.calibration.same_view(left.calibration, tolerance=1e-5):
+            one_frame = True
+    if one_frame:
+        return ''
+    return (
+        f'{depth.topic} is not registered to {left.topic}, so it is left out: {sign}. '
+        "Use the driver's aligned depth, or depth_image_proc's `register`"
+    )
+
+
+def decode_depth(msg: Any, unit: float | None = None) -> NDArray[np.float32]:
     """Metres, with NaN for holes, from 16UC1, mono16, 32FC1 or their compressed forms."""
     if 'compressedDepth' not in getattr(msg, 'format', ''):
-        return as_metres(decode_values(msg))
+        return as_metres(decode_values(msg), unit)
     data = bytes(msg.data)
     packed = data[_CONFIG_BYTES:]
     values = _decode_rvl(packed) if 'rvl' in msg.format else decode_file(packed, msg.format)
     if not msg.format.upper().startswith('32FC1'):
-        return as_metres(values)
+        return as_metres(values, unit)
     # Floats are stored as a / depth + b, with 0 for a hole.
     a, b = struct.unpack_from('<ff', data, 4)
     with np.errstate(all='ignore'):
-        return as_metres(np.where(values > 0, a / (values.astype(np.float32) - b), np.nan))
+        return as_metres(np.where(values > 0, a / (values.astype(np.float32) - b), np.nan), unit)
 
 
-def as_metres(values: Image) -> NDArray[np.float32]:
-    """16-bit values are millimetres, and floats are metres. Holes become NaN."""
+def as_metres(values: Image, unit: float | None = None) -> NDArray[np.float32]:
+    """Depth in steps of `unit` metres, with its holes as NaN.
+
+    Without a unit, 16-bit values are millimetres and floats are metres.
+    """
     if values.ndim != 2 or not (values.dtype == np.uint16 or values.dtype.kind == 'f'):
         raise InputError(
             'depth is one channel of 16-bit millimetres or of floating-point metres, '
@@ -41,8 +76,8 @@ def as_metres(values: Image) -> NDArray[np.float32]:
     whole = values.dtype == np.uint16
     metres = values.astype(np.float32)
     metres[~((metres > 0) & (metres < (_SATURATED if whole else np.inf)))] = np.nan
-    if whole:
-        metres /= np.float32(1000)
+    if whole or unit:
+        metres /= np.float32(1 / unit if unit else 1000)
     return metres
 
 

@@ -41,6 +41,10 @@ class Frame:
     """The image, folder, video or bag, as the user named it."""
     recorded_ns: int | None = None
     """When a bag's recorder received the left image, by the recorder's clock."""
+    topic: str = ''
+    """The bag's topic of the left image."""
+    why_no_depth: str = ''
+    """The cause, if the camera sends depth that cannot be used."""
     frozen: str = ''
     """'left' or 'right', if that image repeats the previous one while the other has changed."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
+import PIL.Image
 from numpy.typing import ArrayLike
 
 from mesa_vision.camera.frame import Image
@@ -16,7 +17,13 @@ _LARGE = 50_000  # pixels
 
 
 def as_image(array: ArrayLike) -> Image:
-    """Check an array and return it as contiguous grey or BGR, in uint8, uint16 or float32."""
+    """Check an array and return it as contiguous grey or BGR, in uint8, uint16 or float32.
+
+    An array's colours are taken to be BGR. A Pillow image knows its own, and is converted.
+    """
+    if isinstance(array, PIL.Image.Image):
+        grey = PIL.Image.getmodebase(array.mode) == 'L' and array.mode not in ('P', 'PA')
+        array = np.asarray(array) if grey else np.asarray(array.convert('RGB'))[..., ::-1]
     try:
         image = np.asarray(array)
     except ValueError as error:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
 
 from mesa_vision.camera.calibration import Calibration
@@ -51,20 +52,45 @@ def _rectifying_maps(camera: Calibration, view: Calibration) -> tuple[Image, Ima
 def rays(camera: Calibration) -> NDArray[np.float32]:
     """For each raw pixel, the point at depth 1 in the camera's optical frame: (h, w, 3)."""
     fisheye, distortion = _distortion(camera)
-    K = np.reshape(camera.K, (3, 3))
     pixels = np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height))).astype(float)
-    if fisheye:
-        # The lens maps the angle from the axis to a radius; invert that by a table.
-        angles = np.linspace(0, _WIDEST_ANGLE, 1024)
-        radii = angles * np.polynomial.polynomial.polyval(angles**2, [1, *distortion])
-        bent = (pixels - K[:2, 2]) / K.diagonal()[:2]
-        radius = np.maximum(np.linalg.norm(bent, axis=2, keepdims=True), 1e-9)
-        points = bent / radius * np.tan(np.interp(radius, np.maximum.accumulate(radii), angles))
-    else:
-        points = cv2.undistortPoints(pixels.reshape(-1, 1, 2), K, distortion).reshape(pixels.shape)
+    sensor_tilt = np.zeros(14) if fisheye else distortion * (np.arange(14) >= 12)
+    bent = cv2.undistortPoints(pixels.reshape(-1, 1, 2), np.reshape(camera.K, (3, 3)), sensor_tilt)
+    points = bent = bent.reshape(pixels.shape)
+    # OpenCV's own iteration does not converge for wide lenses. A table inverts the radial part
+    # exactly, and only the small rest needs iterating.
+    if distortion.any() or fisheye:
+        radii, angles = _radial_table(fisheye, distortion)
+        for step in range(1 if fisheye else 8):
+            radial = bent - _decentring(points, distortion) if step else bent
+            radius = np.maximum(np.hypot(radial[..., :1], radial[..., 1:]), 1e-9)
+            points = radial / radius * np.tan(np.interp(radius, radii, angles))
     result = np.dstack([points, np.ones(pixels.shape[:2])]).astype(np.float32)
     result.flags.writeable = False
     return result
+
+
+def _radial_table(fisheye: bool, distortion: Image) -> tuple[Image, Image]:
+    """Rising radii in the image plane, and the angles from the axis that the lens puts there."""
+    angles = np.linspace(0, _WIDEST_ANGLE, 4096)
+    if fisheye:
+        radii = angles * polyval(angles**2, [1, *distortion])
+    else:
+        tangents = np.tan(angles)
+        above, below = (polyval(tangents**2, [1, *distortion[k]]) for k in ([0, 1, 4], [5, 6, 7]))
+        radii = tangents * above / below
+    # A fitted polynomial may turn back, and a fitted fraction may have a pole. No lens does.
+    slopes = np.gradient(radii, np.tan(angles))
+    real = (slopes > 0) & (slopes < 3)
+    return np.maximum.accumulate(radii[real]), angles[real]
+
+
+def _decentring(points: Image, distortion: Image) -> Image:
+    """The shift of (h, w, 2) points by the tangential and thin-prism coefficients."""
+    x, y, (p1, p2), prism = points[..., 0], points[..., 1], distortion[2:4], distortion[8:12]
+    r2 = x * x + y * y
+    across = 2 * p1 * x * y + p2 * (r2 + 2 * x * x) + r2 * (prism[0] + prism[1] * r2)
+    down = 2 * p2 * x * y + p1 * (r2 + 2 * y * y) + r2 * (prism[2] + prism[3] * r2)
+    return np.dstack([across, down])
 
 
 def back_project(camera: Calibration, depth: Image) -> NDArray[np.float32]:

@@ -16,7 +16,7 @@ from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
 from mesa_vision.camera.calibration import Calibration
-from mesa_vision.camera.depth_messages import decode_depth
+from mesa_vision.camera.depth_messages import Viewpoint, decode_depth, why_unregistered
 from mesa_vision.camera.frame import Frame, Image, View
 from mesa_vision.camera.frozen import FrozenWatch, fingerprint
 from mesa_vision.camera.messages import decode, stamp_ns
@@ -63,6 +63,7 @@ class CameraInput:
         self._listeners: dict[Listener, Callable[[], bool]] = {}
         self._synchronizer: Synchronizer[Any] = Synchronizer(settings.options.sync_tolerance)
         self._calibrations: dict[Stream, Calibration | None] = {}
+        self._frame_ids: dict[Stream, str] = {'left': '', 'depth': ''}
         self._held: Pair[Any] | None = None
         self._held_at = -math.inf
         self._unmatched: dict[Stream, int] = {'right': 0, 'depth': 0}
@@ -95,9 +96,8 @@ class CameraInput:
     def problems(self) -> list[str]:
         """What is wrong with the camera's topics now, each with its likely cause."""
         images = self.topics.images
-        if self._with_depth and not self._depth_fits():
-            topics = images['depth'].topic, images['left'].topic
-            return ['{} is not registered to {}, so it is left out'.format(*topics)]
+        if self._with_depth and (cause := self._why_unregistered()):
+            return [cause]
         pairers = {'right': self._synchronizer.stereo, 'depth': self._synchronizer.rgbd}
         return self.topics.problems(with_depth=self._with_depth) or [
             f'the stamps on {images["left"].topic} and {images[stream].topic} '
@@ -136,13 +136,18 @@ class CameraInput:
         awaited = (info for s, info in self.topics.infos.items() if s not in self._calibrations)
         return not all(info.unpublished() for info in awaited)
 
-    def _depth_fits(self) -> bool:
-        """Whether depth is registered to the left image, as far as the calibrations can tell."""
-        depth, left = self._calibrations.get('depth'), self._calibrations.get('left')
-        return depth is None or left is None or depth.same_view(left)
+    def _why_unregistered(self) -> str:
+        """The user chose the depth topic, so without calibrations it is trusted."""
+        streams: tuple[Stream, Stream] = 'depth', 'left'
+        depth, left = (
+            Viewpoint(self.topics.images[s].topic, self._frame_ids[s], self._calibrations.get(s))
+            for s in streams
+        )
+        known = depth.calibration and left.calibration
+        return why_unregistered(depth, left, stereo=False) if known else ''
 
     def _on_image(self, stream: Stream, msg: Any) -> None:
-        images = self.topics.images
+        images, self._frame_ids[stream] = self.topics.images, msg.header.frame_id
         wanted = any(wants() for wants in list(self._listeners.values()))
         for pairer in self._synchronizer.stereo, self._synchronizer.rgbd:
             pairer.patience = PATIENCE_FOR_DEPTH if wanted else PATIENCE
@@ -178,13 +183,15 @@ class CameraInput:
     def _announce(self, pair: Pair[Any]) -> None:
         self.epoch += pair.jumped
         msg: Any = pair.left or pair.right
+        unregistered = self._why_unregistered() if pair.depth else ''
         frame = Frame(
             self._view('left', pair.left),
             self._view('right', pair.right),
             stamp_ns=pair.stamp_ns,
             left_calibration=self._calibrations.get('left'),
             right_calibration=self._calibrations.get('right'),
-            depth=self._view('depth', pair.depth if pair.depth and self._depth_fits() else None),
+            depth=self._view('depth', None if unregistered else pair.depth),
+            why_no_depth=unregistered,
             frame_id=msg.header.frame_id,
             frozen=self._frozen.update(
                 *(m and fingerprint(m.data) for m in (pair.left, pair.right))

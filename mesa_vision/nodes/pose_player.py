@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,13 @@ from mesa_vision.data.bags.poses import RecordedPoses
 
 
 class PosePlayer:
-    """It publishes only while a room_mapper runs, so that a robot's own TF is left alone."""
+    """It publishes only while a room_mapper runs, and in the namespace of replay."""
 
     def __init__(self, node: Node, source: Path, frame_id: str) -> None:
         self._node, self._frame_id = node, frame_id
         self._recorded = RecordedPoses(source, Poses())
         self._world: str | None = None
-        self._publisher = node.create_publisher(TFMessage, '/tf', 100)
+        self._publisher = node.create_publisher(TFMessage, 'tf', 100)
 
     def play(self, frame: Frame, stamp: int) -> None:
         """Call this just before the frame is sent with this stamp."""
@@ -37,12 +38,15 @@ class PosePlayer:
             return
         upright = np.eye(4)
         upright[:3, :3] = turn(frame.rotation).T
-        links = [(self._world, self._frame_id, pose.matrix @ upright)]
-        if pose.odometry is not None:
-            links = [
-                (self._world, 'replay_odom', pose.matrix @ np.linalg.inv(pose.odometry)),
-                ('replay_odom', self._frame_id, pose.odometry @ upright),
-            ]
+        # The mapper's checks need the odometry and the robot's base as well as the camera.
+        parents = [
+            (self._world, pose.matrix),
+            ('replay_odom', pose.odometry),
+            ('replay_base', pose.mount),
+        ]
+        chain = [(name, camera @ upright) for name, camera in parents if camera is not None]
+        chain.append((self._frame_id, np.eye(4)))
+        links = [(a, b, in_a @ np.linalg.inv(in_b)) for (a, in_a), (b, in_b) in pairwise(chain)]
         message = TFMessage()
         for parent, child, matrix in links:
             sample, header = sample_of(matrix), stamped(Header(frame_id=parent), stamp)

@@ -26,17 +26,17 @@ def pose_message(seconds, x):
 @pytest.fixture
 def poses():
     poses = Poses()
-    poses.add_tf(tf(0, '/base_link', '/camera', x=0.5), static=True)
+    poses.add_tf(tf(0, '/base_link', '/optical', x=0.5), static=True)
     poses.add_tf(tf(11, 'odom', 'base_link', x=2, yaw=-3.0))
     poses.add_tf(tf(10, 'odom', 'base_link', x=1, yaw=3.0))
     return poses
 
 
 def test_links_are_interpolated_the_short_way_round_and_chained(poses):
-    assert poses.world_of('camera') == 'odom'
+    assert poses.world_of('optical') == 'odom'
     poses.add_tf(tf(1, 'map', 'odom', x=10))
-    assert poses.world_of('camera') == 'map'
-    pose = poses.pose('map', 'camera', round(10.5 * SECOND))
+    assert poses.world_of('optical') == 'map'
+    pose = poses.pose('map', 'optical', round(10.5 * SECOND))
     np.testing.assert_allclose(pose.matrix, planar(11, 0, np.pi), atol=1e-9)
     np.testing.assert_allclose(pose.odometry, planar(1, 0, np.pi), atol=1e-9)
 
@@ -49,22 +49,22 @@ def test_the_world_may_hang_on_a_side_branch(poses):
 
 
 def test_a_missing_link_is_named(poses):
-    with pytest.raises(NoPose, match=r'links map to odom.*odom > base_link > camera'):
-        poses.pose('map', 'camera', 10 * SECOND)
+    with pytest.raises(NoPose, match=r'links map to odom.*odom > base_link > optical'):
+        poses.pose('map', 'optical', 10 * SECOND)
     with pytest.raises(NoPose, match=r'links odom to other.*mount'):
         poses.pose('odom', 'other', 10 * SECOND)
     poses.add_tf(tf(20, 'odom', 'base_link', x=9))
     for seconds in 9, 15, 21:
         with pytest.raises(NoPose, match='from odom to base_link is missing'):
-            poses.pose('odom', 'camera', seconds * SECOND)
+            poses.pose('odom', 'optical', seconds * SECOND)
 
 
 def test_bad_transforms_and_loops_do_no_harm(poses):
     lost = tf(10.5, 'odom', 'base_link')
     lost.transforms[0].transform.translation.x = float('nan')
     poses.add_tf(lost)
-    poses.add_tf(tf(0, 'camera', 'odom'), static=True)
-    assert poses.pose('odom', 'camera', round(10.5 * SECOND)).matrix[0, 3] == pytest.approx(1)
+    poses.add_tf(tf(0, 'optical', 'odom'), static=True)
+    assert poses.pose('odom', 'optical', round(10.5 * SECOND)).matrix[0, 3] == pytest.approx(1)
 
 
 def test_a_pose_topic_with_a_mount_gives_the_optical_frame():

@@ -70,7 +70,7 @@ def test_the_depth_that_is_registered_to_the_picture_is_found(tmp_path, caplog, 
 )
 def test_depth_of_another_view_is_used_only_when_asked_for(tmp_path, caplog, others):
     assert only_frame(tmp_path, {COLOUR: raw(picture(7), 'mono8'), **others}).depth is None
-    assert '/cam/depth/image is not used' in caplog.text
+    assert '/cam/depth/image is not registered' in caplog.text
     (frame,) = read_frames(tmp_path / 'bag', FrameOptions(depth='cam/depth/image'))
     assert frame.depth()[0, 0] == 2
 

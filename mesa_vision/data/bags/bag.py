@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import FrameOptions
 from mesa_vision.data.documents import read_yaml
-from mesa_vision.data.images import is_image
-from mesa_vision.data.names import list_folder
+from mesa_vision.data.names import is_image, list_folder
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,15 +68,23 @@ def bag_topics(path: str | Path) -> dict[str, str]:
         return bag.topics
 
 
-def read_messages(path: str | Path, topics: Collection[str]) -> Iterator[Message]:
-    """The messages on these topics in the order of recording. Damaged ones are only counted."""
+def read_messages(
+    path: str | Path, topics: Collection[str], containing: bytes = b''
+) -> Iterator[Message]:
+    """The messages on these topics in the order of recording. Damaged ones are only counted.
+
+    A message whose stored bytes lack `containing` is skipped without the cost of parsing it.
+    """
+    if not topics:
+        return
     from mesa_vision.data.bags.reader import parse
 
     damaged: Counter[str] = Counter()
     with _opened(path) as bag:
         for record in bag.records(topics):
             try:
-                yield Message(record.topic, record.type, record.time_ns, parse(record))
+                if containing in bytes(record.data):
+                    yield Message(record.topic, record.type, record.time_ns, parse(record))
             except InputError:
                 damaged[record.topic] += 1
     for topic, number in damaged.items():

@@ -58,6 +58,8 @@ def frames_in(bag: Bag, options: FrameOptions, *, lazy: bool = False) -> Iterato
             right_arrival.calibrations.get('right'),
             depth=pair.depth[0] if pair.depth else None,
             frame_id=rig.images['left'].frame_id,
+            topic=rig.images['left'].name,
+            why_no_depth=rig.why_no_depth,
             recorded_ns=arrival.recorded_ns,
             frozen=watch.update(arrival.fingerprint, right_arrival.fingerprint if right else None),
         )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.depth_messages import Viewpoint, why_unregistered
 from mesa_vision.camera.messages import is_depth, video_codec
 from mesa_vision.camera.options import FrameOptions
 from mesa_vision.camera.pairing import Stream
@@ -64,6 +65,7 @@ class Rig:
 
     images: dict[Stream, ImageTopic]
     infos: dict[Stream, Info]
+    why_no_depth: str
 
 
 def find_rig(bag: Bag, options: FrameOptions) -> Rig:
@@ -71,6 +73,12 @@ def find_rig(bag: Bag, options: FrameOptions) -> Rig:
     wanted = [topic for topic, kind in bag.topics.items() if kind in (*_IMAGE_TYPES, _INFO_TYPE)]
     samples = bag.first_records(wanted, _SAMPLE)
     topics = {t: _describe(t, samples[t]) for t in wanted if bag.topics[t] in _IMAGE_TYPES}
+    # A driver offers depth as `compressed` too, but that is JPEG and cannot hold it.
+    topics = {
+        name: topic
+        for name, topic in topics.items()
+        if not (f'{name}Depth' in topics and (topic.depth or 'depth' in name.split('/')[-3:][0]))
+    }
 
     def info_of(image_topic: str, names: list[str]) -> Info | None:
         name = next((name for name in names if bag.topics.get(name) == _INFO_TYPE), None)
@@ -97,26 +105,28 @@ def find_rig(bag: Bag, options: FrameOptions) -> Rig:
     elif right:
         images['right'], infos['right'] = topics[right], own_info[right]
 
-    stereo = bool(right or options.side_by_side)
-    registered = [
-        name
-        for name in depths
-        if _is_registered(topics[name], own_info[name], topics[left], infos['left'], stereo)
-    ]
-    if registered and not chosen:
+    def viewpoint(name: str, info: Info | None) -> Viewpoint:
+        return Viewpoint(name, topics[name].frame_id, info.calibration if info else None)
+
+    stereo, view = bool(right or options.side_by_side), viewpoint(left, infos['left'])
+    causes = {
+        name: why_unregistered(viewpoint(name, own_info[name]), view, stereo=stereo)
+        for name in sorted(depths, key=rank)
+        if _DEPTH_NAME.match(name) and not topics[name].codec
+    }
+    if not chosen and (registered := [name for name, cause in causes.items() if not cause]):
         # Of two like cameras, take the one whose top namespace the left topic has too.
         own = [name for name in registered if name.split('/')[:2][-1] in left.split('/')]
-        chosen = min(own or registered, key=rank)
+        chosen = (own or registered)[0]
+    why_no_depth = ''
     if chosen:
         images['depth'] = topics[chosen]
-    elif (unused := [name for name in depths if _DEPTH_NAME.match(name)]) and not stereo:
-        log.warning(
-            '%s: %s is not used, since it does not seem registered to %s; if it is, give --depth',
-            *(bag.path, min(unused, key=rank), left),
-        )
+    elif causes and not stereo:
+        why_no_depth = f'{next(iter(causes.values()))}. If it is registered, give --depth'
+        log.warning('%s: %s', bag.path, why_no_depth)
     if (kind := bag.topics[left]) in VIDEO_TYPES and not topics[left].codec:
         raise InputError(f'{bag.path}: the {kind} on {left} is neither H.264 nor H.265')
-    return Rig(images, {side: info for side, info in infos.items() if info})
+    return Rig(images, {side: info for side, info in infos.items() if info}, why_no_depth)
 
 
 def _describe(topic: str, records: list[Record]) -> ImageTopic:
@@ -128,18 +138,3 @@ def _describe(topic: str, records: list[Record]) -> ImageTopic:
             codec = video_codec(msg.format if hasattr(msg, 'format') else msg.encoding)
             return ImageTopic(topic, frame_id, stamped, is_depth(msg, topic), codec)
     return ImageTopic(topic, stamped=stamped)
-
-
-def _is_registered(
-    depth: ImageTopic, depth_info: Info | None, left: ImageTopic, info: Info | None, stereo: bool
-) -> bool:
-    """Whether a depth topic shows the left view, pixel for pixel."""
-    if depth.codec or not _DEPTH_NAME.match(depth.name):
-        return False
-    same_frame = depth.frame_id.lstrip('/') == left.frame_id.lstrip('/')
-    if depth_info and depth_info.calibration and info and info.calibration:
-        # The two cameras of a pair are alike, so only the frame tells whose view it is.
-        return depth_info.calibration.same_view(info.calibration) and (same_frame or not stereo)
-    if target := re.search(r'aligned_depth_to_(\w+)', depth.name):
-        return target[1] in left.name
-    return same_frame or ('registered' in depth.name and not stereo)
