@@ -18,7 +18,7 @@ from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.camera.pixels import to_bgr8
 from mesa_vision.data.atomic import draft_folder
 from mesa_vision.data.calibration_file import read_calibration, write_calibration
-from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.data.dotted import Dotted, Labels, read_dotted
 from mesa_vision.data.images import write_image
 from mesa_vision.data.names import fold, is_image, list_folder
 from mesa_vision.data.sources import open_frames
@@ -146,7 +146,7 @@ def _keep_calibration(path: Path, calibration: Calibration, name: str) -> None:
 
 
 def match_dots(
-    frames: Iterable[Frame], dots_folder: str | Path, label: str | None = None
+    frames: Iterable[Frame], dots_folder: str | Path, label: Labels = None
 ) -> Iterator[Dotted]:
     """Each frame with its dots from a dotted export, or with None if it has none there.
 

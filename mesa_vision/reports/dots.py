@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,18 +19,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mesa_vision.data.dotted import Dotted
+    from mesa_vision.data.outputs import Output
 
 PICTURES = 48
 _TEMPLATE, _HISTOGRAM = 'dots.html', 'dots_per_image.png'
 
 
-def dots_report_files(folder: Path | None) -> list[tuple[Path, str]]:
+def dots_report_files(folder: Path | None) -> Sequence[Output]:
     """What `write_dots_report` will write, for `check_outputs`."""
     return report_files(folder, _TEMPLATE, _HISTOGRAM)
 
 
 def write_dots_report(
-    folder: Path, *, title: str, images: Sequence[Dotted]
+    folder: Path, title: str, images: Sequence[Dotted], classes: Sequence[str] = ()
 ) -> tuple[Path, list[str]]:
     """Write the page. Return its path, and a cause for each image that could not be drawn."""
     labelled = [image for image in images if image.dots is not None]
@@ -42,6 +44,8 @@ def write_dots_report(
         title=title,
         counts=counts,
         images=labelled,
+        classes=classes,
+        totals=Counter(name for image in labelled for name in image.labels or ()),
         unlabelled=[image.frame.name for image in images if image.dots is None],
         pictures=[(index, picture) for index, (picture, _) in zip(shown, drawn)],
         histogram=save_plot(_histogram(counts), folder / _HISTOGRAM),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -24,7 +25,9 @@ def as_mounted(images: list[Dotted], options: FrameOptions) -> list[Dotted]:
 
 def _arranged(image: Dotted, options: FrameOptions) -> Dotted:
     stored = arranged(image.frame, replace(options, rotate=0)).left
-    image = replace(image, frame=arranged(image.frame, options), draft=None)
+    image = replace(
+        image, frame=arranged(image.frame, options), draft=None, draft_labels=None, draft_sizes=None
+    )
     if image.dots is None or stored is None:
         return image
     try:
@@ -32,8 +35,8 @@ def _arranged(image: Dotted, options: FrameOptions) -> Dotted:
     except InputError:
         return image  # Whoever counts or learns from the frame meets this error, and reports it.
 
-    dots, part = image.dots[image.dots[:, 0] < width - 0.5], None
-    if len(dots) < len(image.dots):
+    kept, part = image.dots[:, 0] < width - 0.5, None
+    if not kept.all():
         log.warning('%s: dots on the right view are left out', image.frame.source)
     if image.part:
         corners = np.minimum(np.reshape(image.part, (2, 2)), (width - 0.5, height - 0.5))
@@ -42,4 +45,12 @@ def _arranged(image: Dotted, options: FrameOptions) -> Dotted:
         if left == right or top == bottom:
             raise InputError(f'{image.frame.name}: its finished part lies on the right view')
         part = left, top, right, bottom
-    return replace(image, dots=turned_points(dots, (width, height), options.rotate), part=part)
+    return replace(
+        image,
+        dots=turned_points(image.dots[kept], (width, height), options.rotate),
+        part=part,
+        labels=image.labels and tuple(compress(image.labels, kept)),
+        sizes=None
+        if image.sizes is None
+        else image.sizes[kept, :: -1 if options.rotate % 180 else 1],
+    )

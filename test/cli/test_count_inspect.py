@@ -32,3 +32,13 @@ def test_a_report_is_kept_out_of_the_data(command, tmp_path):
 def test_touching_dots_in_the_public_cells_all_count(command, public_data):
     rows = command('count', 'inspect', public_data / 'vgg_cells').rows
     assert (len(rows), sum(int(row['count']) for row in rows)) == (200, 35_192)
+
+
+def test_several_classes_get_a_column_each(command, tmp_path):
+    data = write_blobs(tmp_path / 'data', [0, 0])
+    (data / 'frame0.csv').write_text('x,y,label\n5,5,<cup>\n9,9,chair\n20,9,chair\n')
+    (data / 'frame1.csv').write_text('x,y,label,for class: chair\n5,5,chair\n')
+    table = command('count', 'inspect', data, '--report', 'report').out
+    assert table == 'image,count,count_<cup>,count_chair\nframe0.png,3,1,2\nframe1.png,1,,1\n'
+    assert '<cup>' not in Path('report/index.html').read_text()
+    assert command('count', 'inspect', data, '--label', 'chair').out.startswith('image,count\n')

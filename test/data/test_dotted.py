@@ -42,13 +42,12 @@ def test_every_tool_gives_the_same_dots(folder, tool):
 
 
 @pytest.mark.parametrize('tool', WITH_CLASSES)
-def test_label_picks_one_class(folder, tool, caplog):
+def test_label_picks_one_class(folder, tool):
     put(folder, *SAMPLES[tool])
     assert dots_of(folder, label='Cell') == DOTS[:2]
     with pytest.raises(InputError, match=r"no dot has the label 'cel'.*'cell', 'dust'"):
         read_dotted(folder, label='cel')
-    read_dotted(folder)
-    assert "all of the classes 'cell', 'dust'" in caplog.text
+    assert read_dotted(folder)[0].labels == ('cell', 'cell', 'dust')
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,9 @@ def read(document: dict[str, Any]) -> Iterator[Marks]:
         else:
             x, y, width, height = map(float, annotation['bbox'])
             x, y = x + width / 2 - CORNER, y + height / 2 - CORNER
-            images[image_id].marks.append(Mark(x, y, (name,), outline=has_keypoints))
+            images[image_id].marks.append(
+                Mark(x, y, (name,), outline=has_keypoints, size=(width, height))
+            )
     yield from remark_if_empty(images.values())
 
 

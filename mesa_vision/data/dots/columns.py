@@ -9,6 +9,7 @@ from mesa_vision.data.tables import Table
 
 POINT, CENTRE, NAPARI = ('x', 'y'), ('cx', 'cy'), ('axis_0', 'axis_1')
 BOX_SIZE, IMAGE_SIZE = ('width', 'height'), ('image_width', 'image_height')
+OBJECT_SIZE = ('object_width', 'object_height')
 EDGES = ('xmin', 'ymin', 'xmax', 'ymax')
 CLASSES = ('label', 'class', 'category', 'type', 'counter', 'label_name', 'class_name')
 SLICES = ('slice', 'z')
@@ -31,6 +32,10 @@ _IMAGES = ('image', 'file', 'filename', 'file_name', 'image_name', 'img', 'pictu
 _POSE = {'yaw', 'heading', 'roll', 'pitch', 'qw', 'orientation_w', 'latitude'}
 _TIME = {'t', 'time', 'stamp', 'timestamp'}
 _MANY_IMAGES = 4
+_NOT_A_TOTAL = re.compile(
+    r'|(.*_)?(id|index|frame|year|month|day|date|width|height|area|size|radius|diameter|score'
+    r'|confidence|x|y|z|[xy]min|[xy]max|c[xy])(_.*)?'
+)
 
 # ImageJ's Label column goes on after the name: a.tif:0012-0034.
 _SUFFIX = '|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))
@@ -61,7 +66,40 @@ def image_column(table: Table) -> str | None:
     return next((c for c in (*by_both, *by_content, *by_name, 'frame') if c in table), None)
 
 
-def why_not_objects(table: Table, images: str | None) -> str | None:
+def why_not_dots(table: Table, images: str | None) -> str | None:
+    """Why a table with x and y cannot be a list of objects, or None if it can."""
+    if (
+        images
+        and not (has(table, BOX_SIZE) or has(table, EDGES))
+        and (sign := _totals(table, images))
+    ):
+        return (
+            f'seems to hold totals, and training needs a row with x and y for each object: {sign}'
+        )
+    if sign := _camera_positions(table, images):
+        return f'x and y seem to be positions of the camera, not of objects: {sign}'
+    return None
+
+
+def _totals(table: Table, images: str) -> str | None:
+    """The sign, if any, that a row stands for all the objects of an image."""
+    xs = table.texts('x') if 'x' in table else []
+    placed = [name for name, x in zip(table.texts(images), xs) if x]
+    if not xs or len(set(placed)) < len(placed):
+        return None
+    filled = []
+    for column in table.columns:
+        if column == images or table.columns.count(column) > 1 or _NOT_A_TOTAL.fullmatch(column):
+            continue
+        cells = [re.sub(r'[.,]0+$', '', cell) or '0' for cell in table.texts(column)]
+        if column in {*CLASSES, *SLICES, *_POSE, *_TIME} or not all(map(str.isdecimal, cells)):
+            filled += [column] * (set(cells) != {'0'})
+        elif any(float(cell) > bool(x) for cell, x in zip(cells, xs)):
+            return f'its column {column!r} tells of more objects than there are positions'
+    return 'x and y are empty in every row' if filled and not placed else None
+
+
+def _camera_positions(table: Table, images: str | None) -> str | None:
     """The sign, if any, that x and y tell where a robot or a stage stood."""
     columns = set(table.columns)
     names = table.texts(images) if images else []

@@ -68,7 +68,8 @@ def _marks(shape: Element, classes: tuple[str, ...]) -> list[Mark]:
     elif shape.tag == 'cuboid':
         xs, ys = (tuple(v for key, v in values.items() if key[0] == axis) for axis in 'xy')
     elif shape.tag == 'ellipse':
-        xs, ys = (values['cx'],), (values['cy'],)
+        x, y, across, down = (float(values.get(key, 0)) for key in ('cx', 'cy', 'rx', 'ry'))
+        xs, ys = (x - across, x + across), (y - down, y + down)
     elif shape.tag == 'mask':
         left, top, width, height = (float(values[k]) for k in ('left', 'top', 'width', 'height'))
         xs, ys = (left, left + width), (top, top + height)

@@ -28,7 +28,11 @@ def read_marks(path: Path) -> list[Marks]:
     """The marks in a file of any tool, image by image. Dot images are read by `painted`."""
     with reading(path, 'annotation file'):
         found = _read(path)
-    check_count(path, sum(len(marks.marks) for marks in found))
+    check_count(path, sum(len(image.marks) for image in found))
+    for image in found:  # Tools save an empty label for a mark that was given none.
+        image.marks = [
+            mark._replace(classes=tuple(filter(str.strip, mark.classes))) for mark in image.marks
+        ]
     return found
 
 

@@ -93,14 +93,19 @@ def _mark(shape: dict[str, Any], aspect: float) -> Mark:
     if 'x' not in shape:  # painted with a brush
         return Mark(math.nan, math.nan, classes, outline=True)
     x, y = float(shape['x']) / 100, float(shape['y']) / 100
+    if 'radiusX' in shape:
+        width, height = (float(shape.get(key, 0)) / 50 for key in ('radiusX', 'radiusY'))
+        return Mark(x, y, classes, outline=True, size=(width, height))
     if 'height' not in shape:  # A keypoint has a width too: that of its marker.
-        return Mark(x, y, classes, outline='radiusX' in shape)
+        return Mark(x, y, classes)
     # A box turns clockwise about its first corner.
     turn = math.radians(float(shape.get('rotation') or 0))
     across, down = float(shape['width']) / 200, float(shape['height']) / 200
     x += across * math.cos(turn) - down * math.sin(turn) / aspect
     y += across * math.sin(turn) * aspect + down * math.cos(turn)
-    return Mark(x, y, classes, outline=True)
+    cos, sin = abs(math.cos(turn)), abs(math.sin(turn))
+    size = 2 * (across * cos + down * sin / aspect), 2 * (across * sin * aspect + down * cos)
+    return Mark(x, y, classes, outline=True, size=size)
 
 
 def _image_name(data: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,7 +22,10 @@ def read(document: dict[str, Any]) -> Iterator[Marks]:
         if kind in ('point', 'points') or len(points) == 1:
             marks += [Mark(float(x) - CORNER, float(y) - CORNER, classes) for x, y in points]
         else:
-            xs, ys = zip(*(points[:1] if kind == 'circle' else points))
+            xs, ys = zip(*points)
+            if kind == 'circle':
+                radius = math.dist(*points)
+                xs, ys = ((v[0] - radius, v[0] + radius) for v in (xs, ys))
             marks.append(centre(xs, ys, classes, CORNER))
     size = declared_size(document.get('imageWidth'), document.get('imageHeight'))
     yield Marks(marks, str(document.get('imagePath') or '') or None, size=size)

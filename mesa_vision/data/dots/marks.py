@@ -12,6 +12,8 @@ from mesa_vision.errors import InputError
 
 CORNER = 0.5
 """Tools that measure from the image's corner put the first pixel's centre here."""
+UNNAMED = 'object'
+"""The class of dots that have none."""
 
 
 class NotDotsError(InputError):
@@ -26,8 +28,8 @@ class Mark(NamedTuple):
     classes: tuple[str, ...] = ()
     slice: object = None
     outline: bool = False
-    box: tuple[float, float] | None = None
-    """The width and height that a table gave with the corner."""
+    size: tuple[float, float] | None = None
+    """The width and height of the object's box, in the unit of the position."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Notes:
     """The model that placed the dots, if no person has checked them."""
     overrides: bool = False
     """Whether these dots correct those that other files give for the image."""
+    classes: frozenset[str] | None = None
+    """The classes that `finished` speaks of, or None for all. Dots of others are drafts."""
 
 
 @dataclass
@@ -64,6 +68,10 @@ class Marks:
     """What to warn of, if the image is used."""
 
 
+Sources = dict[Path, list[tuple[Path, Marks]]]
+"""For each picture, the files that speak of it and what they say."""
+
+
 def remark_if_empty(images: Iterable[Marks]) -> Iterator[Marks]:
     """Have images without marks warned of: some tools list them whether or not they were seen."""
     for image in images:
@@ -74,8 +82,9 @@ def remark_if_empty(images: Iterable[Marks]) -> Iterator[Marks]:
 
 def centre(xs: Any, ys: Any, classes: tuple[str, ...], origin: float = 0) -> Mark:
     """The mark for an outline with these corners."""
-    x, y = ((min(map(float, v)) + max(map(float, v))) / 2 - origin for v in (xs, ys))
-    return Mark(x, y, classes, outline=True)
+    (left, right), (top, bottom) = ((min(map(float, v)), max(map(float, v))) for v in (xs, ys))
+    x, y = (left + right) / 2 - origin, (top + bottom) / 2 - origin
+    return Mark(x, y, classes, outline=True, size=(right - left, bottom - top))
 
 
 def check_count(path: Path, dots: int) -> None:

@@ -1,8 +1,10 @@
-"""Our own dots file: `x,y` rows, with notes in further cells of the header."""
+"""Our own dots file: `x,y` or `x,y,label` rows, with notes in further cells of the header."""
 
 from __future__ import annotations
 
+import codecs
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,32 +12,53 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mesa_vision.data.atomic import atomic_write
+from mesa_vision.data.documents import read_bytes
+from mesa_vision.data.dots.columns import OBJECT_SIZE, POINT
 from mesa_vision.data.dots.marks import Notes
-from mesa_vision.data.tables import Table, write_table
+from mesa_vision.data.tables import Table, read_table, write_table
 from mesa_vision.errors import InputError
 
 _NOT_FINISHED = 'not finished'
 _PART = 'finished within:'
 _SUGGESTED = 'model-labelled by:'
 _OVERRIDES = 'replaces other files'
+_CLASS = 'for class:'
+_NOTES = _NOT_FINISHED, _PART, _SUGGESTED, _OVERRIDES, _CLASS
 _DECIMALS = 2
 
 
 def read_notes(table: Table) -> Notes:
     """What the header says of the dots below it."""
-
-    def after(note: str) -> str | None:
-        words = r'[\W_]*'.join(re.findall(r'\w+', note))
-        found = (re.match(rf'\s*{words}:?(.*)', cell, re.IGNORECASE) for cell in table.header)
-        return next((match[1].strip() for match in found if match), None)
-
-    edges = after(_PART)
+    edges, models, classes = (_noted(table.header, note) for note in (_PART, _SUGGESTED, _CLASS))
     return Notes(
-        finished=after(_NOT_FINISHED) is None,
-        part=None if edges is None else _rectangle(table.path, edges),
-        suggested_by=after(_SUGGESTED) or '',
-        overrides=after(_OVERRIDES) is not None,
+        finished=not _noted(table.header, _NOT_FINISHED),
+        part=_rectangle(table.path, edges[0]) if edges else None,
+        suggested_by=models[0] if models else '',
+        overrides=bool(_noted(table.header, _OVERRIDES)),
+        classes=frozenset(filter(None, classes)) or None,
     )
+
+
+def holds_only_dots(path: Path) -> bool:
+    """Whether a file is as `write_dots` writes it, so that writing it again loses nothing."""
+    with suppress(InputError):
+        content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+        if not content.startswith((b'x,y', b'"x","y"')):
+            return not content.strip()
+        table = read_table(path, POINT)
+        own = [column in (*POINT, 'label', *OBJECT_SIZE) for column in table.columns]
+        others = [cell for cell, ours in zip(table.header, own) if cell.strip() and not ours]
+        return all(any(_noted([cell], note) for note in _NOTES) for cell in others) and not any(
+            cell.strip() for row in table.rows for cell, ours in zip(row, own) if not ours
+        )
+    return False
+
+
+def _noted(cells: list[str], note: str) -> list[str]:
+    """What follows a note in each cell that starts with it, however its words are joined."""
+    words = r'[\W_]*'.join(re.findall(r'\w+', note))
+    found = (re.match(rf'\s*{words}:?(.*)', cell, re.IGNORECASE) for cell in cells)
+    return [match[1].strip() for match in found if match]
 
 
 def _rectangle(path: Path, text: str) -> tuple[float, float, float, float]:
@@ -51,19 +74,36 @@ def _has_area(left: float, top: float, right: float, bottom: float) -> bool:
 
 
 def write_dots(
-    path: str | Path, dots: ArrayLike, notes: Notes | None = None, *, overwrite: bool = False
+    path: str | Path,
+    dots: ArrayLike,
+    notes: Notes | None = None,
+    *,
+    labels: Sequence[str] | None = None,
+    sizes: ArrayLike | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Save one image's dots atomically. `overwrite` is for the edits that a user makes.
 
     Without it, the file replaces only dots that were written in the same way and not edited since.
+    `sizes` holds the width and height of each dot's box, with NaN where there is none.
     """
     notes = notes or Notes()
-    rows = np.asarray(dots, np.float64).reshape(-1, 2).round(_DECIMALS)
-    if not np.isfinite(rows).all():
+    positions = np.asarray(dots, np.float64).reshape(-1, 2).round(_DECIMALS)
+    if not np.isfinite(positions).all():
         raise InputError(f'{path}: a dot has a position that is not a finite number')
-    header = ['x', 'y']
-    if not notes.finished:
+    header = list(POINT)
+    rows: list[list[object]] = [[x, y] for x, y in positions.tolist()]
+    if labels is not None:
+        header.append('label')
+        rows = [[*row, label] for row, label in zip(rows, labels, strict=True)]
+    boxes = np.asarray([] if sizes is None else sizes, np.float64).reshape(-1, 2).round(_DECIMALS)
+    if np.isfinite(boxes).any():
+        header += OBJECT_SIZE
+        cells = [box if np.isfinite(box).all() else [None, None] for box in boxes.tolist()]
+        rows = [[*row, *size] for row, size in zip(rows, cells, strict=True)]
+    if not notes.finished or notes.classes == frozenset():
         header.append(_NOT_FINISHED)
+    header += [f'{_CLASS} {name}' for name in sorted(notes.classes or ())]
     if notes.part:
         edges = [round(float(v), _DECIMALS) for v in notes.part]
         if not _has_area(*edges):
@@ -74,4 +114,4 @@ def write_dots(
     if notes.overrides:
         header.append(_OVERRIDES)
     with atomic_write(path, 'w', kind='dots', overwrite=overwrite) as file:
-        write_table(file, header, rows.tolist())
+        write_table(file, header, rows)

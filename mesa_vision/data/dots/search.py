@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mesa_vision.data.dots import painted
 from mesa_vision.data.dots.formats import ANNOTATION_SUFFIXES, read_marks
-from mesa_vision.data.dots.marks import Marks, NotDotsError
+from mesa_vision.data.dots.marks import Marks, NotDotsError, Sources
 from mesa_vision.data.dots.matching import Pictures
 from mesa_vision.data.images import PICTURE_FOLDERS, find_dot_images, is_jpeg
 from mesa_vision.data.names import (
@@ -26,9 +26,6 @@ from mesa_vision.errors import InputError
 from mesa_vision.progress import progress
 
 logger = logging.getLogger(__name__)
-
-Sources = dict[Path, list[tuple[Path, Marks]]]
-"""For each picture, the files that speak of it and what they say."""
 
 
 class NoDotsError(InputError):

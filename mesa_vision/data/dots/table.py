@@ -8,7 +8,16 @@ from pathlib import Path
 
 from mesa_vision.data.documents import decode, read_bytes
 from mesa_vision.data.dots import columns, native, via
-from mesa_vision.data.dots.columns import BOX_SIZE, CENTRE, EDGES, IMAGE_SIZE, NAPARI, POINT, has
+from mesa_vision.data.dots.columns import (
+    BOX_SIZE,
+    CENTRE,
+    EDGES,
+    IMAGE_SIZE,
+    NAPARI,
+    OBJECT_SIZE,
+    POINT,
+    has,
+)
 from mesa_vision.data.dots.marks import CORNER, Mark, Marks, NotDotsError, declared_size
 from mesa_vision.data.tables import MissingColumnsError, Table, read_headless, read_table
 from mesa_vision.errors import InputError
@@ -27,9 +36,8 @@ def read(path: Path) -> list[Marks]:
 
     _drop_summary(table)
     image_column = columns.image_column(table)
-    if sign := columns.why_not_objects(table, image_column):
-        cause = 'x and y seem to be positions of the camera, not of objects'
-        raise NotDotsError(f'{path}: {cause}: {sign}')
+    if cause := columns.why_not_dots(table, image_column):
+        raise NotDotsError(f'{path}: {cause}')
     names = table.texts(image_column) if image_column else [''] * len(table.rows)
     widths, heights = table.numbers(*IMAGE_SIZE)
     notes = native.read_notes(table)
@@ -84,13 +92,14 @@ def _marks(table: Table, image_column: str | None) -> list[Mark | None]:
     position, slice_columns = _position_columns(table)
     numbers = table.numbers(*position, *slice_columns)
     labels = [table.texts(c) for c in columns.CLASSES if c in table and c != image_column]
+    sizes = list(zip(*table.numbers(*(BOX_SIZE if position == CENTRE else OBJECT_SIZE))))
     marks: list[Mark | None] = []
     for row, values in enumerate(zip(*numbers)):
         empty = [name for name, value in zip(position, values) if math.isnan(value)]
         if not empty:
             classes = tuple(cells[row] for cells in labels if cells[row])
             depth = tuple(round(v) for v in values[len(position) :] if not math.isnan(v))
-            marks.append(_mark(position, values, classes, depth))
+            marks.append(_mark(position, values, classes, depth, sizes[row]))
         elif empty[:2] == list(position[:2]):
             marks.append(None)
         else:
@@ -116,12 +125,18 @@ def _position_columns(table: Table) -> tuple[tuple[str, ...], list[str]]:
 
 
 def _mark(
-    position: tuple[str, ...], values: tuple[float, ...], classes: tuple[str, ...], depth: object
+    position: tuple[str, ...],
+    values: tuple[float, ...],
+    classes: tuple[str, ...],
+    depth: object,
+    size: tuple[float, float],
 ) -> Mark:
     if len(position) == 2:
-        return Mark(values[0], values[1], classes, depth)
+        return Mark(
+            values[0], values[1], classes, depth, size=None if math.isnan(sum(size)) else size
+        )
     x, y, width, height = values[:4]
     if position == EDGES:
         width, height = width - x, height - y
     x, y = x + width / 2 - CORNER, y + height / 2 - CORNER
-    return Mark(x, y, classes, depth, box=(width, height))
+    return Mark(x, y, classes, depth, size=(width, height))

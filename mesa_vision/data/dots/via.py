@@ -59,8 +59,11 @@ def _mark(shape: dict[str, Any], attributes: dict[str, Any]) -> Mark:
         if name != ''
     )
     if 'cx' in shape:
-        outline = 'r' in shape or 'rx' in shape
-        return Mark(float(shape['cx']), float(shape['cy']), classes, outline=outline)
+        x, y = float(shape['cx']), float(shape['cy'])
+        if 'r' not in shape and 'rx' not in shape:
+            return Mark(x, y, classes)
+        across, down = (float(shape.get(key, shape.get('r', 0))) for key in ('rx', 'ry'))
+        return centre((x - across, x + across), (y - down, y + down), classes)
     if shape['name'] == 'rect':
         x, y, width, height = (float(shape[key]) for key in ('x', 'y', 'width', 'height'))
         return centre((x, x + width), (y, y + height), classes)

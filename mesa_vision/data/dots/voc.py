@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from mesa_vision.data.dots.marks import Mark, Marks, declared_size
+from mesa_vision.data.dots.marks import CORNER, Marks, centre, declared_size
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -21,7 +21,8 @@ def read(root: Element) -> Iterator[Marks]:
     marks = []
     for thing in root.iterfind('object'):
         box = {edge.tag: edge.text or '' for edge in thing.iterfind('bndbox/*')}
-        x, y = ((float(box[f'{axis}min']) + float(box[f'{axis}max'])) / 2 - 1 for axis in 'xy')
-        marks.append(Mark(x, y, (thing.findtext('name', '').strip(),)))
+        xs, ys = ((float(box[f'{axis}min']) - 1, float(box[f'{axis}max'])) for axis in 'xy')
+        name = thing.findtext('name', '').strip()
+        marks.append(centre(xs, ys, (name,), CORNER)._replace(outline=False))
     size = declared_size(root.findtext('size/width'), root.findtext('size/height'))
     yield Marks(marks, root.findtext('filename', '').strip() or None, size=size)

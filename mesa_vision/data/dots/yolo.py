@@ -32,7 +32,7 @@ def read(path: Path) -> Marks:
             continue
         try:
             kind, *values = map(float, line.split())
-            x, y = _centre(values, 'kpt_shape' in description)
+            x, y, width, height = _box(values, 'kpt_shape' in description)
             key = str(int(kind))
         except (IndexError, OverflowError, ValueError) as error:
             raise InputError(
@@ -40,7 +40,8 @@ def read(path: Path) -> Marks:
                 f'fractions of the image, or a polygon, not {line[:60]!r}'
             ) from error
         doubtful = doubtful and _may_be_plain_keypoints(values)
-        marks.append(Mark(x, y, (str(names[key]), key) if key in names else (key,)))
+        classes = (str(names[key]), key) if key in names else (key,)
+        marks.append(Mark(x, y, classes, size=(width, height)))
     if doubtful and marks:
         raise InputError(
             f'{path}: its rows may be polygons or keypoints: keep the data.yaml of the export, '
@@ -49,16 +50,17 @@ def read(path: Path) -> Marks:
     return Marks(marks, relative=True)
 
 
-def _centre(values: list[float], keypoints: bool) -> tuple[float, float]:
-    """The centre of a row's box or polygon. Keypoints may follow a box, and a score either."""
+def _box(values: list[float], keypoints: bool) -> list[float]:
+    """The centre and size of a row's box or polygon. Keypoints and a score may follow."""
     if keypoints or len(values) < 6 or _has_keypoints(values):
-        xs, ys, sizes = values[:1], values[1:2], [values[2], values[3]]
+        given = box = values[:4]
     else:
-        corners = values[: len(values) // 2 * 2]
-        xs, ys, sizes = corners[::2], corners[1::2], []
-    if not all(-0.5 < value < 1.5 for value in (*xs, *ys, *sizes)):
+        given = values[: len(values) // 2 * 2]
+        (left, right), (top, bottom) = ((min(v), max(v)) for v in (given[::2], given[1::2]))
+        box = [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
+    if not all(-0.5 < value < 1.5 for value in given):
         raise ValueError('not in fractions')
-    return (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2
+    return box
 
 
 def _has_keypoints(values: list[float]) -> bool:
