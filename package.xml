@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>mesa_vision</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Room categories and object counts from a robot's camera.</description>
   <maintainer email="maintainers@users.noreply.mesavision.example">Mesavision maintainers</maintainer>
   <license>Apache-2.0</license>

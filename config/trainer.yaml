@@ -5,7 +5,9 @@
     solver: dense
     object_size: 0.0  # pixels; 0 estimates it
     seed: 0
-    label: ''         # which of the annotation tool's classes to count
+    label: ''         # the classes to count; empty for all
+    unlabelled: ''    # folders, videos or bags without dots
+    device: auto
     video: false      # the images are consecutive frames of a fixed camera
     rotate: 0         # degrees clockwise that turn the images upright
     side_by_side: false

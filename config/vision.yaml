@@ -3,6 +3,7 @@
   ros__parameters:
     sync_tolerance: 0.01  # seconds by which the stamps of a pair may differ
     camera_timeout: 2.0   # seconds without an image before a camera is reported silent
+    device: auto          # or cpu, cuda, tensorrt or openvino
     # enabled: false      # start paused
     # These replace the values in the place model.
     # unknown_prior: 0.15

@@ -22,7 +22,9 @@ LARGEST_BATCH = 32
 
 
 @contextmanager
-def connect(scheduler: str, function: Callable[[Any], Any]) -> Iterator[Cluster]:
+def connect(
+    scheduler: str, function: Callable[[Any], Any], set_up: Callable[[], None] | None
+) -> Iterator[Cluster]:
     """Send the function to the workers. It holds a model, so it travels only once."""
     try:
         from distributed import Client
@@ -36,7 +38,7 @@ def connect(scheduler: str, function: Callable[[Any], Any]) -> Iterator[Cluster]
         raise InputError(f'{scheduler}: no Dask scheduler answers there ({error})') from error
     with client, warnings.catch_warnings():
         warnings.filterwarnings('ignore', 'Sending large graph')
-        yield Cluster(client, scheduler, function)
+        yield Cluster(client, scheduler, function, set_up)
 
 
 class Cluster:
@@ -45,12 +47,20 @@ class Cluster:
     Dask's own executor waits for ever if a result cannot be fetched or if no worker is left.
     """
 
-    def __init__(self, client: Any, scheduler: str, function: Callable[[Any], Any]) -> None:
+    def __init__(
+        self,
+        client: Any,
+        scheduler: str,
+        function: Callable[[Any], Any],
+        set_up: Callable[[], None] | None,
+    ) -> None:
         self._client, self._scheduler = client, scheduler
         self._batch_size = 1
         with self._naming_failures():
             self._wait_for_a_worker(CONNECT_SECONDS)
             self.threads: int = max(1, sum(client.nthreads().values()))
+            if set_up:
+                client.run(set_up)
             # Unlike scattered data, a task's result is made again when its worker is lost.
             self._function = client.submit(pickle.loads, pickle.dumps(function), pure=False)
             if error := self._finished(self.submit([])).exception():

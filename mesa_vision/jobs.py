@@ -6,7 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -26,6 +26,8 @@ class Jobs:
 
     threads: int | None = None
     scheduler: str | None = None
+    set_up: Callable[[], None] | None = field(default=None, compare=False)
+    """Gives each of a cluster's workers the settings that this process has."""
 
     @property
     def working_folder(self) -> Path:
@@ -38,7 +40,7 @@ class Jobs:
         For a cluster, the function, the items and the results must pickle.
         """
         if self.scheduler:
-            return _on_cluster(function, items, self.scheduler)
+            return _on_cluster(function, items, self.scheduler, self.set_up)
         threads = self.threads or cores()
         return map(function, items) if threads == 1 else _on_threads(function, items, threads)
 
@@ -67,10 +69,15 @@ def _on_threads(function: Callable[[T], R], items: Iterable[T], threads: int) ->
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _on_cluster(function: Callable[[T], R], items: Iterable[T], scheduler: str) -> Iterator[R]:
+def _on_cluster(
+    function: Callable[[T], R],
+    items: Iterable[T],
+    scheduler: str,
+    set_up: Callable[[], None] | None,
+) -> Iterator[R]:
     from mesa_vision.cluster import connect
 
-    with connect(scheduler, function) as cluster:
+    with connect(scheduler, function, set_up) as cluster:
         started = (cluster.submit(batch) for batch in cluster.batches(items))
         for future in _ahead(started, ITEMS_PER_THREAD * cluster.threads):
             yield from cluster.results(future)

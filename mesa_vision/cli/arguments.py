@@ -6,10 +6,13 @@ import argparse
 import math
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mesa_vision.backbones.devices import DEVICES, use_device
 from mesa_vision.camera.options import ROTATIONS, FrameOptions
+from mesa_vision.data.provenance import allow_overwriting
 
 if TYPE_CHECKING:
     from mesa_vision.jobs import Jobs
@@ -45,6 +48,12 @@ def add_frame_options(parser: argparse.ArgumentParser) -> None:
         '--side-by-side',
         action='store_true',
         help='each picture holds the left view beside the right one',
+    )
+    add(
+        '--depth-unit',
+        type=float,
+        metavar='METRES',
+        help='the length of a step of the depth images (default: 0.001 for 16 bits, 1 for floats)',
     )
     add = parser.add_argument_group(
         'bags', 'Topics are needed only where the choice is open.'
@@ -87,7 +96,7 @@ def job_options(args: argparse.Namespace) -> Jobs:
     """Where the user wants the work done."""
     from mesa_vision.jobs import Jobs
 
-    return Jobs(args.jobs, args.scheduler)
+    return Jobs(args.jobs, args.scheduler, process_settings(args))
 
 
 def at_least(lowest: float) -> Callable[[str], Any]:
@@ -124,7 +133,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     """Add --device. `main` puts it into effect before the handler runs."""
     parser.add_argument(
         '--device',
-        choices=('auto', 'cpu', 'cuda', 'tensorrt', 'openvino'),
+        choices=DEVICES,
         default='auto',
         help='where networks run; auto, the default, takes the fastest that works',
     )
@@ -137,6 +146,16 @@ def add_force(parser: argparse.ArgumentParser) -> None:
         action='store_true',
         help='replace outputs even if they were edited or are files of another kind',
     )
+
+
+def process_settings(args: argparse.Namespace) -> Callable[[], None]:
+    """A function that puts --device and --force into effect, here or on a cluster's worker."""
+    return partial(_apply, getattr(args, 'device', 'auto'), getattr(args, 'force', False))
+
+
+def _apply(device: str, force: bool) -> None:
+    use_device(device)
+    allow_overwriting(force)
 
 
 def add_regions(parser: argparse._ActionsContainer, use: str) -> None:

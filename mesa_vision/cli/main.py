@@ -10,7 +10,9 @@ from collections.abc import Sequence
 
 from mesa_vision import __version__
 from mesa_vision.cli import count, demo, export, info, patrol, place, rooms
+from mesa_vision.cli.arguments import process_settings
 from mesa_vision.cli.output import clear_progress
+from mesa_vision.data.provenance import allow_overwriting
 from mesa_vision.errors import InputError
 from mesa_vision.process import INTERRUPTED, interruptible, prepare_process
 from mesa_vision.workflows.problems import MISTAKE
@@ -58,6 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.addHandler(printer)
     try:
         with interruptible():
+            process_settings(args)()
             status = args.run(args) or 0
             sys.stdout.flush()
         return int(status)
@@ -76,6 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.info('interrupted')
         return INTERRUPTED
     finally:
+        allow_overwriting(False)
         log.removeHandler(printer)
         _finish_output()
 

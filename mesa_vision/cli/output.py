@@ -12,7 +12,7 @@ Row = Sequence[Any]
 
 
 def write_rows(
-    path: Path | None, header: Sequence[str], rows: Iterable[Row], *, kind: str | None = None
+    path: Path | None, header: Sequence[str], rows: Iterable[Row], *, kind: str = ''
 ) -> None:
     """Write a CSV table as its rows arrive, to the file or else to standard output."""
     from mesa_vision.data.tables import write_table
@@ -25,7 +25,7 @@ def write_rows(
     on_screen = path is None and sys.stdout.isatty()
     if on_screen:
         clear_progress()
-    write_table(path or sys.stdout, header, on_clear_lines() if on_screen else rows, kind=kind)
+    write_table(path or sys.stdout, header, on_clear_lines() if on_screen else rows)
 
 
 def write_results(
@@ -34,17 +34,17 @@ def write_results(
     rows: Iterator[Row],
     was_read: Callable[[Row], bool],
     *,
-    kind: str,
+    kind: str = '',
 ) -> None:
     """Write a table with a row for each frame. If none could be read, an earlier table stays."""
     first = []
     for row in rows:
         first.append(row)
         if was_read(row):
-            write_rows(path, header, chain(first, rows), kind=kind)
+            write_rows(path, header, chain(first, rows))
             return
     if first and not (path and path.is_file()):
-        write_rows(path, header, first, kind=kind)
+        write_rows(path, header, first)
 
 
 def clear_progress() -> None:

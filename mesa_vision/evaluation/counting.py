@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.accuracy import count_errors
-from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR, Count
+from mesa_vision.counting.count import OK, UNNAMED, Count, Point
 from mesa_vision.counting.mesa.distance import Box, worst_boxes
 from mesa_vision.counting.prepare.truth import at_dots, dot_density, resample, rescale_dots
 from mesa_vision.data.dotted import Dotted
@@ -24,8 +23,8 @@ if TYPE_CHECKING:
 
 Part = tuple[float, float, float, float]
 
-FAILED = 'failed'  # The status of a frame that could not be read, and so has no Count.
 MOST_PIXELS = 4_000_000
+"""A larger image's worst box is searched on a coarser grid."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,14 @@ class ImageScore:
     unlikeness: float = 0.0
     part: Part | None = None
     """The rectangle that was scored, where only that has its dots."""
-    share: float = 1.0
-    """The share of the counted area that lies in `part`."""
+    guess: float = math.nan
+    """The mean count of training, for the classes and the area that were scored."""
+    points: int = 0
+    matched: int = 0
+    """How many of the points have a dot of their own."""
     model_labelled: bool = False
+    source: str = ''
+    classes: Mapping[str, ImageScore] = field(default_factory=dict)
 
     @property
     def error(self) -> float:
@@ -59,27 +63,32 @@ class ImageScore:
         return abs(self.box.excess)
 
 
-def score_image(
-    model: DensityModel,
-    name: str,
-    dots: NDArray[np.float64],
-    count: float,
-    density: NDArray[np.float32],
-    part: Part | None = None,
+def score_count(
+    model: DensityModel, image: Dotted, count: Count, points: Sequence[Point]
 ) -> ImageScore:
-    """As `score_count`, for the total and the image-sized density that a node published."""
-    size = density.shape[1], density.shape[0]
-    counted = Count(count, {}, density, None, size, model.preparation.geometry.mask_at(size))
-    return score_count(model, Dotted(Frame(None, name=name), dots, part), counted)
+    """Score the image's finished classes together, and each by itself if its dots have labels."""
+    names = [name for name in model.classes if image.finished is None or name in image.finished]
+    whole = _score(model, image, count, points, names)
+    if len(model.classes) == 1:
+        return whole if names == [UNNAMED] else replace(whole, classes={names[0]: whole})
+    if image.labels is None:
+        return whole
+    classes = {name: _score(model, image, count, points, [name]) for name in names}
+    matched = sum(score.matched for score in classes.values())
+    return replace(whole, matched=matched, classes=classes)
 
 
-def score_count(model: DensityModel, image: Dotted, count: Count) -> ImageScore:
-    """Compare a count with the dots inside the model's mask and the image's finished part.
-
-    A huge image's boxes are searched on a coarser grid.
-    """
+def _score(
+    model: DensityModel, image: Dotted, count: Count, points: Sequence[Point], names: list[str]
+) -> ImageScore:
+    """Compare some classes with their dots, inside the model's mask and the finished part."""
     assert image.dots is not None
-    dots = image.dots if count.mask is None else image.dots[at_dots(count.mask, image.dots)]
+    kept = np.ones(len(image.dots), bool) if count.mask is None else at_dots(count.mask, image.dots)
+    if len(names) < len(model.classes):
+        kept &= np.array([label in names for label in image.labels or ()], bool)
+        count = _of_classes(count, names)
+    dots, points = image.dots[kept], [point for point in points if point.label in names]
+
     step = max(1, math.sqrt(math.prod(count.size) / MOST_PIXELS))
     width, height = (math.ceil(length / step) for length in count.size)
     density = count.density() if step == 1 else resample(count.grid, (height, width))
@@ -91,11 +100,18 @@ def score_count(model: DensityModel, image: Dotted, count: Count) -> ImageScore:
     if image.part:
         cover = _cover(image.part, count.size, (width, height)) * inside
         density, share = density * cover, float(cover.sum() / max(1, inside.sum()))
-        total, interval, inside = max(0.0, float(density.sum())), (math.nan, math.nan), cover > 0
+        total, interval, inside = float(density.sum().clip(0)), (math.nan, math.nan), cover > 0
+        left, top, right, bottom = image.part
+        points = [point for point in points if left <= point.x < right and top <= point.y < bottom]
 
-    grid_dots = rescale_dots(dots, count.size, (width, height))
-    truth = dot_density(grid_dots, (height, width), model.sigma_at(count.size) / step, mask=inside)
-    box = max(worst_boxes(density - truth), key=lambda box: abs(box.excess))
+    box = Box(0, 0, 0, 0, math.nan)
+    if np.isfinite(count.grid).all():  # Replay lacks the density of each class by itself.
+        grid_dots, sigma = (
+            rescale_dots(dots, count.size, (width, height)),
+            model.sigma_at(count.size),
+        )
+        truth = dot_density(grid_dots, (height, width), sigma / step, mask=inside)
+        box = max(worst_boxes(density - truth), key=lambda box: abs(box.excess))
     edges = np.multiply(box[:4], 2 * [count.size[1] / height, count.size[0] / width])
     return ImageScore(
         image.frame.name,
@@ -108,9 +124,31 @@ def score_count(model: DensityModel, image: Dotted, count: Count) -> ImageScore:
         reason=count.reason,
         unlikeness=count.unlikeness,
         part=image.part,
-        share=share,
+        guess=share * _mean_count(model, names),
+        points=len(points),
+        matched=match_points(points, dots, None if image.sizes is None else image.sizes[kept]),
         model_labelled=bool(image.suggested_by),
+        source=image.frame.source,
     )
+
+
+def _of_classes(count: Count, names: list[str]) -> Count:
+    """The count of these classes alone. Only a single class has an interval."""
+    parts = [count.classes[name] for name in names]
+    low, high = (parts[0].low, parts[0].high) if len(parts) == 1 else (math.nan, math.nan)
+    grid = np.sum([part.grid for part in parts], axis=0)
+    return replace(count, total=float(sum(parts)), grid=grid, low=low, high=high)
+
+
+def _mean_count(model: DensityModel, names: list[str]) -> float:
+    """Of the training images, or NaN. A model of format version 1 gives only their totals."""
+    training = model.training
+    try:
+        if len(names) < len(model.classes):
+            return float(sum(training['mean_counts'][name] for name in names))
+        return float(training.get('mean_count') or training['dots'] / training['images'])
+    except (KeyError, TypeError, ValueError, ZeroDivisionError):
+        return math.nan
 
 
 def _cover(part: Part, size: tuple[int, int], grid: tuple[int, int]) -> NDArray[Any]:
@@ -123,44 +161,47 @@ def _cover(part: Part, size: tuple[int, int], grid: tuple[int, int]) -> NDArray[
     return np.outer(down, across)
 
 
-def summarise(scores: Sequence[ImageScore]) -> dict[str, float]:
-    """The mean absolute, root-mean-square and mean errors, and the mean MESA distance."""
-    if not scores:
-        raise InputError('no image with dots was counted, so there is nothing to score')
-    return count_errors(*zip(*((score.count, score.truth, score.mesa) for score in scores)))
+def match_points(points: Sequence[Point], dots: NDArray[Any], sizes: NDArray[Any] | None) -> int:
+    """The largest number of pairs of one point and one dot that lie within the object's size.
+
+    That size is the mean side of the dot's box, or else the usual size of the points' objects.
+    """
+    from scipy.sparse import csgraph, csr_matrix
+    from scipy.spatial import KDTree
+
+    if not points or not len(dots):
+        return 0
+    usual = float(np.median([point.size for point in points]))
+    reach = usual if sizes is None else np.nan_to_num(sizes.mean(axis=1), nan=usual)
+    near = KDTree([(point.x, point.y) for point in points]).query_ball_point(dots, reach)
+    columns, starts = np.fromiter(chain(*near), np.int32), np.cumsum([0, *map(len, near)])
+    pairs = csr_matrix((np.ones(len(columns)), columns, starts), (len(dots), len(points)))
+    return int(np.count_nonzero(csgraph.maximum_bipartite_matching(pairs) >= 0))
 
 
-def summarise_trust(scores: Sequence[ImageScore], guess: float | None) -> dict[str, Any]:
-    """The error of a constant guess, how often the intervals hold, and what the dots were like.
+def summarise(scores: Sequence[ImageScore]) -> dict[str, Any]:
+    """The errors, how often the intervals hold, and how well the points match the dots.
 
     Intervals are judged on the `ok` frames, since they promise nothing for others. A figure that
     cannot be had is None.
     """
+    if not scores:
+        raise InputError('no image with dots was counted, so there is nothing to score')
     promised = [s for s in scores if s.status == OK and not math.isnan(s.low)]
-    guessed = [] if guess is None else [abs(guess * s.share - s.truth) for s in scores]
-    return {
+    matched = sum(s.matched for s in scores)
+    figures = {
+        **count_errors(*zip(*((s.count, s.truth, s.mesa) for s in scores))),
         'mean_count': _mean([s.truth for s in scores]),
-        'constant_mae': _mean(guessed),
+        'constant_mae': _mean([abs(s.guess - s.truth) for s in scores]),
         'coverage': _mean([s.low <= s.truth <= s.high for s in promised]),
         'interval_width': _mean([s.high - s.low for s in promised]),
+        'precision': matched / (sum(s.points for s in scores) or math.nan),
+        'recall': matched / (sum(s.truth for s in scores) or math.nan),
         'partly_dotted': sum(s.part is not None for s in scores),
         'model_labelled': sum(s.model_labelled for s in scores),
     }
+    return {key: None if math.isnan(value) else value for key, value in figures.items()}
 
 
-def constant_guess(model: DensityModel) -> float | None:
-    """The mean count of the training images. A version-1 model gives only their totals."""
-    training = model.training
-    try:
-        return float(training.get('mean_count') or training['dots'] / training['images'])
-    except (KeyError, TypeError, ValueError, ZeroDivisionError):
-        return None
-
-
-def status_shares(statuses: Counter[str]) -> dict[str, float]:
-    """The share of the frames that has each status."""
-    return {name: statuses[name] / statuses.total() for name in (OK, UNFAMILIAR, NO_VIEW, FAILED)}
-
-
-def _mean(values: Sequence[float]) -> float | None:
-    return float(np.mean(values)) if values else None
+def _mean(values: Sequence[float]) -> float:
+    return float(np.mean(values)) if values else math.nan

@@ -17,12 +17,13 @@ from rclpy.qos import QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from std_srvs.srv import SetBool
 
+from mesa_vision.backbones.devices import use_device
 from mesa_vision.errors import InputError, NoView
 from mesa_vision.msg import FrameStatus
 from mesa_vision.nodes.camera_input import CameraInput, Shot
 from mesa_vision.nodes.camera_settings import CameraSettings
 from mesa_vision.nodes.health import Health
-from mesa_vision.nodes.parameters import declare, let_the_last_request_win
+from mesa_vision.nodes.parameters import declare, declare_device, let_the_last_request_win
 from mesa_vision.nodes.process import TrackedNode, cause
 from mesa_vision.nodes.worker import Worker
 
@@ -48,6 +49,7 @@ class CameraNode(TrackedNode, Generic[Model]):
         self._siblings: list[CameraNode[Any]] = beside._siblings if beside else []
         self._siblings.append(self)
         self._enabled = declare(self, 'enabled', True, 'False pauses the node.', settable=True)
+        self._device = declare_device(self)
         self._listening = threading.Lock()
         self._resets = 0
         self._stream: Any = None
@@ -109,6 +111,7 @@ class CameraNode(TrackedNode, Generic[Model]):
             if not changes['model']:
                 raise InputError('give the path of a model file')
             file = Path(changes['model']).expanduser().absolute()
+            use_device(self._device)  # The other node of this process may have another.
             model = self.load(file)
             self.configure(model, changes)
             self.model, self._model_file = model, str(file)

@@ -13,7 +13,7 @@ from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.mounting import turn
 from mesa_vision.camera.rectification import back_project
 from mesa_vision.counting.count import Count
-from mesa_vision.reports.overlay import overlay
+from mesa_vision.reports.overlay import class_densities, overlay
 
 PLANE_DISTANCE = 3.0
 """Metres to the plane on which a density without depth is drawn."""
@@ -60,7 +60,7 @@ def _cloud(header: Header, frame: Frame, count: Count, depth: Image) -> PointClo
         density *= count.total / density.sum()
     camera = frame.left_calibration or Calibration.pinhole(*count.size, focal=count.size[0])
     upright = back_project(camera, cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST))
-    colours = overlay(cv2.resize(frame.left(), size), density)
+    colours = overlay(cv2.resize(frame.left(), size), class_densities(count))
 
     points = np.empty(density.shape, _POINT)
     points['xyz'] = upright @ turn(frame.rotation)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
+from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import Marker
 
 from mesa_vision.camera.frame import Frame
@@ -23,6 +23,7 @@ from mesa_vision.msg import Sighting
 from mesa_vision.nodes.camera_input import Shot
 from mesa_vision.nodes.camera_node import CameraNode, publish_if_heard
 from mesa_vision.nodes.clouds import density_plane, density_points
+from mesa_vision.nodes.count_messages import count_message, detections_message
 from mesa_vision.nodes.markers import count_marker, no_count_marker
 from mesa_vision.nodes.process import run, serve
 from mesa_vision.nodes.room_mapper_messages import sighting_message
@@ -33,6 +34,7 @@ class DensityCounterNode(CameraNode[DensityModel]):
     def __init__(self, beside: CameraNode[Any] | None = None, **options: Any) -> None:
         super().__init__('density_counter', beside, **options)
         self._count = self.output(CountMessage, 'count')
+        self._detections = self.output(Detection2DArray, 'detections')
         self._marker = self.output(Marker, 'count/marker')
         self._density = self.output(Image, 'density', 2)
         self._overlay = self.output(Image, 'density/overlay', 2)
@@ -46,6 +48,8 @@ class DensityCounterNode(CameraNode[DensityModel]):
     def load(self, path: Path) -> DensityModel:
         model = DensityModel.load(path)
         model.warm_up()
+        if advice := model.training.get('advice'):
+            self.get_logger().warning(f'{path}: {advice}')
         return model
 
     def wants_depth(self) -> bool:
@@ -67,6 +71,7 @@ class DensityCounterNode(CameraNode[DensityModel]):
             raise
         msg = count_message(header, count)
         self._count.publish(msg)
+        publish_if_heard(self._detections, lambda: detections_message(header, count))
         publish_if_heard(self._marker, lambda: count_marker(msg))
         publish_if_heard(self._sighting, lambda: self._sighting_of(header, frame, count))
 
@@ -101,23 +106,6 @@ class DensityCounterNode(CameraNode[DensityModel]):
             publish_if_heard(self._points, lambda: density_points(header, frame, count))
         except InputError as error:
             self.health.note(f'counting goes on, but without points in space: {error}')
-
-
-def count_message(header: Header, count: Count) -> CountMessage:
-    """The message for a frame that has a count."""
-    intervals = [count.region_intervals.get(name, (math.nan, math.nan)) for name in count.regions]
-    return CountMessage(
-        header=header,
-        count=float(count.total),
-        low=float(count.low),
-        high=float(count.high),
-        status=CountMessage.UNFAMILIAR if count.status == UNFAMILIAR else CountMessage.OK,
-        reason=count.reason,
-        region_names=list(count.regions),
-        region_counts=[float(each) for each in count.regions.values()],
-        region_lows=[float(low) for low, _ in intervals],
-        region_highs=[float(high) for _, high in intervals],
-    )
 
 
 def main() -> int:

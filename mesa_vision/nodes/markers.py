@@ -21,9 +21,11 @@ def place_marker(place: Place) -> Marker:
 
 
 def count_marker(count: Count) -> Marker:
-    """The count and each region's, with their intervals, below the room."""
+    """The count, each class's and each region's, with their intervals, below the room."""
+    classes = list(zip(count.class_names, count.class_counts, count.class_lows, count.class_highs))
     rows = [
         ('count', count.count, count.low, count.high),
+        *(classes if len(classes) > 1 else ()),
         *zip(count.region_names, count.region_counts, count.region_lows, count.region_highs),
     ]
     text = ',  '.join(f'{name} {count_text(*numbers)}' for name, *numbers in rows)

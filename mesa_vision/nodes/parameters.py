@@ -15,6 +15,7 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 
+from mesa_vision.backbones.devices import DEVICES, use_device
 from mesa_vision.errors import InputError
 
 LONGEST_RESEND_NS = 4 * 10**9
@@ -53,10 +54,17 @@ def declare_optional(
 
 
 def declare_list(node: Node, name: str, description: str) -> list[str]:
-    """Declare a parameter that takes one path, or a list of them."""
+    """Declare a parameter that takes one text, or a list of them."""
     descriptor = ParameterDescriptor(description=description, read_only=True, dynamic_typing=True)
     value = _declare(node, name, '', descriptor)
     return [str(each) for each in (value if isinstance(value, list) else [value]) if each != '']
+
+
+def declare_device(node: Node) -> str:
+    """Declare `device`, and make it that of the networks that this process builds."""
+    name: str = declare(node, 'device', 'auto', 'Where networks run.', choices=DEVICES)
+    use_device(name)
+    return name
 
 
 def checked_number(name: str, value: Any, between: tuple[float, float]) -> float:

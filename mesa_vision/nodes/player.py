@@ -11,6 +11,7 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
@@ -22,6 +23,9 @@ from mesa_vision.nodes.running_nodes import publishers
 
 SETTLE = 0.3
 """DDS tells only our half of a new connection. This many seconds are left for the other half."""
+
+LISTEN = 2.0
+"""Seconds for which another publisher of the left image must be silent before replay starts."""
 
 LEFT = 'left/image_raw'
 
@@ -51,6 +55,18 @@ class Player:
         self._replies = Replies()
         self._publishers: dict[str, Publisher] = {}
         self._last_topics: Collection[str] = ()
+
+    def refuse_a_live_camera(self) -> None:
+        """Raise InputError beside a running camera, whose robot would take our frames for real."""
+        topic, heard = self._node.resolve_topic_name(LEFT), threading.Event()
+        for camera in self._node.get_publishers_info_by_topic(topic)[:1]:
+            qos = QoSProfile(depth=1, reliability=camera.qos_profile.reliability)
+            self._node.create_subscription(Image, topic, lambda _: heard.set(), qos, raw=True)
+            if heard.wait(LISTEN):
+                raise InputError(
+                    f'a camera is publishing on {topic}: run replay and its nodes in another '
+                    'namespace, as replay.launch.py does by default'
+                )
 
     def listen(self, maker: str, topics: Mapping[str, type]) -> None:
         """For each frame, await these topics or else a status from the node named `maker`."""

@@ -13,20 +13,23 @@ from typing import Any
 import numpy as np
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
+from vision_msgs.msg import Detection2DArray
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.messages import unpack
 from mesa_vision.camera.mounting import arranged
 from mesa_vision.camera.options import FrameOptions
-from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR
+from mesa_vision.counting.count import NO_VIEW
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.dotted import Dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.outputs import check_outputs
+from mesa_vision.data.provenance import allow_overwriting
 from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
 from mesa_vision.msg import Count, FrameStatus, Place, Sighting
 from mesa_vision.nodes.camera_settings import declare_tolerance
+from mesa_vision.nodes.count_messages import read_count, read_points
 from mesa_vision.nodes.parameters import declare
 from mesa_vision.nodes.player import Player, Replies
 from mesa_vision.nodes.pose_player import PosePlayer
@@ -34,6 +37,8 @@ from mesa_vision.nodes.process import TrackedNode, run, spinning
 from mesa_vision.nodes.running_nodes import RunningNode, call, wait_for_mapper, wait_for_nodes
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.places.decision import Answer
+from mesa_vision.workflows.count_evaluate import Truth
+from mesa_vision.workflows.runner import FAILED
 from mesa_vision.workflows.scorecard import Published, Scorecard
 
 PATHS = {
@@ -71,6 +76,7 @@ class Replay(TrackedNode):
         timeout = declare(self, 'timeout', 10.0, 'Seconds to wait for a result.', between=(0, 1e4))
         frame_id = declare(self, 'frame', 'camera', 'The frame_id of the played images.')
         self._mapping = declare(self, 'mapping', False, 'Wait for room_mapper too.')
+        self._force = declare(self, 'force', False, 'Replace outputs even if they were edited.')
         self._player = Player(self, frame_id, timeout)
         self._poses = PosePlayer(self, source, frame_id)
         self.failed = 0
@@ -78,6 +84,7 @@ class Replay(TrackedNode):
 
     def play(self) -> Scorecard:
         """Play every frame, and write the results."""
+        allow_overwriting(self._force)
         check_outputs(Scorecard.files(self._output), [self._output], [self._source, self._labels])
         frames = self._read(self._options)
         nodes = self._meet_nodes()
@@ -100,8 +107,7 @@ class Replay(TrackedNode):
             stamp = index * round(PERIOD * 1e9) if frame.stamp_ns is None else frame.stamp_ns
             self._poses.play(frame, stamp)
             replies = self._player.play(frame, stamp)
-            published = _published(replies, nodes.get('count'))
-            card.add(labelled, dotted.dots, published, dotted.part, bool(dotted.suggested_by))
+            card.add(dotted, labelled.category, _published(replies, nodes.get('count'), counter))
             self.failed += replies.failed
             if replies.problem:
                 self.get_logger().warning(f'{frame.name}: {replies.problem}')
@@ -126,6 +132,7 @@ class Replay(TrackedNode):
         wanted = {'place': self._labels or self._label_topic, 'count': self._dots}
         self.get_logger().info('waiting for the nodes')
         nodes = wait_for_nodes(self, [topic for topic in wanted if wanted[topic]], self._startup)
+        self._player.refuse_a_live_camera()
         if self._mapping:
             wait_for_mapper(self, self._startup)
         if places := nodes.get('place'):
@@ -133,8 +140,9 @@ class Replay(TrackedNode):
             # Its filter may remember another recording.
             call(self, Trigger, f'{places.name}/reset', Trigger.Request(), 5.0)
         if counter := nodes.get('count'):
-            images = {'density': self._dots, 'density/overlay': self._output}
-            heard = {topic: Image for topic in images if images[topic]}
+            heard: dict[str, type] = {'density/overlay': Image} if self._output else {}
+            if self._dots:
+                heard |= {'density': Image, 'detections': Detection2DArray}
             if self._mapping:  # Or the mapper might be ended before it has the last frame.
                 heard['density/sighting'] = Sighting
             self._player.listen(counter.name, {'count': Count, **heard})
@@ -146,7 +154,10 @@ class Replay(TrackedNode):
         if self._dots is None or counter is None:
             return ((each, Dotted(each.frame, None)) for each in frames)
         frames, again = tee(frames)
-        dotted = match_dots((e.frame for e in again), self._dots, counter.training.get('label'))
+        truth = Truth.of(counter)
+        dotted = truth.applied(
+            match_dots((e.frame for e in again), self._dots, truth.labels or None)
+        )
         return ((labelled, each) for each, labelled in zip(dotted, frames))
 
 
@@ -156,20 +167,20 @@ def _joined(frame: Frame) -> Frame:
     return replace(frame, left=lambda: np.hstack([view() for view in views]), right=None)
 
 
-def _published(replies: Replies, counter: RunningNode | None) -> Published:
+def _published(replies: Replies, node: RunningNode | None, model: DensityModel | None) -> Published:
     messages, published = replies.results, Published(problem=replies.problem)
     if place := messages.get('place'):
         published.answer = Answer(place.label, place.confidence, np.array(place.probabilities))
         published.categories = list(place.categories[:-1])
-    if count := messages.get('count'):
-        published.count, published.low, published.high = count.count, count.low, count.high
-        published.status = UNFAMILIAR if count.status == Count.UNFAMILIAR else OK
-        published.regions = dict(zip(count.region_names, count.region_counts))
-    elif counter:
-        told = replies.statuses.get(counter.name)
-        published.status = NO_VIEW if told and told.status == FrameStatus.NO_VIEW else 'failed'
-    if density := messages.get('density'):
-        published.density = unpack(density)
+    if 'count' in messages and (model is None or 'density' in messages):
+        count = read_count(messages['count'], messages.get('density'))
+        mask = model.preparation.geometry.mask_at(count.size) if model else None
+        published.count, published.status = replace(count, mask=mask), count.status
+    elif node:
+        told = replies.statuses.get(node.name)
+        published.status = NO_VIEW if told and told.status == FrameStatus.NO_VIEW else FAILED
+    if detections := messages.get('detections'):
+        published.points = read_points(detections)
     if overlay := messages.get('density/overlay'):
         published.overlay = unpack(overlay)
     return published

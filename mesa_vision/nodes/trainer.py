@@ -17,11 +17,12 @@ from rclpy.node import Node
 from mesa_vision.action import TrainCounter
 from mesa_vision.camera.options import FrameOptions
 from mesa_vision.counting.settings import FEATURES, SOLVERS, Settings
+from mesa_vision.data.provenance import allow_overwriting
 from mesa_vision.errors import InputError
 from mesa_vision.nodes.camera_settings import declare_mounting
-from mesa_vision.nodes.parameters import declare, declare_list
+from mesa_vision.nodes.parameters import declare, declare_device, declare_list
 from mesa_vision.nodes.process import TrackedNode, cause, run, serve, spinning
-from mesa_vision.workflows.count_train import train_from_files
+from mesa_vision.workflows.count_train import TrainingClock, train_from_files
 
 if TYPE_CHECKING:
     from mesa_vision.counting.progress import Round
@@ -46,6 +47,7 @@ class Trainer(TrackedNode):
     def __init__(self, **options: Any) -> None:
         super().__init__('trainer', **options)
         self.own_goal = _declare_goal(self)
+        declare_device(self)
         self._pool = ThreadPoolExecutor(1)
         self._closing = False
         self._server = ActionServer(
@@ -59,13 +61,15 @@ class Trainer(TrackedNode):
 
     def train(self, goal: Any, report: Callable[[Any], None] = lambda _: None) -> Any:
         """Train and save a model, passing each round's feedback to `report`."""
+        clock = TrainingClock()
 
         def on_round(done: Round) -> None:
-            report(_feedback(done))
-            self.get_logger().info(_describe(done), throttle_duration_sec=1.0)
+            report(_feedback(done, clock.seconds_left(done)))
+            self.get_logger().info(clock.describe(done), throttle_duration_sec=1.0)
 
         if not goal.data or not all(goal.data) or not goal.output:
             raise InputError('training needs both data (a folder of dotted images) and output')
+        allow_overwriting(goal.force)
         output = _path(goal.output).absolute()
         files: dict[str, Any] = {n: _path(file) for n in FILES if (file := getattr(goal, n))}
         model = train_from_files(
@@ -73,7 +77,8 @@ class Trainer(TrackedNode):
             output,
             _settings(goal),
             validation=[_path(folder) for folder in goal.validation if folder],
-            label=goal.label or None,
+            unlabelled=[_path(source) for source in goal.unlabelled if source],
+            label=[name.strip() for name in goal.label.split(',') if name.strip()] or None,
             options=FrameOptions(rotate=goal.rotate, side_by_side=goal.side_by_side),
             on_round=on_round,
             **files,
@@ -133,7 +138,9 @@ def _declare_goal(node: Node) -> Any:
         data=declare_list(node, 'data', 'Folders of dotted images. If set, train once and exit.'),
         output=declare(node, 'output', '', 'The model file to write.'),
         validation=declare_list(node, 'validation', 'Folders to choose the regularisation on.'),
-        label=declare(node, 'label', '', "Which of the annotation tool's classes to count."),
+        unlabelled=declare_list(node, 'unlabelled', 'Folders, videos or bags without dots.'),
+        label=','.join(declare_list(node, 'label', 'The classes to count; by default all.')),
+        force=declare(node, 'force', False, 'Write the output over a file of any kind.'),
         stereo=declare(node, 'stereo', False, 'Take depth from each stereo pair or depth image.'),
         video=declare(node, 'video', False, 'The images are consecutive frames of a fixed camera.'),
         features=declare(node, 'features', defaults.features, 'The encoder.', choices=FEATURES),
@@ -156,20 +163,16 @@ def _failure(message: str) -> Any:
     return TrainCounter.Result(message=message, validation_mae=math.nan, constant_mae=math.nan)
 
 
-def _feedback(done: Round) -> Any:
+def _feedback(done: Round, seconds_left: float) -> Any:
     return TrainCounter.Feedback(
         stage=done.stage,
         round=int(done.index),
         regularisation=float(done.regularisation),
         cuts=int(done.cuts),
         objective=float(done.objective),
+        total=int(done.total),
+        seconds_left=seconds_left,
     )
-
-
-def _describe(done: Round) -> str:
-    if done.stage != 'cuts':
-        return done.stage
-    return f'round {done.index}: {done.cuts} cuts at regularisation {done.regularisation:.3g}'
 
 
 def _path(text: str) -> Path:

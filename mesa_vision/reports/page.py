@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from mesa_vision import __version__
 from mesa_vision.data.atomic import atomic_write
+from mesa_vision.data.outputs import record_outputs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 BLUE, RED, GREY = '#1f6fb2', '#d1451b', '#cfd4da'
 TABLE_ROWS = 1000
 LABEL_LENGTH = 28
-_PLOT_KIND = 'a plot'
 
 
 def new_plot(
@@ -48,7 +48,7 @@ def save_plot(figure: Figure, path: Path) -> str:
     with warnings.catch_warnings():
         warnings.filterwarnings('ignore', 'Glyph|Matplotlib currently does not support')
         figure.savefig(content, format='png')
-    with atomic_write(path, kind=_PLOT_KIND) as file:
+    with atomic_write(path) as file:
         file.write(content.getvalue())
     return data_uri('png', content.getvalue())
 
@@ -58,20 +58,13 @@ def data_uri(kind: str, content: bytes) -> str:
     return f'data:image/{kind};base64,{base64.b64encode(content).decode()}'
 
 
-def report_files(folder: Path | None, template: str, *plots: str) -> list[tuple[Path, str]]:
-    """The files of a report, each with its kind of output, for `check_outputs`."""
-    if folder is None:
-        return []
-    page = folder / 'index.html', _page_kind(template)
-    return [page, *((folder / plot, _PLOT_KIND) for plot in plots)]
-
-
-def _page_kind(template: str) -> str:
-    return f'the {Path(template).stem} report'
+def report_files(folder: Path | None, *plots: str) -> list[Path]:
+    """The files of a report, for `check_outputs`."""
+    return [folder / name for name in ('index.html', *plots)] if folder else []
 
 
 def write_page(folder: Path, template: str, **values: Any) -> Path:
-    """Fill a template, escaping every value, and return the page's path."""
+    """Fill a template, escaping every value, and return the page's path. Call it last."""
     import jinja2
 
     templates = jinja2.Environment(
@@ -83,6 +76,7 @@ def write_page(folder: Path, template: str, **values: Any) -> Path:
     )
     templates.globals.update(version=__version__, table_rows=TABLE_ROWS)
     page = folder / 'index.html'
-    with atomic_write(page, kind=_page_kind(template)) as file:
+    with atomic_write(page) as file:
         file.write(templates.get_template(template).render(values).encode(errors='replace'))
+    record_outputs(folder)
     return page

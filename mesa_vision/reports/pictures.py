@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import to_8_bits, to_bgr8
 from mesa_vision.counting.mesa.distance import Box
-from mesa_vision.reports.overlay import overlay
+from mesa_vision.reports.overlay import Colour, overlay
 from mesa_vision.reports.page import data_uri
 
 SIDE = 900
@@ -35,12 +35,12 @@ class Picture:
         self.pixels = to_bgr8(stretched(small))
         self.scale = np.array([width, height]) / size
 
-    def with_dots(self, dots: NDArray[np.floating]) -> Picture:
+    def with_dots(self, dots: NDArray[np.floating], fill: Colour = DOT_COLOUR) -> Picture:
         """Mark each dot, the smaller the more there are."""
         room = np.sqrt(self.pixels[..., 0].size / max(1, len(dots)))
         radius = np.clip(room / 8, 1, 5)
         centres = np.rint(((dots + 0.5) * self.scale - 0.5) * 2**_FRACTION_BITS).astype(int)
-        for colour, size in (BLACK, 1.4 * radius), (DOT_COLOUR, radius):
+        for colour, size in (BLACK, 1.4 * radius), (fill, radius):
             fine = round(size * 2**_FRACTION_BITS)
             for centre in centres.tolist():
                 cv2.circle(self.pixels, centre, fine, colour, -1, cv2.LINE_AA, _FRACTION_BITS)
@@ -70,7 +70,9 @@ class Picture:
         return self.with_mask(inside)
 
     def with_box(self, box: Box) -> Picture:
-        """Outline a box."""
+        """Outline a box, unless it is empty."""
+        if box.left == box.right:
+            return self
         corners = np.array([[box.left, box.top], [box.right, box.bottom]]) * self.scale
         inside = np.clip(corners, 2, np.array(self.pixels.shape[1::-1]) - 3).astype(int).tolist()
         for colour, thickness in (BLACK, 6), (BOX_COLOUR, 3):

@@ -3,41 +3,33 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
-from mesa_vision.counting.count import NO_VIEW
+from mesa_vision.counting.count import UNNAMED, Count
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.dotted import Dotted, read_dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.outputs import check_outputs, write_json
+from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.data.sources import read_frames
 from mesa_vision.errors import InputError
-from mesa_vision.evaluation.counting import (
-    constant_guess,
-    score_count,
-    status_shares,
-    summarise,
-    summarise_trust,
-)
+from mesa_vision.evaluation.counting import score_count
 from mesa_vision.jobs import Jobs
 from mesa_vision.reports.counting import Case, CountingReport
-from mesa_vision.workflows.count_batch import count_sequences, with_status_warning
+from mesa_vision.reports.overlay import class_densities
 from mesa_vision.workflows.count_data import as_mounted
+from mesa_vision.workflows.count_predict import with_status_warning
 from mesa_vision.workflows.problems import Problems
-
-if TYPE_CHECKING:
-    from mesa_vision.counting.count import Count
-
-SCORES_KIND = 'the scores of a counter'
+from mesa_vision.workflows.runner import Runner
 
 log = logging.getLogger(__name__)
 
@@ -49,46 +41,85 @@ def evaluate_from_files(
     problems: Problems,
     *,
     dots: Sequence[Path] = (),
-    label: str | None = None,
+    labels: Sequence[str] = (),
     options: FrameOptions = DEFAULT_OPTIONS,
     json_file: Path | None = None,
     report_folder: Path | None = None,
-) -> dict[str, Any] | None:
+) -> CountingReport | None:
     """Return the scores and write those outputs that are asked for. None: every frame failed.
 
     `data` holds dotted folders, or else recordings with a dotted export each in `dots`.
     """
-    outputs = [(json_file, SCORES_KIND), *CountingReport.files(report_folder)]
+    outputs = [json_file, *CountingReport.files(report_folder)]
     check_outputs(outputs, [report_folder], [model_file, *data, *dots])
     _check_dots(data, dots)
     model = DensityModel.load(model_file)
-    label, here = label or model.training.get('label'), jobs.working_folder
+    truth, here = Truth.of(model, labels), jobs.working_folder
     sequences = [
-        partial(_frames, here / path, export and here / export, label, options, model.needs_order)
+        partial(_frames, here / path, export and here / export, truth, options, model.needs_order)
         for path, export in zip_longest(data, dots)
     ]
-    score = partial(_score, model, bool(report_folder))
-    results = count_sequences(model, sequences, score, jobs, problems)
+    runner = Runner([model], partial(_score, model, bool(report_folder)))
+    results = runner.run(sequences, jobs, problems, 'counting')
 
-    report, statuses = CountingReport(), Counter[str]()
-    for result in with_status_warning(each for each in results if each.extra is not None):
-        statuses[result.status] += 1
-        if result.value:
-            report.add(result.value)
-        elif result.status == NO_VIEW:
-            report.unseen.append((result.name, result.reason))
+    report = CountingReport(model)
+    for result in with_status_warning(each for each in results if each.extra.dots is not None):
+        report.add(result.extra, *result.counts[0])
     if problems.status and not report.scores:
         return None
-
-    summary = summarise(report.scores) | summarise_trust(report.scores, constant_guess(model))
-    summary |= status_shares(statuses)
+    summary = report.summary()
     if json_file:
-        write_json(json_file, summary, kind=SCORES_KIND)
+        write_json(json_file, summary)
     if report_folder:
         title = f'{model_file} on {", ".join(map(str, data))}'
-        page = report.write(report_folder, summary, title=title, problems=problems.causes)
-        log.info('wrote %s', page)
-    return summary
+        log.info('wrote %s', report.write(report_folder, problems.causes, title=title))
+    return report
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Which dots a model is scored on."""
+
+    classes: tuple[str, ...]
+    """The model's."""
+    labels: tuple[str, ...]
+    """The classes to read from the annotations, or none for all."""
+
+    @classmethod
+    def of(cls, model: DensityModel, labels: Sequence[str] = ()) -> Truth:
+        """A model of one class may be scored on dots of any name, and others on their own."""
+        if len(model.classes) == 1:
+            trained = model.training.get('label') or model.classes[0]
+            return cls(model.classes, tuple(labels or [trained] * (trained != UNNAMED)))
+        known = set(map(category_key, model.classes))
+        if unknown := [label for label in labels if category_key(label) not in known]:
+            names = ', '.join(model.classes)
+            raise InputError(f'the model has no class {unknown[0]!r}; it counts {names}')
+        return cls(model.classes, tuple(labels))
+
+    def applied(self, images: Iterable[Dotted]) -> Iterator[Dotted]:
+        """Spell the dots' labels as the model does, and drop the dots that are not scored."""
+        own, others = {category_key(name): name for name in self.classes}, set[str]()
+        for image in images:
+            if image.dots is None or len(own) == 1 or (image.labels is None and len(image.dots)):
+                yield replace(image, labels=None, finished=None)
+                continue
+            keys = set(own).intersection(map(category_key, self.labels or self.classes))
+            if image.finished is not None:
+                keys.intersection_update(map(category_key, image.finished))
+            labels = [category_key(label) for label in image.labels or ()]
+            others.update(name for name, key in zip(image.labels or (), labels) if key not in own)
+            kept = np.array([key in keys for key in labels], bool)
+            yield replace(
+                image,
+                dots=image.dots[kept] if keys else None,
+                labels=tuple(own[key] for key in compress(labels, kept)),
+                sizes=None if image.sizes is None else image.sizes[kept],
+                finished=frozenset(own[key] for key in keys),
+            )
+        if others:
+            names = ', '.join(sorted(others))
+            log.warning('the dots of %s are not scored: the model has no such class', names)
 
 
 def _check_dots(data: Sequence[Path], dots: Sequence[Path]) -> None:
@@ -100,25 +131,25 @@ def _check_dots(data: Sequence[Path], dots: Sequence[Path]) -> None:
 
 
 def _frames(
-    path: Path, export: Path | None, label: str | None, options: FrameOptions, in_order: bool
-) -> Iterator[tuple[Frame, Dotted | None]]:
+    path: Path, export: Path | None, truth: Truth, options: FrameOptions, in_order: bool
+) -> Iterator[tuple[Frame, Dotted]]:
     """The frames to count. Those without dots only give a video model their motion."""
     images = (
-        match_dots(read_frames(path, options), export, label)
+        match_dots(read_frames(path, options), export, truth.labels or None)
         if export
-        else as_mounted(read_dotted(path, label=label, split='test'), options)
+        else as_mounted(read_dotted(path, label=truth.labels or None, split='test'), options)
     )
-    for image in images:
+    for image in truth.applied(images):
         if image.dots is not None:
-            yield image.frame, replace(image, frame=Frame(None, name=image.frame.name))
+            yield image.frame, image
         elif in_order:
-            yield image.frame, None
+            yield image.frame, Dotted(Frame(None), None)
 
 
 def _score(
-    model: DensityModel, to_draw: bool, frame: Frame, truth: Dotted | None, count: Count
+    model: DensityModel, to_draw: bool, _: Frame, truth: Dotted, count: Count
 ) -> Case | None:
-    if truth is None or truth.dots is None:
+    if truth.dots is None:
         return None
-    score = score_count(model, truth, count)
-    return Case(score, frame.left, truth.dots, count.grid, count.mask) if to_draw else Case(score)
+    score = score_count(model, truth, count, count.points)
+    return Case(score, class_densities(count), count.mask) if to_draw else Case(score)

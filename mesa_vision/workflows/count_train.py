@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import logging
+import math
+import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +19,8 @@ if TYPE_CHECKING:
     from mesa_vision.counting.model import DensityModel
     from mesa_vision.counting.progress import Round
 
+log = logging.getLogger(__name__)
+
 
 def train_from_files(
     data: Sequence[Path],
@@ -22,29 +28,37 @@ def train_from_files(
     settings: Settings,
     *,
     validation: Sequence[Path] = (),
+    unlabelled: Sequence[Path] = (),
     roi: Path | None = None,
     perspective: Path | None = None,
     depth_map: Path | None = None,
     regions: Path | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     options: FrameOptions = DEFAULT_OPTIONS,
     on_round: Callable[[Round], None] | None = None,
 ) -> DensityModel:
     """Check the output, read the inputs, train and save: the command's work, and the node's."""
-    check_outputs([(output, 'counter')], inputs=[roi, perspective, depth_map, regions])
+    inputs = roi, perspective, depth_map, regions, *unlabelled
+    check_outputs([(output, 'counter')], inputs=inputs)
 
     from mesa_vision.counting.train import train_counter
     from mesa_vision.data.bags.bag import is_bag
     from mesa_vision.data.dotted import read_training
     from mesa_vision.data.maps import read_map, read_mask
     from mesa_vision.data.regions import read_regions
+    from mesa_vision.data.sources import read_frames
     from mesa_vision.workflows.count_data import as_mounted
 
     if bag := next(filter(is_bag, [*data, *validation]), None):
         raise InputError(f'{bag}: a bag has no dots: `export` it, and dot and train on that folder')
     taught, checked = read_training(data, validation, label=label)
+    taught = [as_mounted(images, options) for images in taught]
+    for path in unlabelled:  # A mistake in one is told now, and not minutes into the training.
+        next(read_frames(path, options), None)
+    undotted = (image.frame for image in chain(*taught) if image.dots is None)
+    recorded = (frame for path in unlabelled for frame in read_frames(path, options))
     model = train_counter(
-        [as_mounted(images, options) for images in taught],
+        taught,
         checked and [as_mounted(images, options) for images in checked],
         settings,
         roi=read_mask(roi) if roi else None,
@@ -52,9 +66,39 @@ def train_from_files(
         depth_map=read_map(depth_map) if depth_map else None,
         regions=read_regions(regions) if regions else None,
         on_round=on_round,
+        unlabelled=chain(undotted, recorded),
     )
     model.training['data'] = [folder.resolve().name for folder in data]
-    if label:
-        model.training['label'] = label
+    labels = [label] if isinstance(label, str) else label or []
+    if len(labels) == 1:
+        model.training['label'] = labels[0]
+    if unlabelled and (features := model.training['features']) != 'cnn':
+        log.warning('the unlabelled frames teach only cnn, and this counter is a %s', features)
     model.save(output)
     return model
+
+
+class TrainingClock:
+    """Tells from the pace of a stage's rounds how long that stage will still take."""
+
+    def __init__(self) -> None:
+        self._starts: dict[str, tuple[int, float]] = {}
+
+    def seconds_left(self, done: Round) -> float:
+        """NaN until the pace is known, and for a stage that does not know its length."""
+        now = time.monotonic()
+        index, start = self._starts.get(done.stage, (done.index, now))
+        if done.index <= index:
+            self._starts[done.stage] = done.index, now
+        if done.index <= index or not done.total:
+            return math.nan
+        return (now - start) / (done.index - index) * max(0, done.total - done.index - 1)
+
+    def describe(self, done: Round) -> str:
+        """The stage, how far it has come, and the time that it has left."""
+        text = f'{done.stage}, step {done.index + 1}' + (f' of {done.total}' if done.total else '')
+        if done.cuts:
+            text += f', λ = {done.regularisation:.3g}, {done.cuts} so far'
+        if (seconds := self.seconds_left(done)) >= 1:
+            text += ', {}:{:02} left'.format(*divmod(round(seconds), 60))
+        return text

@@ -156,7 +156,7 @@ class Runner:
             has_count, pixels = not math.isnan(count.total), math.prod(count.size)
             value = self.finish(frame, task.extra, count) if self.finish and has_count else None
             counts.append(Counted(count.status, count.reason, value))
-        evidence = self.places and _evidence(self.places, frame)
+        evidence = _evidence(self.places, frame) if self.places else None
         readable = bool(pixels or (evidence.readable if evidence else not counts))
         bare = replace(frame, left=None, right=None, depth=None)
         return _Done(

@@ -28,6 +28,7 @@ def test_scores_agree_with_the_predictions(command, counter, dotted):
     expected = {'mae': abs(errors).mean(), 'rmse': (errors**2).mean() ** 0.5, 'bias': errors.mean()}
     expected |= {'images': 3, 'mean_count': 9, 'constant_mae': (4 + 1 + 6) / 3}  # Training has 8.
     assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-3)
+    assert min(found['precision'], found['recall']) > 0.85
     assert scores(command, counter, dotted, dotted)['images'] == 6
 
 
@@ -128,9 +129,16 @@ def test_turned_pictures_with_their_dots_score_as_upright_ones(command, counter,
 def test_other_files_are_not_replaced_by_scores_or_a_report(command, counter, dotted):
     Path('site').mkdir()
     Path('site/index.html').write_text('mine')
-    command('count', 'inspect', dotted, '--csv', 'dots.csv', '--report', 'dots')
-    for output in '--report=site', '--report=dots', '--json=dots.csv':
+    for output in '--report=site', '--json=site/index.html':
         assert 'overwritten' in command('count', 'evaluate', counter, 'lost', output, status=2).err
     assert [path.name for path in Path('site').iterdir()] == ['index.html']
     for _ in 'first', 'again':
         scores(command, counter, dotted, '--report', 'report')
+
+
+def test_the_worst_frames_of_two_folders_name_their_source(command, counter, tmp_path):
+    for seed, day in enumerate(['monday', 'tuesday']):
+        write_blobs(tmp_path / day, [5], seed)
+    command('count', 'evaluate', counter, 'monday', 'tuesday', '--report', 'report')
+    worst = Path('report/index.html').read_text().partition('Worst images')[2]
+    assert all(f'in {day}' in worst for day in ('monday', 'tuesday'))

@@ -1,3 +1,4 @@
+import csv
 import shutil
 from pathlib import Path
 
@@ -6,9 +7,11 @@ import numpy as np
 import pytest
 from blobs import HEIGHT, WIDTH, write_blobs
 
+from mesa_vision.camera.frame import Frame
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.sources import read_frames
-from mesa_vision.workflows import count_batch as batch
+from mesa_vision.workflows import runner
+from mesa_vision.workflows.count_predict import with_status_warning
 
 
 def counts(result):
@@ -103,7 +106,7 @@ def test_the_model_is_not_overwritten_by_its_table(command, counter, dotted):
 
 def test_images_too_large_to_share_memory_go_one_at_a_time(command, counter, training, monkeypatch):
     expected = command('count', 'predict', counter, training).out
-    monkeypatch.setattr(batch, 'PIXELS_AT_ONCE', WIDTH * HEIGHT)
+    monkeypatch.setattr(runner, 'PIXELS_AT_ONCE', WIDTH * HEIGHT)
     monkeypatch.setattr('mesa_vision.jobs.ThreadPoolExecutor', pytest.fail)
     assert command('count', 'predict', counter, training).out == expected
 
@@ -132,9 +135,12 @@ def test_a_full_disk_under_the_densities_is_named(command, counter, dotted):
 
 def test_doubts_are_summed_up_in_one_warning(caplog):
     said = [('ok', ''), *3 * [('unfamiliar', 'dark')], ('unfamiliar', ''), ('no_view', 'covered')]
-    results = [batch.Counted(f'{k}.png', '', None, None, *each) for k, each in enumerate(said)]
-    assert list(batch.with_status_warning(results[:1])) == results[:1]
-    assert list(batch.with_status_warning(results)) == results
+    results = [
+        runner.Result(0, Frame(None, name=f'{k}.png'), None, [runner.Counted(*each)])
+        for k, each in enumerate(said)
+    ]
+    assert list(with_status_warning(results[:1])) == results[:1]
+    assert list(with_status_warning(results)) == results
     (warning,) = caplog.messages
     assert '4 of 6 frames are unlike' in warning
     assert '(dark: 1.png and 2 more; unfamiliar: 4.png)' in warning
@@ -171,3 +177,27 @@ def test_each_row_says_how_far_it_can_be_trusted(command, counter, tmp_path):
     figures = dict(line.split()[:2] for line in out.splitlines())
     assert [figures[key] for key in ('images', 'ok', 'no_view')] == ['2', '33%', '33%']
     assert figures['coverage'] == '100%'
+
+
+def test_points_lie_on_the_objects_and_name_their_source_where_it_is_open(command, counter, dotted):
+    command('count', 'predict', counter, dotted / 'frame0.png', '--points', 'points.csv')
+    header, *rows = csv.reader(Path('points.csv').read_text().splitlines())
+    assert header == ['image', 'label', 'x', 'y', 'confidence']
+    assert [row[:2] for row in rows] == 4 * [['frame0.png', 'object']]
+    dots = np.loadtxt(dotted / 'frame0.csv', delimiter=',', skiprows=1)
+    points = np.array([row[2:4] for row in rows], float)
+    assert np.linalg.norm(dots[:, None] - points, axis=2).min(axis=1).max() < 4
+
+    command('count', 'predict', counter, dotted, dotted / 'frame0.png', '--points', 'points.csv')
+    both = Path('points.csv').read_text()
+    assert both.startswith('image,label,x,y,confidence,source\n')
+    command('count', 'predict', counter, 'lost.png', '--points', 'points.csv', status=2)
+    assert Path('points.csv').read_text() == both
+
+
+def test_force_replaces_a_file_of_the_users_but_never_an_input(command, counter, dotted):
+    Path('a.csv').write_text('mine')
+    assert '--force' in command('count', 'predict', counter, dotted, '--csv=a.csv', status=2).err
+    command('count', 'predict', counter, dotted, '--csv=a.csv', '--force')
+    assert Path('a.csv').read_text().startswith('image,')
+    command('count', 'predict', counter, dotted, '--csv', counter, '--force', status=2)

@@ -1,13 +1,19 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from blobs import HEIGHT, WIDTH, write_blobs, write_dots
 
+from mesa_vision.counting import train
+from mesa_vision.counting.progress import Round
+from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.model_file import read_manifest
+from mesa_vision.data.sources import read_frames
 from mesa_vision.demo.world import write_world
+from mesa_vision.workflows import count_train
 
 TRAIN = 'count', 'train', '--features=forest'
 
@@ -83,7 +89,7 @@ def test_bad_data_gets_one_message_and_leaves_the_old_model(
 
 def test_a_counter_replaces_neither_dots_nor_a_place_model(command, tmp_path):
     write_blobs(tmp_path / 'data', [3])
-    shutil.copy(Path(__file__).parents[1] / 'released/places_onnx.model', 'rooms.model')
+    shutil.copy(Path(__file__).parents[1] / 'released/version1/places_onnx.model', 'rooms.model')
     for output in 'data/frame0.csv', 'rooms.model':
         assert 'would be overwritten' in command(*TRAIN, 'data', '-o', output, status=2).err
 
@@ -113,3 +119,32 @@ def test_an_export_trains_validates_and_tests_on_its_own_parts(command, tmp_path
     assert read_manifest('m')['validation']['mean_count'] == 7
     command('count', 'evaluate', 'm', 'export', '--json', 'scores.json')
     assert json.loads(Path('scores.json').read_text())['images'] == 1
+
+
+def test_unlabelled_frames_come_lazily_from_data_and_recordings(command, tmp_path, monkeypatch):
+    (write_blobs(tmp_path / 'data', [3, 12, 8]) / 'frame1.csv').unlink()
+    write_bag('drive', read_frames(write_blobs(tmp_path / 'more', [2, 4])))
+    sources, real = [], train.train_counter
+
+    def listen(*arguments, unlabelled, **options):
+        assert iter(unlabelled) is unlabelled
+        sources.extend(frame.source for frame in unlabelled if frame.left().size)
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(train, 'train_counter', listen)
+    err = command(*TRAIN, 'data', '-o', 'm', '--unlabelled', 'more', 'drive').err
+    assert sources == ['data', 'more', 'more', 'drive', 'drive']
+    assert 'teach only cnn' in err
+    assert 'lost' in command(*TRAIN, 'data', '-o', 'm', '--unlabelled', 'lost', status=2).err
+
+
+def test_the_time_left_follows_the_pace_of_each_stage(monkeypatch):
+    clock, times = count_train.TrainingClock(), iter([0, 20, 30, 40])
+    monkeypatch.setattr(count_train, 'time', SimpleNamespace(monotonic=lambda: next(times)))
+    rounds = [Round('tuning', index, total=101) for index in (0, 10, 0)] + [Round('reading', 5)]
+    assert [clock.describe(each) for each in rounds] == [
+        'tuning, step 1 of 101',
+        'tuning, step 11 of 101, 3:00 left',
+        'tuning, step 1 of 101',
+        'reading, step 6',
+    ]

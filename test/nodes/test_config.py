@@ -13,6 +13,7 @@ from mesa_vision.nodes.replay import Replay
 from mesa_vision.nodes.trainer import Trainer
 
 ROOT = Path(__file__).resolve().parents[2]
+ROS_PARAMETERS = {'use_sim_time', 'start_type_description_service'}
 
 
 @pytest.fixture
@@ -48,6 +49,7 @@ def arguments(file, table):
     ('file', 'table', 'executable'),
     [
         ('processes.py', 'CAMERA_ARGUMENTS', 'vision'),
+        ('processes.py', 'MODEL_ARGUMENTS', 'vision'),
         ('replay.launch.py', 'REPLAY_ARGUMENTS', 'replay'),
         ('train.launch.py', 'ARGUMENTS', 'trainer'),
     ],
@@ -55,6 +57,18 @@ def arguments(file, table):
 def test_launch_arguments_are_parameters_of_their_type(executables, file, table, executable):
     known, listed = parameters(executables[executable]), arguments(file, table)
     assert listed == {name: type(known[name]).__name__ for name in listed}
+
+
+def test_each_of_the_trainers_parameters_is_a_launch_argument(executables):
+    own = parameters(executables['trainer']).keys() - ROS_PARAMETERS
+    assert arguments('train.launch.py', 'ARGUMENTS').keys() == own
+
+
+def test_a_further_counter_gets_every_topic_under_its_own_name(rig, executables):
+    counter, source = executables['vision'][1], (ROOT / 'launch/robot.launch.py').read_text()
+    topics = {each.topic_name.removeprefix(f'{rig.namespace}/') for each in counter.publishers}
+    own = {topic for topic in topics if not topic.startswith(('/', 'density_counter/'))}
+    assert {topic for topic in own if f"'{topic}'," not in source} == {'density/sighting'}
 
 
 @pytest.mark.parametrize('executable', ['vision', 'trainer'])
@@ -74,7 +88,7 @@ def test_replays_parameter_file_names_only_what_exists(executables):
 def test_every_parameter_is_described_and_in_the_manual(executables):
     manual = (ROOT / 'docs/robot.md').read_text()
     for node in (node for nodes in executables.values() for node in nodes):
-        for name in parameters([node]).keys() - {'use_sim_time', 'start_type_description_service'}:
+        for name in parameters([node]).keys() - ROS_PARAMETERS:
             assert node.describe_parameter(name).description, name
             assert f'`{name.split(".")[0]}' in manual
 

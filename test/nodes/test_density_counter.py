@@ -6,12 +6,15 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from mesa_vision.msg import Count, FrameStatus
 from rig import header, points_of, seconds
 from sensor_msgs.msg import Image, PointCloud2
+from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import Marker
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.messages import fill_image, unpack
+from mesa_vision.counting.count import ClassCount
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.nodes import density_counter
+from mesa_vision.nodes.count_messages import read_count, read_points
 from mesa_vision.nodes.markers import count_marker
 
 OUTPUTS = {
@@ -120,6 +123,24 @@ def test_the_message_and_the_marker_hold_intervals_and_doubt(counter, frames):
     assert (msg.low, msg.high, msg.status, msg.reason) == (3, 8, Count.UNFAMILIAR, 'too dark')
     assert (list(msg.region_lows), list(msg.region_highs)) == ([1], [4])
     assert count_marker(msg).text == 'count 5.0 (3.0 to 8.0),  door 2.0 (1.0 to 4.0),  unfamiliar'
+
+
+def test_the_message_and_the_marker_hold_each_class(counter, frames):
+    classes = {'chair': ClassCount(2.0, 1.0, 3.0), 'cup': ClassCount(0.0, 0.0, 0.0)}
+    count = replace(DensityModel.load(counter).stream().update(frames[0]), classes=classes)
+    msg = density_counter.count_message(header(1), count)
+    read = read_count(msg, None).classes
+    assert (read, read['chair'].low, read['chair'].high) == (classes, 1, 3)
+    assert count_marker(msg).text.endswith('chair 2.0 (1.0 to 3.0),  cup 0.0 (0.0 to 0.0)')
+
+
+def test_each_point_is_a_detection(rig, counter, frames):
+    rig.counter(counter)
+    detections = rig.listen(Detection2DArray, 'detections')
+    rig.camera('left').send(frames[0], 7)
+    msg = detections.next()
+    assert msg.header == msg.detections[0].header == header(7, 'left_optical')
+    assert read_points(msg) == DensityModel.load(counter).stream().update(frames[0]).points
 
 
 def test_an_unfamiliar_frame_is_counted_with_a_warning(rig, counter, frames):

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import threading
 import time
 from dataclasses import replace
 
@@ -75,7 +76,7 @@ def test_from_a_bag_to_dots_to_a_model_and_back(rig, world, places, tmp_path):
         for path in (out / 'scores.json', tmp_path / 'c', tmp_path / 'p')
     )
     assert (scores['frames'], scores['missing'], scores['images']) == (12, 0, 6)
-    for key in 'mae', 'rmse', 'bias', 'mesa':
+    for key in 'mae', 'rmse', 'bias', 'mesa', 'precision', 'recall':
         assert scores[key] == pytest.approx(counting[key])
     assert scores['task2'] == rooms['task2']
     assert f'mae {counting["mae"]:.2f}' in log
@@ -202,3 +203,21 @@ def test_ground_truth_needs_its_node(rig, replay, world, counter):
     rig.counter(counter)
     with pytest.raises(InputError, match='no place_classifier'):
         replay(source=world.bag, labels=world.labels, startup_timeout=1)
+
+
+def test_replay_will_not_play_to_nodes_that_serve_a_live_camera(
+    rig, replay, world, counter, frames
+):
+    rig.counter(counter)
+    left, stop = rig.camera('left'), threading.Event()
+
+    def drive():
+        while not stop.wait(0.1):
+            left.send(frames[0], time.time())
+
+    driver = threading.Thread(target=drive)
+    driver.start()
+    rig.stack.callback(driver.join)
+    rig.stack.callback(stop.set)
+    with pytest.raises(InputError, match='a camera is publishing'):
+        replay(source=world.bag)

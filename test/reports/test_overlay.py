@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mesa_vision.counting.count import Count
-from mesa_vision.reports.overlay import count_overlay, overlay
+from mesa_vision.reports.overlay import OPACITY, class_colour, count_overlay, overlay
 
 
 @pytest.mark.parametrize('image', [np.zeros((40, 60), np.uint16), np.zeros((40, 60, 3), np.uint8)])
@@ -39,3 +39,11 @@ def test_the_count_and_its_interval_are_written_in_the_corner():
 def test_a_doubt_is_written_in_amber(total, status):
     blue, _, red = corner(total, status=status, reason='darker than in training').max(axis=(0, 1))
     assert (blue, red > 200) == (0, True)
+
+
+def test_each_class_is_tinted_in_its_own_colour():
+    densities = np.zeros((2, 10, 15), np.float32)
+    densities[0, 1:4, 1:4] = densities[1, 6:9, 10:13] = 1
+    picture = overlay(np.zeros((40, 60), np.uint8), densities)
+    for index, centre in enumerate([(10, 10), (30, 46)]):
+        assert picture[centre] == pytest.approx(OPACITY * np.array(class_colour(index)), abs=2)

@@ -1,5 +1,7 @@
 import base64
+from dataclasses import replace
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.mesa.distance import Box
 from mesa_vision.data.dotted import Dotted
-from mesa_vision.evaluation.counting import ImageScore, summarise, summarise_trust
+from mesa_vision.evaluation.counting import ImageScore
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.places.decision import Answer
 from mesa_vision.reports.counting import WORST_IMAGES, Case, CountingReport
@@ -64,10 +66,19 @@ def test_the_dots_report_is_bounded_and_keeps_names_as_text(tmp_path):
     assert path.stat().st_size < 500_000
 
 
-def written(report, folder):
-    summary = summarise(report.scores) | summarise_trust(report.scores, 8)
-    shares = {'ok': 0.25, 'unfamiliar': 0.5, 'no_view': 0.25, 'failed': 0}
-    return report.write(folder, summary | shares, title=ODD)
+def add(report, score, labels=None):
+    image = Dotted(Frame.of(GREY, name=score.name), np.ones((2, 2)), labels=labels)
+    report.add(image, score.status, score.reason, Case(score, np.zeros((2, 15)), GREY > 0))
+
+
+def test_a_class_that_is_no_better_than_a_guess_is_named_with_the_advice(tmp_path):
+    report = CountingReport(SimpleNamespace(classes=('cup', ODD), training={'advice': 'Dot more.'}))
+    good = ImageScore('a.png', 10, 11, Box(1, 1, 4, 30, 1), guess=5)
+    add(report, replace(good, classes={'cup': good, ODD: replace(good, guess=10)}), ('cup', ODD))
+    assert report.summary()['classes']['cup'].keys() == report.summary().keys() - {'classes'}
+    for text in report.describe(), Page(report.write(tmp_path, title='')).text:
+        assert f'no better than a constant guess for {ODD}.' in text
+        assert 'Dot more.' in text
 
 
 def test_the_least_familiar_frames_are_the_ones_to_dot_next(tmp_path):
@@ -75,13 +86,15 @@ def test_the_least_familiar_frames_are_the_ones_to_dot_next(tmp_path):
     for name, unlikeness in ('usual.png', 0.5), ('odd.png', 1.5), (ODD, 3):
         status = 'ok' if unlikeness < 1 else 'unfamiliar'
         score = ImageScore(name, 10, 11, Box(1, 1, 4, 30, 1), 9, 13, status, 'dark', unlikeness)
-        report.add(Case(score, Frame.of(GREY).left))
-    report.unseen.append(('black.png', 'covered'))
-    text = Page(written(report, tmp_path)).text
+        add(report, score)
+    report.add(
+        Dotted(Frame(None, name='black.png', source='hall'), None), 'no_view', 'covered', None
+    )
+    text = Page(report.write(tmp_path, title=ODD)).text
     to_dot = text.partition('Frames to dot next')[2].partition('Worst images')[0]
     assert to_dot.index(ODD) < to_dot.index('odd.png')
     assert 'usual.png' not in to_dot
-    for said in 'black.png: covered', '9.0 to 13.0', '50% unfamiliar', '100%of ok frames':
+    for said in 'black.png in hall: covered', '9.0 to 13.0', '50% unfamiliar', '100%of ok frames':
         assert said in text
 
 
@@ -90,8 +103,8 @@ def test_the_counting_report_shows_the_worst_first(tmp_path):
     for index in range(3000):
         name, error = {40: (ODD, -7), 2000: ('second.png', 5)}.get(index, ('fine.png', 0.5))
         score = ImageScore(name, 10, 10 + error, Box(1, 1, 4, 30, error))
-        report.add(Case(score, Frame.of(GREY).left, np.empty((0, 2)), np.zeros((2, 15)), GREY > 0))
-    path = written(report, tmp_path)
+        add(report, score)
+    path = report.write(tmp_path, title=ODD)
     page = Page(path)
     worst = page.text.partition('Worst images')[2]
     assert 0 < worst.index(ODD) < worst.index('second.png') < worst.index('fine.png')
