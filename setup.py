@@ -22,12 +22,12 @@ LIBRARIES = [
     'msgspec>=0.18.6',
     'numba>=0.56.4,!=0.58.0',  # 0.58.0 installs beside Humble's numpy 1.21, then refuses it.
     'onnx>=1.14.0',
-    'onnxruntime>=1.12.1',
     'openpyxl>=3.0.9',
     'osqp>=1.0.1',
-    'pi-heif>=1.0.0',
     'pillow>=11.3.0',
+    'pillow-heif>=1.0.0',
     'platformdirs>=2.5.1',
+    'protobuf>=3.20.2',
     'pyyaml>=5.3.1',
     'rosbags>=0.11.7',
     'safetensors>=0.4.0',
@@ -39,6 +39,7 @@ LIBRARIES = [
     'tqdm>=4.60.0',
     'werkzeug>=2.0.2',
 ]
+ONNX_RUNTIME = 'onnxruntime>=1.12.1'
 
 
 def ask_target(code: str) -> str:
@@ -47,20 +48,37 @@ def ask_target(code: str) -> str:
     return subprocess.run([sys.executable, '-E', '-c', code], capture_output=True, text=True).stdout
 
 
+def comes_from_elsewhere(module: str, distribution: str) -> bool:
+    """Whether the Python being installed into has a module, but not from this distribution."""
+    found = ask_target(f'import importlib.util as u; print(u.find_spec("{module}").origin or "")')
+    version = ask_target(f'import importlib.metadata as m; print(m.version("{distribution}"))')
+    return bool(found.strip()) and not version
+
+
+def onnx_runtime() -> list[str]:
+    """Keep a build for an accelerator, such as a Jetson's onnxruntime-gpu.
+
+    All builds share one module, so PyPI's plain one would overwrite or shadow it.
+    """
+    if comes_from_elsewhere('onnxruntime', 'onnxruntime'):
+        return []
+    # Versions 1.21 and 1.22 are reported to abort on Jetsons and other ARM boards.
+    return [
+        f'{ONNX_RUNTIME}; platform_machine != "aarch64"',
+        f'{ONNX_RUNTIME},!=1.21.*,!=1.22.*; platform_machine == "aarch64"',
+    ]
+
+
 def numpy_and_opencv() -> list[str]:
     """Keep a robot's own numpy and OpenCV, because its cv_bridge is compiled against them.
 
     pip cannot see an OpenCV that came from apt. It would add PyPI's, and numpy 2 with it.
     """
     numpy = ask_target('import numpy; print(numpy.__version__, end="")')
-    has_opencv = ask_target('import cv2; print("yes")')
-    from_pypi = ask_target(
-        'import importlib.metadata as m; print(m.version("opencv-python-headless"))'
-    )
-    if has_opencv and not from_pypi:
+    if comes_from_elsewhere('cv2', 'opencv-python-headless'):
         return [f'numpy=={numpy}']
     held = numpy.startswith('1.')
     return [f'numpy=={numpy}' if held else 'numpy>=1.21.5', 'opencv-python-headless>=4.5.4']
 
 
-setup(install_requires=LIBRARIES + numpy_and_opencv())
+setup(install_requires=LIBRARIES + onnx_runtime() + numpy_and_opencv())

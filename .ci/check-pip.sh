@@ -16,3 +16,12 @@ on_terminal count predict counter.zip world/second_floor
 # The pages' templates, scripts and styles came too.
 installed="$(python -c 'import mesa_vision; print(*mesa_vision.__path__)')"
 git -C "$source/mesa_vision" ls-files | (cd "$installed" && xargs ls > /dev/null)
+
+# A build of ONNX Runtime for an accelerator is neither overwritten nor shadowed.
+pip uninstall --yes mesa_vision onnxruntime
+pip install onnxruntime-openvino
+pip install "$source"
+pip check
+python -c "import importlib.metadata as m
+assert m.packages_distributions()['onnxruntime'] == ['onnxruntime-openvino']"
+on_terminal place predict places.zip world/second_floor

@@ -8,7 +8,7 @@ pip install "$source"
 check_system_is_kept
 train_and_predict
 
-mapfile -t floors < <(sed -nE "s/^    '([^>]+)>=([0-9.]+).*/\1==\2/p" "$source/setup.py")
+mapfile -t floors < <(sed -nE "s/^[A-Z_= ]+'([^>]+)>=([0-9.]+).*/\1==\2/p" "$source/setup.py")
 pip install numpy==1.21.5 "${floors[@]}"
 check_system_is_kept
 run_tests test/backbones test/camera test/data test/mapping test/released test/places/test_model.py \

@@ -1,6 +1,5 @@
 import logging
 import os
-import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,16 +12,11 @@ settings.register_profile('seeded', derandomize=True, deadline=None, database=No
 settings.load_profile('seeded')
 
 HAS_ROS = bool(find_spec('rclpy') and find_spec('mesa_vision.msg'))
-if not HAS_ROS:
-    collect_ignore, LEFT_OUT = ['nodes'], 'the node tests need ROS, as `make test` sets up'
-elif not shutil.which('ros2'):
-    collect_ignore, LEFT_OUT = ['nodes/test_launch.py'], 'the launch tests need a sourced ROS'
-else:
-    LEFT_OUT = ''
+collect_ignore = [] if HAS_ROS else ['nodes']
 
 
 def pytest_report_header():
-    return f'left out: {LEFT_OUT}' if LEFT_OUT else None
+    return None if HAS_ROS else 'left out: the node tests need ROS, as `make test` sets up'
 
 
 def pytest_addoption(parser):

@@ -8,7 +8,7 @@ from pathlib import Path
 from test_imports import MODULES, imports, is_ros
 
 ROOT = Path(__file__).parents[1]
-LIBRARIES = re.findall(r"^    '(.+)',", (ROOT / 'setup.py').read_text(), re.MULTILINE)
+LIBRARIES = re.findall(r"^[A-Z_= ]+'(.+)'", (ROOT / 'setup.py').read_text(), re.MULTILINE)
 
 # setup.py treats numpy and OpenCV apart, and the extras bring the next three.
 ELSEWHERE = {'cv2', 'numpy', 'distributed', 'torch', 'transformers', 'mesa_vision'}

@@ -1,6 +1,7 @@
 """The package's layers, and what importing it may not do."""
 
 import ast
+import graphlib
 import os
 import re
 import subprocess
@@ -81,6 +82,20 @@ def test_a_folder_imports_only_from_those_below_it():
 )
 def test_the_rule_refuses_what_it_should(file, name):
     assert not allowed(PACKAGE / file, name)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    def module(path):
+        return '.'.join(path.relative_to(PACKAGE.parent).with_suffix('').parts)
+
+    files = set(map(module, MODULES))
+    needs = {
+        module(path): files
+        & {each for name in imports(path) for each in (name, name.rpartition('.')[0])}
+        for path in MODULES
+    }
+    assert 'mesa_vision.data.provenance' in needs['mesa_vision.data.atomic']
+    graphlib.TopologicalSorter(needs).prepare()  # Its CycleError lists the files of a circle.
 
 
 def run(code, folder):

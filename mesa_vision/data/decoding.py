@@ -47,9 +47,9 @@ def _decode(path: Path, header: Header, content: bytes) -> Image:
 
 
 def _heif(path: Path, content: bytes) -> Image:
-    import pi_heif
+    import pillow_heif
 
-    file = pi_heif.open_heif(io.BytesIO(content), bgr_mode=True, remove_stride=True)
+    file = pillow_heif.open_heif(io.BytesIO(content), bgr_mode=True, remove_stride=True)
     if len(file) > 1:
         logger.warning('%s: holds %d pictures, of which only the main one is read', path, len(file))
     file[file.primary_index].load()  # numpy 1.21 would swallow its error.

@@ -83,9 +83,9 @@ def _with_pillow(path: Path, name: str, file: IO[bytes]) -> Header:
 
 def _heif(file: IO[bytes]) -> Header:
     """The size is as displayed, since libheif turns the picture itself."""
-    import pi_heif
+    import pillow_heif
 
-    width, height = pi_heif.open_heif(file).size
+    width, height = pillow_heif.open_heif(file).size
     return Header('Heif', width, height)
 
 
