@@ -38,7 +38,7 @@ class Layout:
     @classmethod
     def of(cls, floor: FloorMap) -> Layout:
         """The rooms of a floor map."""
-        numbers = split_at_doors(floor.free, floor.grid.resolution)
+        numbers = split_at_doors(floor)
         # Number them as one reads: in bands from the top, and from left to right.
         band = 0.5 / floor.grid.resolution
         order = sorted(
