@@ -7,15 +7,29 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mesa_vision.errors import DownloadError
+from numpy.typing import NDArray
+
+from mesa_vision.errors import DownloadError, InputError
 
 log = logging.getLogger(__name__)
+
+
+def published_weights(repository: str, revision: str, instead: str) -> dict[str, NDArray[Any]]:
+    """Read a network's weights from Hugging Face's cache, downloading them if need be."""
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    path = download(repository, revision, 'model.safetensors', instead)
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f'{path.resolve()}: damaged download: delete it') from error
 
 
 def download(repository: str, revision: str, filename: str, instead: str = '') -> Path:
     """Return the file's place in Hugging Face's cache, downloading it if it is not there.
 
-    `instead` tells a user without a network what else to do.
+    A terminal shows a progress bar. `instead` tells a user without a network what else to do.
     """
     os.environ['HF_HUB_DISABLE_TELEMETRY'] = '1'
     import huggingface_hub.constants
