@@ -99,7 +99,8 @@ class Truth:
 
     def applied(self, images: Iterable[Dotted]) -> Iterator[Dotted]:
         """Spell the dots' labels as the model does, and drop the dots that are not scored."""
-        own, others = {category_key(name): name for name in self.classes}, set[str]()
+        own = {category_key(name): name for name in self.classes}
+        seen: dict[str, str] = {}
         for image in images:
             if image.dots is None or len(own) == 1 or (image.labels is None and len(image.dots)):
                 yield replace(image, labels=None, finished=None)
@@ -108,7 +109,7 @@ class Truth:
             if image.finished is not None:
                 keys.intersection_update(map(category_key, image.finished))
             labels = [category_key(label) for label in image.labels or ()]
-            others.update(name for name, key in zip(image.labels or (), labels) if key not in own)
+            seen.update(zip(labels, image.labels or ()))
             kept = np.array([key in keys for key in labels], bool)
             yield replace(
                 image,
@@ -117,9 +118,13 @@ class Truth:
                 sizes=None if image.sizes is None else image.sizes[kept],
                 finished=frozenset(own[key] for key in keys),
             )
-        if others:
-            names = ', '.join(sorted(others))
+        if names := ', '.join(name for key, name in seen.items() if key not in own):
             log.warning('the dots of %s are not scored: the model has no such class', names)
+        absent = ', '.join(name for key, name in own.items() if key not in seen)
+        if seen and absent and not self.labels:
+            log.warning(
+                'no dot is a %s, so its truth is 0; --label scores only some classes', absent
+            )
 
 
 def _check_dots(data: Sequence[Path], dots: Sequence[Path]) -> None:

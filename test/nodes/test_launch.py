@@ -4,15 +4,18 @@ import json
 import shutil
 import signal
 import subprocess
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
-from mesa_vision.msg import Count
+from mesa_vision.msg import Count, Sighting
 from rcl_interfaces.srv import GetParameters
 from rig import seconds, until
 
+from mesa_vision.counting.model import DensityModel
 from mesa_vision.demo.private_ros import running
 
 pytestmark = [
@@ -71,8 +74,9 @@ def launch(rig, tmp_path):
             source = ROBOT.format(file=str(file), pushed=rig.namespace)
             file = tmp_path / 'whole_robot.launch.py'
             file.write_text(source)
-        words = [f'{key}:={value}' for key, value in arguments.items()]
-        command = ['ros2', 'launch', '-n', str(file), f'namespace:={rig.namespace[1:]}', *words]
+        arguments = {'namespace': rig.namespace[1:], **arguments}
+        words = [f'{key}:={value}' for key, value in arguments.items() if value is not None]
+        command = ['ros2', 'launch', '-n', str(file), *words]
         with (
             log.open('w') as output,
             running(command, stdout=output, stderr=subprocess.STDOUT) as process,
@@ -142,8 +146,51 @@ def test_without_rviz2_the_nodes_run_and_end_with_the_launch(rig, launch):
     assert not vision.is_running()
 
 
-def test_a_replay_ends_by_itself(launch, world, counter, tmp_path):
-    with launch('replay', source=world.bag, count_model=counter, output=tmp_path / 'out') as replay:
-        assert replay.process.wait(120) == 0, replay.log()
-    scores = json.loads((tmp_path / 'out/scores.json').read_text())
+def test_a_replay_keeps_to_itself_and_maps_under_its_output(rig, launch, world, counter, tmp_path):
+    robots_file, out = tmp_path / 'robot.yaml', tmp_path / 'out'
+    robots_file.write_text(f'/**: {{ros__parameters: {{output: {tmp_path / "robots_map"}}}}}')
+    arguments = {'namespace': None, 'parameters': robots_file, 'mapping': True, 'output': out}
+    published = set()
+
+    def ended():
+        topics = (name for name, _ in rig.node.get_topic_names_and_types())
+        published.update(filter(rig.node.count_publishers, topics))
+        time.sleep(0.2)
+        return replay.process.poll() is not None
+
+    with launch('replay', source=world.bag, count_model=counter, **arguments) as replay:
+        until(ended)
+        assert replay.process.returncode == 0, replay.log()
+    assert '/replay/left/image_raw' in published
+    assert {name for name in published if '/replay/' not in name} <= {
+        '/rosout',
+        '/parameter_events',
+    }
+    scores = json.loads((out / 'scores.json').read_text())
     assert (scores['frames'], scores['missing']) == (12, 0)
+    assert (out / 'rooms/rooms.json').exists()
+    assert not (tmp_path / 'robots_map').exists()
+
+
+def test_each_camera_has_its_own_counter_and_all_feed_the_mapper(rig, launch, counter, frames):
+    with launch('robot', count_model=counter, camera='front,rear', stereo=False):
+        sightings = rig.listen(Sighting, 'density/sighting')
+        for stamp, (name, topic) in enumerate(
+            [('front', 'count'), ('rear', 'density_counter_2/count')]
+        ):
+            counts, camera = rig.listen(Count, topic), rig.camera('left', f'{name}/left')
+            while not counts.qsize():
+                camera.send(frames[0], stamp + 1)
+                time.sleep(0.2)
+            assert seconds(counts.next()) == stamp + 1
+            until(lambda stamp=stamp: seconds(sightings.next()) == stamp + 1)
+
+
+def test_the_trainer_gets_its_lists_and_its_mask(launch, world, tmp_path):
+    np.save(tmp_path / 'roi.npy', np.tile(np.arange(160) < 80, (120, 1)))
+    given = {'data': f'{world.train},{world.dots}', 'roi': tmp_path / 'roi.npy', 'object_size': 8}
+    with launch('train', output=tmp_path / 'a.model', features='forest', **given) as training:
+        assert training.process.wait(120) == 0, training.log()
+    model = DensityModel.load(tmp_path / 'a.model')
+    assert model.training['data'] == [world.train.name, world.dots.name]
+    assert model.preparation.geometry.mask_at((160, 120)).mean() == pytest.approx(0.5, abs=0.05)
