@@ -23,12 +23,16 @@ class FrameOptions:
     """Whether each picture holds the left view beside the right one."""
     sync_tolerance: float = 0.01
     """Seconds by which the stamps of a stereo pair may differ."""
+    depth_unit: float | None = None
+    """Metres in one step of the depth images, if not 0.001 for 16 bits and 1 for floats."""
 
     def __post_init__(self) -> None:
         if self.rotate not in ROTATIONS:
             raise InputError(f'rotate must be 0, 90, 180 or 270, not {self.rotate!r}')
         if not 0 <= self.sync_tolerance < math.inf:
             raise InputError(f'sync_tolerance must be 0 or more seconds, not {self.sync_tolerance}')
+        if self.depth_unit is not None and not 1e-6 <= self.depth_unit <= 10:
+            raise InputError(f'the depth unit is in metres, such as 0.00025, not {self.depth_unit}')
         if self.side_by_side and self.right:
             raise InputError('a side-by-side picture holds the right view: give no right topic')
 

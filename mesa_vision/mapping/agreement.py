@@ -42,7 +42,7 @@ LONGEST_PAUSE = 60.0
 PARTNER_AGE = 4.5
 """A keyframe is compared with views up to this old. Odometry drifts little in that time."""
 REVIEW = 10.0
-"""The cause of a fault that goes on is looked for again this often."""
+"""The cause of a misfit that goes on is looked for again this often."""
 
 KEPT, JUDGED = 240, 20
 """How many keyframes are kept, and how many of the latest are searched for a cause."""
@@ -61,7 +61,7 @@ class _Rule(NamedTuple):
 
 _RULES = {
     'floor': _Rule(0.5, 0.5, 4.0, 1.0),
-    'views': _Rule(0.15, 0.6, 4.0, 0.5),  # People who walk about cause small misfits.
+    'views': _Rule(0.15, 0.6, 4.0, 0.25),  # People who walk about cause small misfits.
     'path': _Rule(0.5, 0.5, 9.0, 0.5),  # A localiser may be wrong for some seconds, and recover.
     'walls': _Rule(0.15, 0.5, 9.0, 0.3),
     'jumps': _Rule(0.5, 0.5, 5.0, 0.5),  # Its misfit is 1 if the localiser has just jumped.
@@ -137,7 +137,7 @@ class Agreement(Generic[T]):
     """A gate for one camera's frames. They come out in their order, each with a verdict."""
 
     def __init__(self, floor: FloorMap | None = None) -> None:
-        self.floor, self._distances = floor, floor and MapDistances.of(floor)
+        self.floor, self._distances = floor, MapDistances.of(floor) if floor else None
         self._episodes: list[_Episode] = []
         self._waiting: deque[tuple[float, Verdict[T]]] = deque()
         self._time, self._stamp_ns = 0.0, 0
@@ -206,7 +206,7 @@ class Agreement(Generic[T]):
         seconds = self._time - earlier[-1].time if earlier else PERIOD
         # Where only some frames have depth, the keyframe waits a little for one that has.
         if seconds >= PERIOD * (1 if view or not earlier else 2):
-            surfaces = view and Surfaces.of(view)
+            surfaces = Surfaces.of(view) if view else None
             keyframe = Keyframe(self._time, pose, surfaces, _is_level(pose, earlier))
             self._weigh(self._measure(keyframe, earlier), min(seconds, 1.0))
 
@@ -240,11 +240,13 @@ class Agreement(Generic[T]):
             total.add(self._stamp_ns, misfits[name], seconds)
             if math.isnan(misfits[name]) and not self._open:
                 total.lessen(seconds / 10)
+            elif misfits[name] == 0 and self._open and self._open.explained:
+                total.lessen(seconds)
         for name, total in self._sums.items():
             if total.seconds >= total.rule.limit and misfits[name] > total.rule.suspect:
                 return self._judge(name)
         if self._open and not any(total.seconds for total in self._sums.values()):
-            self._open, self._sound_from = None, self._open.end_ns
+            self._sound_from, self._open = self._open.end_ns, None
         elif self._open and any(misfits[name] > rule.suspect for name, rule in _RULES.items()):
             self._open.end_ns = self._stamp_ns
         return None
@@ -254,16 +256,20 @@ class Agreement(Generic[T]):
         recent = list(self._checked)[-JUDGED:]
         evidence, misfits = [c.evidence for c in recent], np.array([c.misfits for c in recent])
         case = Case(evidence, misfits, self._distances, self._trajectory)
+        due = self._time - self._searched_at > REVIEW
         if self._open:
             self._open.end_ns = self._stamp_ns
-            if self._time - self._searched_at > REVIEW:
+            if due:
                 self._searched_at = self._time
                 self._review(self._open, case)
             return
 
         total = self._sums[measure]
-        cause = case.explanation(measure) if measure in MEASURES else None
-        if not cause and np.median([misfit for _, misfit in total.suspects]) <= total.rule.certain:
+        certain = np.median([misfit for _, misfit in total.suspects]) > total.rule.certain
+        cause = None
+        if measure in MEASURES and (certain or due):
+            self._searched_at, cause = self._time, case.explanation(measure)
+        if not (cause or certain):
             return total.lessen()
         # Only its walls prove a map. Any map has some free floor.
         with_walls = measure in MAP_MEASURES and any(e.keyframe.surfaces for e in evidence)
@@ -271,8 +277,7 @@ class Agreement(Generic[T]):
         start = total.suspects[0][0] if witness.proof >= total.rule.limit else self._sound_from
         self._open = _Episode(case.unexplained(measure), False, start, self._stamp_ns)
         self._episodes.append(self._open)
-        self._searched_at, total.seconds = self._time, total.rule.limit
-        witness.seconds = witness.rule.limit
+        total.seconds, witness.seconds = total.rule.limit, witness.rule.limit
         if cause:
             self._explain(self._open, cause)
         for each in self._sums.values():

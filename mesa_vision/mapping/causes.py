@@ -143,7 +143,7 @@ def _camera_mistakes(keyframes: Sequence[Keyframe], trajectory: Trajectory) -> I
             'baseline in its calibration.',
             partial(_stretched, factor, factor),
         )
-    for delay in np.r_[0.15, 0.3, 0.5, 0.75, 1:2.1:0.25, 2.5, LONGEST_DELAY].tolist():
+    for delay in np.r_[0.3, 0.5, 0.75, 1:2.1:0.25, 2.5, LONGEST_DELAY].tolist():
         for seconds in -delay, delay:
             yield Cause('clock', _clock_text(seconds), partial(_delayed, trajectory, seconds))
     yield from _wrong_mounts(keyframes)
@@ -190,8 +190,8 @@ def _wrong_mounts(keyframes: Sequence[Keyframe]) -> Iterator[Cause]:
             text = f"The floor slopes by {degrees:.0f}°, so the camera's tilt is wrong."
             yield turned(text, axis * math.asin(sine) / sine)
         rise = float(np.median([floor_rise(k) for k in keyframes if k.ground is not None]))
-        text = f'The camera is {abs(rise):.1f} m {"lower" if rise > 0 else "higher"} than its pose says.'
-        yield turned(text, np.zeros(3), -rise)
+        side = 'lower' if rise > 0 else 'higher'
+        yield turned(f'The camera is {abs(rise):.1f} m {side} than its pose says.', 0 * up, -rise)
     for name, axis, angles in (
         ('heading', up, (10, 20, 30, 45, 90, 180)),
         ('roll', np.array([0, 0, 1]), (90, 180)),
@@ -204,8 +204,9 @@ def _wrong_mounts(keyframes: Sequence[Keyframe]) -> Iterator[Cause]:
 
 
 def _clock_text(seconds: float) -> str:
+    side = 'behind' if seconds > 0 else 'ahead of'
     return (
-        f"The camera's clock is about {abs(seconds):.1f} s {'behind' if seconds > 0 else 'ahead of'} "
+        f"The camera's clock is about {abs(seconds):.1f} s {side} "
         f'that of the poses. Synchronise the clocks, or give --clock-offset {round(seconds, 2)}.'
     )
 

@@ -59,7 +59,7 @@ class Jumps:
 
     def _against_odometry(self, now: _Seen) -> Array | None:
         for before in self._recent[-1], self._recent[0]:
-            if before.pose.odometry is not None:
+            if before.pose.odometry is not None and now.pose.odometry is not None:
                 expected = np.linalg.inv(before.pose.odometry) @ now.pose.odometry
                 if _is_surprise(before, now, expected, CORRECTION):
                     self._recent.clear()

@@ -38,6 +38,8 @@ HIGHEST_BASE = 0.5
 EVIDENCE = 0.1
 """A measure needs at least this share of a view."""
 
+_AROUND = np.ones((3, 3), np.uint8)
+
 
 class Depth(Protocol):
     """Metres as an ideal pinhole camera sees them, with NaN where nothing was measured."""
@@ -70,8 +72,8 @@ class Surfaces:
         fx, fy, cx, cy = pinhole = np.subtract(view.pinhole, [0, 0, step // 2, step // 2]) / step
         rows, columns = np.indices(depth.shape)
         points = np.dstack([(columns - cx) / fx * depth, (rows - cy) / fy * depth, depth])
-        least = cv2.erode(np.nan_to_num(depth, nan=1e9), None)
-        greatest = cv2.dilate(np.nan_to_num(depth), None)
+        least = cv2.erode(np.nan_to_num(depth, nan=1e9), _AROUND)
+        greatest = cv2.dilate(np.nan_to_num(depth), _AROUND)
         bounds = np.dstack([least, greatest]) + 0 * depth[..., None]
         return cls(points, bounds, pinhole, _outer_planes(points[np.isfinite(depth)], depth.size))
 
@@ -123,11 +125,10 @@ class Keyframe:
 
     @cached_property
     def ground(self) -> Array | None:
-        """The plane in view that may be the floor: the lowest of those that face upward."""
+        """The plane in view that may be the floor: the most level, if it is within 45°."""
         planes = self.surfaces.planes if self.surfaces and self.level else np.empty((0, 3))
-        nearness = np.linalg.norm(planes, axis=1)
-        upward = -planes @ self.pose.matrix[2, :3] > 0.7 * nearness
-        return planes[upward][nearness[upward].argmin()] if upward.any() else None
+        upward = -planes @ self.pose.matrix[2, :3] / np.linalg.norm(planes, axis=1)
+        return planes[upward.argmax()] if (upward > 0.7).any() else None
 
     @cached_property
     def height(self) -> float | None:
@@ -213,7 +214,7 @@ def floor_tilt(keyframe: Keyframe) -> float:
     """Radians between the floor in view and the level."""
     assert keyframe.ground is not None
     upward = -keyframe.ground @ keyframe.pose.matrix[2, :3] / np.linalg.norm(keyframe.ground)
-    return math.acos(min(upward, 1))
+    return math.acos(min(float(upward), 1))
 
 
 def floor_rise(keyframe: Keyframe) -> float:
@@ -257,9 +258,9 @@ class MapDistances:
     def of(cls, floor: FloorMap) -> MapDistances:
         """Measure them."""
         occupied = floor.occupied.astype(np.uint8)
-        faces = occupied > cv2.erode(occupied, None)
+        faces = occupied > cv2.erode(occupied, _AROUND)
         to_wall, to_free = (
-            cv2.distanceTransform(np.uint8(~cells), cv2.DIST_L2, 3) * floor.grid.resolution
+            cv2.distanceTransform((~cells).astype(np.uint8), cv2.DIST_L2, 3) * floor.grid.resolution
             for cells in (faces, floor.free)
         )
         return cls(floor, to_wall, to_free)
@@ -294,7 +295,7 @@ class MapDistances:
         rays = farthest[upright.any(axis=0) & ~on_wall] * np.linspace(0.05, 1, 100)[:, None, None]
         crossed = self._read(self.to_wall, rays + keyframe.position) < 0.06
         through = crossed.any(axis=0).sum()
-        if through + on_wall.sum() <= 2 * EVIDENCE * len(on_wall):
+        if through + on_wall.sum() <= 2 * EVIDENCE * flat.shape[1]:
             return math.nan
         short = rays.shape[1] - through
         return float((through + 0.1 * short) / upright.any(axis=0).sum())

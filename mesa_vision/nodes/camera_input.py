@@ -208,7 +208,8 @@ class CameraInput:
     def _view(self, stream: Stream, msg: Any) -> View | None:
         if msg is None:
             return None
-        decoder = decode_depth if stream == 'depth' else decode
+        depth = partial(decode_depth, unit=self.settings.options.depth_unit)
+        decoder = depth if stream == 'depth' else decode
         return partial(_decoded, decoder, msg, self.topics.images[stream].topic)
 
 

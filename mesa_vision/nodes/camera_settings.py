@@ -43,7 +43,11 @@ class CameraSettings:
             'Seconds without an image after which a camera is reported silent.',
             between=(0.1, 3600),
         )
-        options = replace(declare_mounting(node), sync_tolerance=declare_tolerance(node))
+        options = replace(
+            declare_mounting(node),
+            sync_tolerance=declare_tolerance(node),
+            depth_unit=declare_depth_unit(node),
+        )
         topics = tuple(map(node.resolve_topic_name, TOPICS))
         return cls(topics, stereo, transport == 'compressed', timeout, options)
 
@@ -54,6 +58,12 @@ def declare_mounting(node: Node) -> FrameOptions:
         rotate=declare(node, 'rotate', 0, 'Degrees clockwise that turn the images upright.'),
         side_by_side=declare(node, 'side_by_side', False, 'Each left image holds both views.'),
     )
+
+
+def declare_depth_unit(node: Node) -> float | None:
+    """Declare `depth_unit`, which replay has too."""
+    text = 'Metres in one step of the depth images; 0 is 0.001 for 16 bits and 1 for floats.'
+    return float(declare(node, 'depth_unit', 0.0, text, between=(0, 10))) or None
 
 
 def declare_tolerance(node: Node) -> float:

@@ -28,7 +28,7 @@ from mesa_vision.data.provenance import allow_overwriting
 from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
 from mesa_vision.msg import Count, FrameStatus, Place, Sighting
-from mesa_vision.nodes.camera_settings import declare_tolerance
+from mesa_vision.nodes.camera_settings import declare_depth_unit, declare_tolerance
 from mesa_vision.nodes.count_messages import read_count, read_points
 from mesa_vision.nodes.parameters import declare
 from mesa_vision.nodes.player import Player, Replies
@@ -65,7 +65,13 @@ class Replay(TrackedNode):
             raise InputError('set the parameter `source` to a bag or a sequence')
         self._source = source
         left, right, depth = (declare(self, n, '', text) or None for n, text in TOPICS.items())
-        self._options = FrameOptions(left, right, depth, sync_tolerance=declare_tolerance(self))
+        self._options = FrameOptions(
+            left,
+            right,
+            depth,
+            sync_tolerance=declare_tolerance(self),
+            depth_unit=declare_depth_unit(self),
+        )
         self._label_topic = declare(
             self, 'label_topic', '', "The bag's string topic of true categories."
         )

@@ -35,6 +35,7 @@ class _Arrival(NamedTuple):
 
 
 _Image = tuple[View, _Arrival]
+_Decoder = Callable[[Any], Image]
 
 
 def frames_in(bag: Bag, options: FrameOptions, *, lazy: bool = False) -> Iterator[Frame]:
@@ -43,7 +44,7 @@ def frames_in(bag: Bag, options: FrameOptions, *, lazy: bool = False) -> Iterato
     A frame holds its messages, or if `lazy` only their places, and then needs the bag to be open.
     """
     rig = find_rig(bag, options)
-    pairs = _pairs(bag, rig, options.sync_tolerance, lazy)
+    pairs = _pairs(bag, rig, options, lazy)
     watch = FrozenWatch()
     for index, pair in enumerate(pair for pair in pairs if pair.left):
         assert pair.left
@@ -65,13 +66,17 @@ def frames_in(bag: Bag, options: FrameOptions, *, lazy: bool = False) -> Iterato
         )
 
 
-def _pairs(bag: Bag, rig: Rig, tolerance: float, lazy: bool) -> Iterator[Pair[_Image]]:
-    synchronizer: Synchronizer[_Image] = Synchronizer(tolerance, patience=math.inf)
+def _pairs(bag: Bag, rig: Rig, options: FrameOptions, lazy: bool) -> Iterator[Pair[_Image]]:
+    synchronizer: Synchronizer[_Image] = Synchronizer(options.sync_tolerance, patience=math.inf)
     optional: tuple[Stream, ...] = 'right', 'depth'
     for stream in optional:
         if stream not in rig.images:
             synchronizer.absent(stream)
-    readers = {t.name: _TopicReader(bag, stream, t, lazy) for stream, t in rig.images.items()}
+    depth = partial(decode_depth, unit=options.depth_unit)
+    readers = {
+        topic.name: _TopicReader(bag, stream, topic, depth if stream == 'depth' else decode, lazy)
+        for stream, topic in rig.images.items()
+    }
 
     def paired(stream: Stream, images: Iterator[tuple[int, View, Any]]) -> Iterator[Pair[_Image]]:
         for stamp_ns, view, arrival in images:
@@ -95,9 +100,11 @@ def _pairs(bag: Bag, rig: Rig, tolerance: float, lazy: bool) -> Iterator[Pair[_I
 class _TopicReader:
     """Turns one topic's messages into stamped views."""
 
-    def __init__(self, bag: Bag, stream: Stream, topic: ImageTopic, lazy: bool) -> None:
+    def __init__(
+        self, bag: Bag, stream: Stream, topic: ImageTopic, decoder: _Decoder, lazy: bool
+    ) -> None:
         self.stream, self.topic, self.count = stream, topic, 0
-        self._bag, self._lazy, self._stamp_ns = bag, lazy, 0
+        self._bag, self._decoder, self._lazy, self._stamp_ns = bag, decoder, lazy, 0
         self._video: VideoTopic | None = None
         if topic.codec and stream != 'depth':
             from mesa_vision.data.bags import video_topic
@@ -112,7 +119,7 @@ class _TopicReader:
         load = self._bag.bookmark(record) if self._lazy else partial(Record, *record)
         if self._video:
             return self._video.add(record, load, self._stamp_ns, where, arrival)
-        view = partial(_decode, decode_depth if self.stream == 'depth' else decode, load, where)
+        view = partial(_decode, self._decoder, load, where)
         return iter([(self._stamp_ns, view, arrival)])
 
     def finish(self) -> Iterator[tuple[int, View, Any]]:
@@ -144,7 +151,7 @@ def _report_unpaired(
             )
 
 
-def _decode(decoder: Callable[[Any], Image], load: Callable[[], Record], where: str) -> Image:
+def _decode(decoder: _Decoder, load: Callable[[], Record], where: str) -> Image:
     try:
         return decoder(parse(load()))
     except InputError as error:
