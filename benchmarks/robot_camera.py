@@ -1,4 +1,4 @@
-"""A Bayer stereo camera for the topic benchmarks, which also times the answers."""
+"""A Bayer stereo or an RGB-D camera for the topic benchmarks, which also times the answers."""
 
 import itertools
 import math
@@ -6,12 +6,15 @@ import time
 from functools import partial
 
 import numpy as np
+from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
+from tf2_msgs.msg import TFMessage
 
 from mesa_vision.camera.messages import fill_image, stamp_ns, stamped
+from mesa_vision.camera.poses import sample_of
 
 DAMAGE = [('step', 0), ('encoding', 'nonsense'), ('height', 4096), ('width', 0)]
 RADIUS, SPEED = 2.0, 0.5
@@ -37,21 +40,34 @@ def odometry(stamp):
     return msg
 
 
-class RobotCamera(Node):
-    """Sends its frames in a loop, stamped with the time of sending plus `offset_ns`."""
+def transform(stamp, pose):
+    """The camera's pose on the map, from its matrix."""
+    msg, numbers = TransformStamped(child_frame_id='camera'), sample_of(pose)
+    stamped(msg.header, stamp).frame_id = 'map'
+    shift, turn = msg.transform.translation, msg.transform.rotation
+    shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w = map(float, numbers)
+    return TFMessage(transforms=[msg])
 
-    def __init__(self, frames, topics):
+
+class RobotCamera(Node):
+    """Sends its frames in a loop, stamped with the time of sending plus `offset_ns`.
+
+    Without a pose for each frame, the robot drives in a circle.
+    """
+
+    def __init__(self, frames, topics, poses=()):
         super().__init__('camera')
         self.topics, self.offset_ns = topics, 0
         self.arrivals = {topic: {} for topic in topics}
         self._sent_at = {}
-        self._sides = [side for side in ('left', 'right') if getattr(frames[0], side)]
+        self._sides = [side for side in ('left', 'right', 'depth') if getattr(frames[0], side)]
         self._frames = itertools.cycle([self._messages(frame) for frame in frames])
         self._damage = itertools.cycle(DAMAGE)
         self._policies = itertools.cycle(
             [ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT]
         )
         self._odometry = self.create_publisher(Odometry, 'odom', 10)
+        self._tf, self._poses = self.create_publisher(TFMessage, '/tf', 100), itertools.cycle(poses)
         self._drivers = []
         self.restart()
         for topic, kind in topics.items():
@@ -74,7 +90,7 @@ class RobotCamera(Node):
         self._sent_at[stamp] = time.monotonic()
         field, value = next(self._damage) if damaged else ('step', messages[0].step)
         for publisher, msg in zip(self._drivers, messages):
-            stamped(msg.header, stamp)
+            stamped(msg.header, stamp).frame_id = 'camera'
             if isinstance(msg, Image):
                 whole = getattr(msg, field)
                 setattr(msg, field, value)
@@ -82,7 +98,10 @@ class RobotCamera(Node):
                 setattr(msg, field, whole)
             else:
                 publisher.publish(msg)
-        self._odometry.publish(odometry(stamp))
+        if (pose := next(self._poses, None)) is None:
+            self._odometry.publish(odometry(stamp))
+        else:
+            self._tf.publish(transform(stamp, pose))
         return stamp
 
     def warm_up(self):
@@ -101,8 +120,13 @@ class RobotCamera(Node):
     def _messages(self, frame):
         messages = []
         for side in self._sides:
-            calibration, info = getattr(frame, f'{side}_calibration'), CameraInfo()
-            image = bayer_message(getattr(frame, side)())
+            pixels, info = getattr(frame, side)(), CameraInfo()
+            calibration = frame.right_calibration if side == 'right' else frame.left_calibration
+            if side == 'depth':
+                image = fill_image(Image(), np.nan_to_num(1000 * pixels).astype(np.uint16))
+                image.encoding = '16UC1'
+            else:
+                image = fill_image(Image(), pixels) if frame.depth else bayer_message(pixels)
             messages += [image, calibration.fill_info(info) if calibration else info]
         return messages
 

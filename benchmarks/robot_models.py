@@ -53,6 +53,14 @@ def kitchen(features):
     )
 
 
+def kitchen_walk():
+    """The frames and poses of that walk, forth and back."""
+    walk = patrol_kitchen.read_walk()
+    discs = patrol_kitchen.scatter(walk, 40, np.random.default_rng(0))
+    views = [(patrol_kitchen.paint(*view, discs).frame, view[2]) for view in walk]
+    return zip(*views, *views[::-1])
+
+
 def mall_pairs():
     return [_enlarged(image).frame for image in dotted('mall')[800::20]]
 

@@ -1,6 +1,6 @@
-"""The nodes under a full-size stereo camera: rate, latency, overload and a long bad day.
+"""The nodes under a stereo or an RGB-D camera: rate, latency, overload and a long bad day.
 
-python -m benchmarks.topics [--rows ROW...] [--seconds S] [--pairs N] [--plain-driver]
+python -m benchmarks.topics [--rows ROW...] [--seconds S] [--counter C] [--pairs N] [--plain-driver]
 """
 
 import argparse
@@ -26,6 +26,7 @@ from benchmarks.measure import DATA, print_table, seconds
 from benchmarks.robot_camera import RobotCamera
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.model import DensityModel
+from mesa_vision.counting.settings import FEATURES
 from mesa_vision.data.images import read_image
 from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
 from mesa_vision.nodes.process import spinning, use_large_image_profile
@@ -47,11 +48,11 @@ QUIET = '--log-level', 'error'
 
 
 @contextmanager
-def robot(processes, frames, topics):
+def robot(processes, frames, topics, poses=()):
     """The nodes, and a camera that they have all answered once."""
     with ExitStack() as stack:
         started = [stack.enter_context(running(node_command(*p, *QUIET))) for p in processes]
-        camera = RobotCamera(frames, topics)
+        camera = RobotCamera(frames, topics, poses)
         stack.enter_context(spinning(camera))
         camera.warm_up()
         yield camera, [psutil.Process(process.pid) for process in started]
@@ -68,9 +69,10 @@ def apart():
     ]
 
 
-def stream(processes, rate, duration, topics=RESULTS, stereo=True):
-    frames = [f if stereo else replace(f, right=None) for f in robot_models.mall_pairs()]
-    with robot(processes, frames, topics) as (camera, nodes):
+def stream(processes, rate, duration, topics=RESULTS, stereo=True, walk=None):
+    frames, poses = walk or (robot_models.mall_pairs(), ())
+    frames = [frame if stereo else replace(frame, right=None) for frame in frames]
+    with robot(processes, frames, topics, poses) as (camera, nodes):
         for _ in paced(LEAD_IN, rate):
             camera.send()
         before = cpu_seconds(nodes)
@@ -81,16 +83,26 @@ def stream(processes, rate, duration, topics=RESULTS, stereo=True):
         return rate, *delivery(camera, stamps), f'{cores:.2f}', f'{megabytes:.0f}'
 
 
-def mapping(features, duration):
-    """The counter matches each pair for room_mapper, which fuses what it sees while it drives."""
+def mapping(counter, rate, duration, walk=None):
+    """The counter gives each frame its depth, and room_mapper fuses them while the robot drives."""
     with tempfile.TemporaryDirectory() as folder:
-        mapper = 'room_mapper', {'output': folder, 'mount': '0 0 1 0 0 0'}
+        mapper = 'room_mapper', {'output': folder} | ({} if walk else {'mount': '0 0 1 0 0 0'})
         topics = RESULTS | {'density/sighting': Sighting}
-        row = stream([*vision(robot_models.mall(features)), mapper], 10, duration, topics)
+        row = stream([*vision(counter), mapper], rate, duration, topics, walk=walk)
         rooms = json.loads(Path(folder, 'rooms.json').read_text())['rooms']
     if not any(room['count'] and not room['lower_bound'] for room in rooms):
         print('room_mapper fused no counts, so the next row flatters it', file=sys.stderr)
     return row
+
+
+def stereo_mapping(features, duration):
+    return mapping(robot_models.mall(features), 10, duration)
+
+
+def rgbd_mapping(counter, rate, duration):
+    """`counter` is an encoder, which is trained once on the walk's discs, or else a model file."""
+    model = robot_models.kitchen(counter) if counter in FEATURES else Path(counter).resolve()
+    return counter, *mapping(model, rate, duration, robot_models.kitchen_walk())
 
 
 def delivery(camera, stamps):
@@ -127,9 +139,10 @@ STREAMS = {
     'one-camera': ('Forest, one camera', partial(forest, 20, stereo=False)),
     'two-processes': ('Forest, two processes', lambda duration: stream(apart(), 10, duration)),
     'rviz': ('Forest, depth and every rviz output', every_output),
-    'forest-mapping': ('Forest, depth and `room_mapper`', partial(mapping, 'forest')),
-    'dinov2-mapping': ('`dinov2`, depth and `room_mapper`', partial(mapping, 'dinov2')),
+    'forest-mapping': ('Forest, depth and `room_mapper`', partial(stereo_mapping, 'forest')),
+    'dinov2-mapping': ('`dinov2`, depth and `room_mapper`', partial(stereo_mapping, 'dinov2')),
 }
+RGBD_RATES = {'rgbd-15': 15, 'rgbd-30': 30}
 
 
 def paused(duration):
@@ -188,10 +201,11 @@ def soak(pairs):
 
 
 def main():
-    rows = ['small', *STREAMS, 'paused', 'soak']
+    rows = ['small', *STREAMS, *RGBD_RATES, 'paused', 'soak']
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--rows', nargs='+', choices=rows, default=rows)
     parser.add_argument('--seconds', type=float, default=20, help='of each stream')
+    parser.add_argument('--counter', default='cnn', help='of the RGB-D rows: an encoder or a file')
     parser.add_argument('--pairs', type=int, default=20_000, help='of the soak')
     parser.add_argument(
         '--plain-driver', action='store_true', help="leave the camera on Fast DDS's defaults"
@@ -203,11 +217,14 @@ def main():
     rclpy.init(args=['--ros-args', *QUIET])
     if 'small' in args.rows:
         print_table(['Node', 'Image', 'Model alone (ms)', 'Median (ms)', '95% (ms)'], small())
+    latency = 'Median, 95%, worst (ms)'
+    columns = ['Hz', 'Places dropped', latency, 'Counts dropped', latency, 'Cores', 'MB']
     if streams := [STREAMS[row] for row in args.rows if row in STREAMS]:
-        latency = 'Median, 95%, worst (ms)'
-        header = ['1360×1024 Bayer stereo', 'Hz', 'Places dropped', latency]
-        header += ['Counts dropped', latency, 'Cores', 'MB']
-        print_table(header, ((name, *measure(args.seconds)) for name, measure in streams))
+        measured = ((name, *measure(args.seconds)) for name, measure in streams)
+        print_table(['1360×1024 Bayer stereo', *columns], measured)
+    if rates := [RGBD_RATES[row] for row in args.rows if row in RGBD_RATES]:
+        measured = (rgbd_mapping(args.counter, rate, args.seconds) for rate in rates)
+        print_table(['640×480 RGB-D and `room_mapper`', *columns], measured)
     if 'paused' in args.rows:
         print_table(['Cores while paused'], [[paused(args.seconds)]])
     if 'soak' in args.rows:

@@ -22,9 +22,8 @@ from mesa_vision.msg import Count as CountMessage
 from mesa_vision.msg import Sighting
 from mesa_vision.nodes.camera_input import Shot
 from mesa_vision.nodes.camera_node import CameraNode, publish_if_heard
-from mesa_vision.nodes.clouds import density_plane, density_points
 from mesa_vision.nodes.count_messages import count_message, detections_message
-from mesa_vision.nodes.markers import count_marker, no_count_marker
+from mesa_vision.nodes.markers import count_marker, density_plane, density_points, no_count_marker
 from mesa_vision.nodes.process import run, serve
 from mesa_vision.nodes.room_mapper_messages import sighting_message
 from mesa_vision.reports.overlay import count_overlay
