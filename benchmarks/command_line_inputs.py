@@ -14,6 +14,7 @@ from benchmarks.commands import cost
 from benchmarks.measure import DATA
 from benchmarks.protocols import dotted
 from mesa_vision.data.bags.writer import write_bag
+from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.images import write_image
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.data.tables import write_table
@@ -24,6 +25,7 @@ TRAINING = {
     'mall.model': 'count train mall_5 --features forest',
     'video.model': 'count train mall_5 --features forest --video',
     'dinov2.model': 'count train mall_16 --features dinov2',
+    'classes.model': 'count train views_16 --features dinov2',
 }
 
 
@@ -70,6 +72,13 @@ def _dotted_folder(name, folder, number):
         write_table(path.with_suffix('.csv'), 'xy', image.dots.tolist())
 
 
+def _folder_of_classes(folder, number):
+    images = read_dotted(DATA / 'robot_views' / 'train')
+    for path, image in zip(_link(folder, [image.frame for image in images], number), cycle(images)):
+        rows = [(*dot, label) for dot, label in zip(image.dots.tolist(), image.labels)]
+        write_table(path.with_suffix('.csv'), ('x', 'y', 'label'), rows)
+
+
 def _labelled_folder(folder, number):
     paths = _link(folder, [each.frame for each in _tower()], number)
     rows = [(path.name, each.category) for path, each in zip(paths, cycle(_tower()))]
@@ -102,6 +111,7 @@ def _mall_video(path, number):
 _MAKERS = {
     'cells': partial(_dotted_folder, 'vgg_cells'),
     'mall': partial(_dotted_folder, 'mall'),
+    'views': _folder_of_classes,
     'mall_bag': _mall_bag,
     'mall_video': _mall_video,
     'tower': _labelled_folder,

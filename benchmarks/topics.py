@@ -19,6 +19,7 @@ import rclpy
 from mesa_vision.msg import Count, Place, Sighting
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import SetBool
+from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import Marker
 
 from benchmarks import robot_models
@@ -35,6 +36,7 @@ from mesa_vision.places.model import PlaceModel
 
 RESULTS = {'place': Place, 'count': Count}
 RVIZ = {
+    'detections': Detection2DArray,
     'density': Image,
     'density/overlay': Image,
     'density/points': PointCloud2,
