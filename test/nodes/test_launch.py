@@ -194,3 +194,16 @@ def test_the_trainer_gets_its_lists_and_its_mask(launch, world, tmp_path):
     model = DensityModel.load(tmp_path / 'a.model')
     assert model.training['data'] == [world.train.name, world.dots.name]
     assert model.preparation.geometry.mask_at((160, 120)).mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_mapper_may_take_longer_to_end_than_launch_usually_allows(rig, launch, tmp_path):
+    with launch('robot', mapping=True, detections='yolo', classes='cup,7', rooms=tmp_path) as robot:
+        robot.wait_for('saving in')
+        ((name, mapper),) = robot.children().items()
+        assert name == 'room_mapper'
+        mapper.suspend()
+        robot.process.send_signal(signal.SIGINT)
+        time.sleep(12)  # Launch would send SIGTERM after 5 s, and SIGKILL after 10.
+        mapper.resume()
+        assert robot.process.wait(60) == 0, robot.log()
+    assert 'SIGTERM' not in robot.log()
