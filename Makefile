@@ -77,10 +77,11 @@ endif
 .venv/.weights: | .venv/.library
 	-.venv/bin/python -c 'from mesa_vision.backbones import dinov2; dinov2.fetch_weights()' && touch $@
 
-# transformers reads more of DINOv2's files than the weights, and the tests have no network.
+# The tests have no network, so this fetches MobileNet, and DINOv2's files for transformers.
 .venv/.torch: .venv/.library
 	$(PIP) --config-settings editable_mode=compat --editable '.[dev-torch]'
 	HF_HUB_DISABLE_TELEMETRY=1 .venv/bin/python -c "import transformers; \
 		from mesa_vision.backbones.dinov2 import REPOSITORY, REVISION; \
 		transformers.AutoModel.from_pretrained(REPOSITORY, revision=REVISION)"
+	.venv/bin/python -c 'from mesa_vision.backbones import mobilenet; mobilenet.fetch_kernels()'
 	touch $@

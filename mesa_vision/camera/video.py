@@ -87,12 +87,12 @@ class Decoder(_PresentationOrder):
     """Decodes as it goes. From a damaged packet to the next key frame, the views raise.
 
     Pictures take the stamps in rising order, which is also right for a publisher that stamps
-    packets as they leave its encoder.
+    packets as they leave its encoder. `pixel_aspect` is a stored pixel's width over its height.
     """
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: Any, pixel_aspect: float = 1) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._pixel_aspect = context, pixel_aspect
         context.thread_count = 1  # With more, errors surface at other packets, or not at all.
         context.options = {'max_pixels': str(MAX_PIXELS)}
         # The other decoders mark a damaged picture, and would also stop at harmless metadata.
@@ -147,7 +147,7 @@ class Decoder(_PresentationOrder):
         dropped = gave_nothing and max(self._first_damage, default=-2) >= self._key_before(number)
         if dropped or self._is_damaged(number) or self._is_damaged(packet.number):
             return _failing(f'{packet.where}: the video is damaged at or near this frame')
-        return None if frame is None else partial(np.asarray, _upright_pixels(frame))
+        return None if frame is None else partial(np.asarray, _shown(frame, self._pixel_aspect))
 
     def _key_before(self, number: int) -> int:
         return self._keys[bisect_right(self._keys, number) - 1]
@@ -219,7 +219,8 @@ def _is_zeroed(data: bytes) -> bool:
     return bytes(16) in data and bool(_ZEROED.search(data))
 
 
-def _upright_pixels(frame: av.VideoFrame) -> Image:
-    deep_grey = frame.format.name.startswith('gray1')
-    pixels = frame.to_ndarray(format='gray16le' if deep_grey else 'bgr24')
+def _shown(frame: av.VideoFrame, pixel_aspect: float) -> Image:
+    """The picture as a player shows it: stretched to square pixels, then turned upright."""
+    kind = 'gray16le' if frame.format.name.startswith('gray1') else 'bgr24'
+    pixels = frame.to_ndarray(format=kind, width=max(1, round(frame.width * pixel_aspect)))
     return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))

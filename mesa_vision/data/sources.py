@@ -59,7 +59,7 @@ def _stored_frames(path: Path, options: FrameOptions, lazy: bool = False) -> Ite
         return bag_frames(path, options)
     if path.is_dir():
         _warn_of_unread(path)
-        return iter(folder_frames(path))
+        return iter(folder_frames(path, options.depth_unit))
     if is_image(path):
         return iter([Frame(partial(read_image, path), name=path.name)])
     if is_video(path):
@@ -89,7 +89,7 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in _VIDEO_SUFFIXES and not path.is_dir()
 
 
-def folder_frames(folder: str | Path) -> list[Frame]:
+def folder_frames(folder: str | Path, depth_unit: float | None = None) -> list[Frame]:
     """The images in a folder, or in its left/ with those of the same name in right/ and depth/."""
     folder = Path(folder)
     stereo = (folder / 'left').is_dir()
@@ -107,7 +107,7 @@ def folder_frames(folder: str | Path) -> list[Frame]:
             name=path.name,
             left_calibration=left_calibration,
             right_calibration=right_calibration,
-            depth=partial(_read_depth, depths[path]) if path in depths else None,
+            depth=partial(_read_depth, depths[path], depth_unit) if path in depths else None,
             source=str(folder),
             frozen=_frozen(before, path, rights),
         )
@@ -142,10 +142,10 @@ def _frozen(before: Path | None, left: Path, rights: dict[Path, Path]) -> str:
     return ''
 
 
-def _read_depth(path: Path) -> Image:
+def _read_depth(path: Path, unit: float | None) -> Image:
     values = read_channels(path)
     try:
-        return as_metres(values)
+        return as_metres(values, unit)
     except InputError as error:
         raise InputError(f'{path}: {error}') from error
 

@@ -1,4 +1,4 @@
-"""The frames of a video file, upright as a player shows them."""
+"""The frames of a video file, upright and with square pixels, as a player shows them."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def video_frames(path: Path, *, lazy: bool = False) -> Iterator[Frame]:
             player: Decoder | Seeker = Seeker(lambda start: _play_from(path, listed, start))
             packets = _listing(packets, listed)
         else:
-            player = Decoder(video.stream.codec_context)
+            player = video.decoder()
         first_ns = stamp_ns = shown = empty = 0
         for index, (packet, view) in enumerate(player.play(packets)):
             first_ns = first_ns if index else packet.stamp_ns
@@ -72,6 +72,11 @@ class _Video:
             raise InputError(f'{path}: damaged video, or none in a known codec')
         self.period_ns = round(1e9 / (self.stream.average_rate or 25))
         self._count = self._too_early = self._gaps = self._last_ns = self._end_ns = 0
+
+    def decoder(self) -> Decoder:
+        """A decoder that gives square pixels. An absurd pixel shape is ignored."""
+        aspect = float(self.stream.sample_aspect_ratio or 1)
+        return Decoder(self.stream.codec_context, aspect if 1 / 4 <= aspect <= 4 else 1)
 
     def coded(self) -> Iterator[tuple[Any, bool]]:
         """PyAV's packets, each with whether data was lost in it or just before it."""
@@ -174,5 +179,5 @@ def _play_from(path: Path, listed: list[Packet], start: Packet) -> Iterator[Pict
             else:
                 coded = islice(coded, start.number, None)
             packets = (p._replace(coded=c) for p, c in zip(listed[start.number :], coded))
-            yield from Decoder(video.stream.codec_context).play(packets)
+            yield from video.decoder().play(packets)
             return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ import numpy as np
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
 from mesa_vision.progress import progress
+from mesa_vision.reports.overlay import class_colour
 from mesa_vision.reports.page import BLUE, new_plot, report_files, save_plot, write_page
 from mesa_vision.reports.pictures import Picture
 
@@ -19,15 +21,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mesa_vision.data.dotted import Dotted
-    from mesa_vision.data.outputs import Output
 
 PICTURES = 48
 _TEMPLATE, _HISTOGRAM = 'dots.html', 'dots_per_image.png'
 
 
-def dots_report_files(folder: Path | None) -> Sequence[Output]:
+def dots_report_files(folder: Path | None) -> list[Path]:
     """What `write_dots_report` will write, for `check_outputs`."""
-    return report_files(folder, _TEMPLATE, _HISTOGRAM)
+    return report_files(folder, _HISTOGRAM)
 
 
 def write_dots_report(
@@ -37,14 +38,15 @@ def write_dots_report(
     labelled = [image for image in images if image.dots is not None]
     counts = [len(image.dots) for image in images if image.dots is not None]
     shown = _shown(counts)
-    drawn = list(progress(Jobs().map(_draw, [labelled[i] for i in shown]), 'drawing', len(shown)))
+    drawing = Jobs().map(partial(_draw, classes), [labelled[index] for index in shown])
+    drawn = list(progress(drawing, 'drawing', len(shown)))
     page = write_page(
         folder,
         _TEMPLATE,
         title=title,
         counts=counts,
         images=labelled,
-        classes=classes,
+        classes={name: bytes(class_colour(k)[::-1]).hex() for k, name in enumerate(classes)},
         totals=Counter(name for image in labelled for name in image.labels or ()),
         unlabelled=[image.frame.name for image in images if image.dots is None],
         pictures=[(index, picture) for index, (picture, _) in zip(shown, drawn)],
@@ -61,14 +63,20 @@ def _shown(counts: Sequence[int]) -> list[int]:
     return sorted({*spread, int(np.argmin(counts)), int(np.argmax(counts))})
 
 
-def _draw(image: Dotted) -> tuple[str, str]:
+def _draw(classes: Sequence[str], image: Dotted) -> tuple[str, str]:
     """The picture, or else why there is none."""
     assert image.frame.left is not None
     assert image.dots is not None
     try:
-        return Picture(image.frame.left()).with_part(image.part).with_dots(image.dots).uri(), ''
+        picture = Picture(image.frame.left()).with_part(image.part)
     except InputError as error:
         return '', str(error)
+    if not classes:
+        picture.with_dots(image.dots)
+    for index, name in enumerate(classes):
+        own = [k for k, label in enumerate(image.labels or ()) if label == name]
+        picture.with_dots(image.dots[own], class_colour(index))
+    return picture.uri(), ''
 
 
 def _histogram(counts: Sequence[int]) -> Figure:

@@ -4,6 +4,7 @@ import io
 import pickle
 import tempfile
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
@@ -239,3 +240,20 @@ def test_any_damage_gives_frames_or_our_error(kind, data):
         assert len(shown(read_frames(path))) <= COUNT + 3
         with open_frames(path) as frames:
             shown(frames[::-13])
+
+
+@pytest.mark.parametrize('suffix', ['mp4', 'mkv', 'ts'])
+def test_pixels_that_are_not_square_are_stretched_as_a_player_does(tmp_path, suffix):
+    disc = cv2.circle(np.zeros((64, 128, 3), np.uint8), (64, 32), 20, (255, 255, 255), -1)
+    with av.open(str(path := tmp_path / f'wide.{suffix}'), 'w') as output:
+        stream = output.add_stream('libx264', 10, width=96, height=64)
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        for _ in range(3):
+            output.mux(
+                stream.encode(av.VideoFrame.from_ndarray(cv2.resize(disc, (96, 64)), 'bgr24'))
+            )
+        output.mux(stream.encode())
+    with open_frames(path) as listed:
+        for image in next(read_frames(path)).left(), listed[2].left():
+            assert image.shape == disc.shape
+            assert cv2.absdiff(image, disc).mean() < 5

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mesa_vision.data.dots.marks import CORNER, Mark, Marks
-from mesa_vision.data.image_header import read_header
+from mesa_vision.data.image_file import read_header
 from mesa_vision.data.images import image_size
 from mesa_vision.data.limits import MAX_DOTS
 from mesa_vision.errors import InputError
