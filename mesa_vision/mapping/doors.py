@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 
 from mesa_vision.mapping.floor_map import FloorMap
-from mesa_vision.mapping.grid import Array, boxes, opened
+from mesa_vision.mapping.grid import Array, boxes, grown, opened
 
 # Lengths are in metres, and areas in square metres.
 CLUTTER = 1.2
@@ -111,7 +111,7 @@ def split_at_doors(floor_map: FloorMap) -> Array:
 
 def _rooms(free: Array, walls: Array, resolution: float) -> Array:
     floor = _without_furniture(free, resolution)
-    enclosure = _enclosure(floor, _grown(walls, WALL_NOISE / resolution))
+    enclosure = _enclosure(floor, grown(walls, WALL_NOISE / resolution))
     floor &= ~opened(enclosure < OUTDOORS, SLIVER / resolution)
 
     # Cut the floor into hills, and join those that only a shallow pass parts.
@@ -160,8 +160,8 @@ def _explored(floor_map: FloorMap) -> Array:
     edge = np.concatenate([free[0], free[-1], free[:, 0], free[:, -1]])
     if edge.mean() < 0.5 or not walls.any():
         return free
-    blocked = _grown(walls, 1)
-    inside = free & ~_grown(~blocked & (_enclosure(~blocked, blocked) <= 5 / 8), 1)
+    blocked = grown(walls, 1)
+    inside = free & ~grown(~blocked & (_enclosure(~blocked, blocked) <= 5 / 8), 1)
     # Of the spaces that a robot can drive in, the building's spans most. A yard lies within it.
     door = NARROWEST_DOOR / floor_map.grid.resolution
     drivable = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 5) > door / 2
@@ -186,11 +186,6 @@ def _enclosure(floor: Array, walls: Array) -> Array:
             count[:] = straight[1:] + slanted[1:]
         hits += np.rot90(counts, -turn)
     return hits / np.float32(8)
-
-
-def _grown(cells: Array, reach: float) -> Array:
-    square = np.ones((2 * max(round(reach), 1) + 1,) * 2, np.uint8)
-    return np.asarray(cv2.dilate(cells.view(np.uint8), square) > 0)
 
 
 def _without_furniture(free: Array, resolution: float) -> Array:

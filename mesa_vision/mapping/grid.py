@@ -83,3 +83,9 @@ def opened(cells: Array, side: float) -> Array:
     return np.asarray(
         cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_OPEN, square, borderValue=0) > 0
     )
+
+
+def grown(cells: Array, reach: float) -> Array:
+    """The cells, and those within this many rows and columns of them, which is at least one."""
+    square = np.ones((2 * max(round(reach), 1) + 1,) * 2, np.uint8)
+    return np.asarray(cv2.dilate(cells.view(np.uint8), square) > 0)
