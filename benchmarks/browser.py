@@ -1,11 +1,15 @@
-"""Chromium, driven as a user would, and the command that serves it a page."""
+"""A browser, driven as a user would, and the command that serves it a page."""
 
+import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 PATIENCE = 300  # seconds, for a slow machine that has to compile first
+WINDOW = 1366, 650
+"""The room that a page has on a small laptop."""
 
 
 def start_chromium():
@@ -16,21 +20,39 @@ def start_chromium():
     options.set_capability('goog:loggingPrefs', {'browser': 'SEVERE'})
     for argument in (
         '--headless=new',
-        '--no-sandbox',
+        *(['--no-sandbox'] if os.geteuid() == 0 else []),
         '--disable-gpu',
         '--disable-dev-shm-usage',
-        '--window-size=1400,950',
         '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
     ):
         options.add_argument(argument)
-    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which('chromedriver')))
+    return _sized(webdriver.Chrome(options, webdriver.ChromeService(shutil.which('chromedriver'))))
+
+
+def start_firefox():
+    from selenium import webdriver
+
+    options = webdriver.FirefoxOptions()
+    options.binary_location = shutil.which('firefox-esr')
+    options.add_argument('-headless')
+    options.set_preference('network.dns.disabled', True)
+    service = webdriver.FirefoxService(shutil.which('geckodriver'))
+    return _sized(webdriver.Firefox(options, service))
+
+
+def _sized(driver):
+    driver.set_window_size(*WINDOW)
+    inner = driver.execute_script('return [innerWidth, innerHeight]')
+    driver.set_window_size(*(2 * wanted - got for wanted, got in zip(WINDOW, inner)))
+    return driver
 
 
 @contextmanager
-def serving(*arguments):
+def serving(*arguments, **environment):
     """Run a labelling command. Yield its page's address and its process."""
     command = [sys.executable, '-m', 'mesa_vision', *map(str, arguments), '--no-browser']
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    variables = os.environ | environment
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as process:
         try:
             yield process.stdout.readline().strip(), process
         finally:
@@ -41,7 +63,7 @@ class Page:
     def __init__(self, driver, address):
         self.driver = driver
         driver.get('about:blank')
-        driver.get_log('browser')
+        self.errors()
         driver.get(address)
 
     def until(self, condition):
@@ -60,6 +82,10 @@ class Page:
 
     def until_saved(self):
         self.until(lambda: self.text('#saved') == 'All changes saved')
+
+    def pause(self):
+        """Wait until a key no longer counts as the second of a double press."""
+        time.sleep(0.5)
 
     def actions(self):
         from selenium.webdriver import ActionChains
@@ -84,14 +110,24 @@ class Page:
         actions.perform()
 
     def errors(self):
-        return [entry['message'] for entry in self.driver.get_log('browser')]
+        """What went wrong in the page since the last call. Only Chromium tells."""
+        entries = self.driver.get_log('browser') if self.driver.name == 'chrome' else []
+        return [entry['message'] for entry in entries if entry['source'] != 'network']
+
+    def out_of_view(self, selector):
+        """The ids of the elements that are hidden, covered, or beyond the window's edge."""
+        script = """return [...document.querySelectorAll(arguments[0])].filter((node) => {
+          const { left, right, top, bottom } = node.getBoundingClientRect();
+          const x = (left + right) / 2;
+          return [top + 2, bottom - 2].some((y) => !node.contains(document.elementFromPoint(x, y)));
+        }).map((node) => node.id)"""
+        return self.driver.execute_script(script, selector)
 
 
 class CountPage(Page):
     def with_view(self, expression, *arguments):
         """Evaluate JavaScript in which `view` is the page's."""
-        script = f"return import('/static/count.js').then(({{ view }}) => {expression})"
-        return self.driver.execute_script(script, *arguments)
+        return self.driver.execute_script(f'return {expression}', *arguments)
 
     def until_ready(self):
         """Return the name of the frame, once it can be edited."""
@@ -107,5 +143,11 @@ class CountPage(Page):
         for point in points:
             self.drag(self.spot(point))
 
-    def dots(self):
-        return self.with_view('view.scene().dots')
+    def marks(self, kind):
+        """The 'dots' or the 'rings' of the current class."""
+        return self.with_view(f'view.scene().layers.find((each) => each.current).{kind}')
+
+    def until_state(self, state):
+        """Wait until the frame can be edited, and its current class is in this state."""
+        selector = f'[aria-current=true] [data-state="{state}"]'
+        self.until(lambda: self.find(selector) and not self.find('#canvas.loading'))

@@ -18,10 +18,9 @@ from mesa_vision.data.images import picture_folder
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.labelling.cuts import Scan
 from mesa_vision.labelling.pick import Impression, appearance, best_next
-from mesa_vision.labelling.proposals import propose_dots
+from mesa_vision.labelling.suggest import suggest_dots
 from mesa_vision.workflows.count_train import train_from_files
 from mesa_vision.workflows.problems import Problems
-from mesa_vision.workflows.suggest import suggest_dots
 
 PEAR_RADIUS = 15
 PICKED, POOL = 8, 24
@@ -54,7 +53,9 @@ def clicks(_):
         images, trainer, needed = dotted(f'{name}/train')[:16], QuickTrainer(Settings()), 0
         trainer.fit(images[:8])
         for number, image in enumerate(images[8:], 9):
-            needed += corrections(name, propose_dots(trainer.count(image.frame)), image.dots)
+            needed += corrections(
+                name, [p[1:3] for p in trainer.count(image.frame).points], image.dots
+            )
             seconds, _ = timed(lambda n=number: trainer.fit(images[:n]))
         dots = sum(len(image.dots) for image in images[8:])
         return name, dots, needed, f'{needed / dots:.0%}', f'{seconds:.1f}'
@@ -137,7 +138,7 @@ def cuts(_):
     """A change of category is found if a proposed cut lies within two frames of it."""
     frames = list(read_sequence(DATA / 'tower' / 'test'))
     changes = [k for k in range(1, len(frames)) if frames[k].category != frames[k - 1].category]
-    scan = Scan([each.frame for each in frames], None, lambda: None)
+    scan = Scan([each.frame for each in frames], None)
     scan.start()
     while scan.cuts is None:
         time.sleep(0.1)

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import argparse
 import logging
+import os
+import sys
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mesa_vision.cli.arguments import (
     add_command,
+    add_device,
+    add_force,
     add_frame_options,
-    add_label,
+    add_labels,
     at_least,
     frame_options,
 )
@@ -53,7 +57,8 @@ def add_count_command(commands: Commands) -> None:
         default=Settings.features,
         help='as for `count train` (default: %(default)s)',
     )
-    add_label(parser)
+    add_labels(parser, 'those that the folder has, and any that you add on the page')
+    add_force(parser)
     _add_page_options(parser)
 
 
@@ -78,46 +83,51 @@ def add_place_command(commands: Commands) -> None:
 
 def _add_page_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group('the page').add_argument
-    add('--port', type=at_least(0), default=0, metavar='N', help='(default: any free port)')
+    add('--port', type=at_least(0), default=0, metavar='N', help='(default: as in the last run)')
     add('--no-browser', action='store_true', help='only print the address')
     add_frame_options(parser)
+    add_device(parser)
 
 
 def _label_counts(args: argparse.Namespace) -> None:
-    from mesa_vision.labelling.count_page import count_app, label_counts
-    from mesa_vision.labelling.server import data_key
+    from mesa_vision.labelling.count_page import label_counts
 
     options, settings = frame_options(args), Settings(features=args.features)
     with label_counts(
-        args.input, args.output, options, settings, model_file=args.save_as, label=args.label
-    ) as labelling:
-        folder = labelling.folder
-        names = [frame.name for frame in folder.frames]
-        key = data_key([args.input, folder.path], (options, names))
-        _serve(count_app(labelling, args.input.resolve().name, key), args, folder.path)
+        args.input, args.output, options, settings, model_file=args.save_as, labels=args.label or ()
+    ) as (app, folder):
+        _serve(app, args, args.input, folder)
+    _end_now()
 
 
 def _label_places(args: argparse.Namespace) -> None:
-    from mesa_vision.labelling.place_page import label_places, place_app
-    from mesa_vision.labelling.server import data_key
+    from mesa_vision.labelling.place_page import label_places
 
-    options = frame_options(args)
     with label_places(
-        args.sequence, args.output, options, model=args.model, labels=args.labels
-    ) as labelling:
-        names = [each.name for each in labelling.file.frames]
-        key = data_key([args.sequence, args.output], (options, names))
-        _serve(place_app(labelling, args.sequence.resolve().name, key), args, args.output)
+        args.sequence, args.output, frame_options(args), model=args.model, labels=args.labels
+    ) as app:
+        _serve(app, args, args.sequence, args.output)
+    _end_now()
 
 
-def _serve(app: Flask, args: argparse.Namespace, saved_in: Path) -> None:
+def _serve(app: Flask, args: argparse.Namespace, source: Path, saved_in: Path) -> None:
     import webbrowser
 
-    from mesa_vision.labelling.server import address, listen
+    from mesa_vision.labelling.server import Server, data_key
 
-    server = listen(app, args.port)
-    print(address(server), flush=True)
+    server = Server(app, data_key([source, saved_in], frame_options(args)), args.port)
+    print(server.address, flush=True)
     log.info('Every change is saved in %s. Ctrl-C ends the server.', saved_in)
     if not args.no_browser:  # Opening some browsers returns only when they are closed.
-        threading.Thread(target=webbrowser.open, args=[address(server)], daemon=True).start()
-    server.serve_forever()
+        address = server.single_use_address()
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    server.http.serve_forever()
+
+
+def _end_now() -> None:
+    """Python would wait for a download or a long step of training, which cannot be cancelled.
+
+    Nothing is lost: files are written atomically, and the page keeps what was not saved.
+    """
+    sys.stderr.flush()
+    os._exit(0)

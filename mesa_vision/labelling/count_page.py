@@ -1,113 +1,50 @@
-"""The server of `count label`: the dots, the model that learns from them, and the requests."""
+"""The server of `count label`: it saves the page's edits, and tells it what the models say."""
 
 from __future__ import annotations
 
 import logging
 import math
-import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
-from itertools import count
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 from flask import Flask, Response, abort, jsonify, request
 
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.counting.settings import Settings
-from mesa_vision.data.dotted import read_dotted
+from mesa_vision.data.dotted import UNNAMED, read_dotted
 from mesa_vision.data.outputs import check_outputs
+from mesa_vision.data.sequences.categories import is_name
 from mesa_vision.errors import InputError
-from mesa_vision.labelling.annotations import Annotation, Annotations, Change, rounded
-from mesa_vision.labelling.frame_folder import FrameFolder, is_image_folder, open_frame_folder
-from mesa_vision.labelling.learner import Estimate, Learner
+from mesa_vision.labelling.annotations import Annotation, Annotations, Change
+from mesa_vision.labelling.frame_folder import is_image_folder, open_frame_folder
+from mesa_vision.labelling.learner import Estimate, Learner, ModelSaver, Proposer
 from mesa_vision.labelling.pictures import add_pictures, density_picture
-from mesa_vision.labelling.proposals import without_dotted
-from mesa_vision.labelling.server import add_changes, frame_index, page_app
+from mesa_vision.labelling.server import FrameIndex, add_sync, decoded, page_app
 from mesa_vision.workflows.count_data import as_mounted
-from mesa_vision.workflows.count_train import train_from_files
-
-if TYPE_CHECKING:
-    from mesa_vision.counting.progress import Round
 
 log = logging.getLogger(__name__)
 
 MODEL_NAME = 'counter.model'
+STOP_SECONDS = 1.0
+"""How long the end of the program waits for training to notice that it is cancelled."""
 
 
-class _CancelledError(Exception):
-    """The program is ending."""
+@dataclass(frozen=True)
+class _Edit(Change):
+    frame: str = ''
 
 
-class CountLabelling:
-    """The state behind the page. `revision` changes whenever there is something new to show."""
+@dataclass(frozen=True)
+class _Query:
+    """The page's classes, the frame that it shows, and the frames that it has passed over."""
 
-    def __init__(self, folder: FrameFolder, model_file: Path, settings: Settings) -> None:
-        self.folder, self.model_file, self.settings = folder, model_file, settings
-        self.annotations = Annotations(folder)
-        self.learner = Learner(self.annotations, settings, self._announce)
-        self.revision, self._revisions = 0, count(1)
-        self.saving = 'idle'
-        """Or 'running', 'saved' or 'failed'."""
-        self.saving_note = ''
-        """The stage of training, the saved model's summary, or the cause of the failure."""
-        self._saver: threading.Thread | None = None
-        self._lock, self._closing = threading.Lock(), False
-
-    def change(self, index: int, change: Change) -> None:
-        """Save an edit, and have the model learn from it if the frame is finished."""
-        self.annotations.change(index, change)
-        self.learner.notice()
-        self._announce()
-
-    def save_model(self) -> None:
-        """Start `count train` on the folder, unless it is running."""
-        with self._lock:
-            if self.saving != 'running':
-                self._report('running', 'reading')
-                self._saver = threading.Thread(target=self._train, name='saver', daemon=True)
-                self._saver.start()
-
-    def close(self) -> None:
-        """End the work in the background. A model that is still training is not saved."""
-        self._closing = True
-        self.learner.stop()
-        if self._saver:
-            self._saver.join()
-
-    def _train(self) -> None:
-        try:
-            model = train_from_files(
-                [self.folder.path],
-                self.model_file,
-                self.settings,
-                label=self.folder.label,
-                on_round=self._on_round,
-            )
-        except _CancelledError:
-            log.warning('%s: not saved, because training was interrupted', self.model_file)
-        except Exception as error:  # The page must not wait for ever.
-            expected = isinstance(error, InputError | OSError | MemoryError)
-            log.error('%s: not saved: %s', self.model_file, error, exc_info=not expected)
-            self._report('failed', str(error) or repr(error))
-        else:
-            log.info('%s: %s', self.model_file, model.summary())
-            self._report('saved', model.summary())
-
-    def _on_round(self, done: Round) -> None:
-        if self._closing:
-            raise _CancelledError
-        if done.stage != self.saving_note:
-            self._report('running', done.stage)
-
-    def _report(self, saving: str, note: str) -> None:
-        self.saving, self.saving_note = saving, note
-        self._announce()
-
-    def _announce(self) -> None:
-        self.revision = next(self._revisions)
+    classes: tuple[str, ...] = ()
+    frame: str = ''
+    skipped: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -118,111 +55,142 @@ def label_counts(
     settings: Settings | None = None,
     *,
     model_file: Path | None = None,
-    label: str | None = None,
-) -> Iterator[CountLabelling]:
-    """Open a folder, a video or a bag for labelling, and learn while the block lasts."""
-    with open_frame_folder(source, output, options, label) as folder:
+    labels: Sequence[str] = (),
+) -> Iterator[tuple[Flask, Path]]:
+    """Yield the page for a folder, a video or a bag, and the folder that gets the dots.
+
+    The models learn while the block lasts. One that is still training at its end is not saved.
+    """
+    with open_frame_folder(source, output, options, labels) as folder:
         if model_file:
             check_outputs([(model_file, 'counter')])
-        model_file = model_file or folder.path / MODEL_NAME
-        labelling = CountLabelling(folder, model_file, settings or Settings())
+        annotations, settings = Annotations(folder), settings or Settings()
         if is_image_folder(source) and source.resolve() != folder.path.resolve():
-            dotted = read_dotted(source, label=label, required=False)
-            labelling.annotations.copy_from(as_mounted(dotted, options))
-        labelling.learner.start()
+            dotted = read_dotted(source, label=folder.labels, required=False)
+            annotations.copy_from(as_mounted(dotted, options))
+        learner = Learner(annotations, settings, lambda: proposer.worker.wake())
+        proposer = Proposer(annotations, learner)
+        saver = ModelSaver(annotations, model_file or folder.path / MODEL_NAME, settings)
+        workers = learner.worker, proposer.worker, saver.worker
+        for worker in workers:
+            worker.thread.start()
         try:
-            yield labelling
+            yield _count_app(source, annotations, learner, proposer, saver), folder.path
         finally:
-            labelling.close()
+            if saver.worker.activity:
+                log.warning('%s: not saved, because training was interrupted', saver.file)
+            for worker in workers:
+                worker.stop()
+            deadline = time.monotonic() + STOP_SECONDS
+            for worker in workers:
+                worker.thread.join(max(0, deadline - time.monotonic()))
 
 
-def count_app(labelling: CountLabelling, title: str, key: str) -> Flask:
-    """The page, and the requests that it makes."""
-    app, frames, learner = page_app('count.html', key), labelling.folder.frames, labelling.learner
-    pictures = add_pictures(app, frames)
+def _count_app(
+    source: Path, annotations: Annotations, learner: Learner, proposer: Proposer, saver: ModelSaver
+) -> Flask:
+    app, folder = page_app('count.html'), annotations.folder
+    index = FrameIndex([frame.name for frame in folder.frames])
 
-    def apply(tab: str, change: dict[str, Any]) -> None:
-        labelling.change(frame_index(change['frame'], len(frames)), _change(change))
+    def save(sent: dict[str, Any]) -> None:
+        edit = decoded(sent, _Edit)
+        for name in {*edit.finished, *(label for _, _, label in edit.add)}:
+            if not is_name(name):
+                raise InputError(f'{name!r} cannot be the name of a class')
+        annotations.change(index[edit.frame], edit)
+        learner.worker.wake()
 
-    add_changes(app, apply)
+    def state(sent: dict[str, Any]) -> dict[str, Any]:
+        query, fit = decoded(sent, _Query), learner.fit
+        shown, frame = index.indices.get(query.frame), None
+        if shown is not None:
+            estimate = proposer.estimate(shown, query.classes)
+            frame = _frame(query.frame, annotations[shown], estimate)
+        return {
+            'frame': frame,
+            'classes': annotations.classes(),
+            'started': [_summary(index.names[k], a) for k, a in annotations.started().items()],
+            'learner': learner.worker.status()
+            | {
+                'frames': fit.frames if fit else 0,
+                'advice': fit.model.training.get('advice', '') if fit else '',
+                'errors': [_errors(classes) for classes in learner.errors[-50:]],
+                'downloadProblem': learner.download_problem,
+            },
+            'saver': saver.status(),
+        }
 
-    @app.get('/data')
-    def data() -> Response:
-        paths = {'folder': str(labelling.folder.path), 'modelFile': str(labelling.model_file)}
-        return jsonify(key=key, title=title, length=len(frames), pictures=pictures, **paths)
+    @app.get('/density/<int:number>')
+    def density(number: int) -> Response:
+        estimate = proposer.estimates.get(number)
+        classes = estimate.count.classes if estimate and estimate.count else {}
+        found = classes.get(request.args.get('class', ''))
+        return abort(404) if found is None else density_picture(found.grid)
 
-    @app.get('/state')
-    def state() -> Response:
-        index = frame_index(request.args.get('frame', type=int), len(frames))
-        revision = f'{pictures}{labelling.revision}'
-        estimate, annotation = learner.estimate(index), labelling.annotations[index]
-        if request.args.get('since') == revision:
-            return Response(status=204)
-        started = labelling.annotations.started()
-        return jsonify(
-            revision=revision,
-            frame={'index': index, 'name': frames[index].name, **_annotation(annotation)},
-            estimate=estimate and _estimate(estimate, annotation),
-            started=[_summary(k, frames[k].name, each) for k, each in started.items()],
-            fits=[{k: _finite(v) for k, v in asdict(fit).items()} for fit in learner.fits[-100:]],
-            learning=learner.learning,
-            problem=learner.problem,
-            saving=labelling.saving,
-            savingNote=labelling.saving_note,
-        )
-
-    @app.get('/density/<int:index>')
-    def density(index: int) -> Response:
-        estimate = learner.estimates.get(index)
-        return density_picture(estimate.count) if estimate and estimate.count else abort(404)
-
-    @app.get('/next')
+    @app.post('/next')
     def next_frame() -> Response:
-        return jsonify(frame=learner.next_frame(set(request.args.getlist('skip', type=int))))
+        query = decoded(request.get_json(), _Query)
+        skipped = {index.indices.get(name, -1) for name in query.skipped}
+        picked = proposer.next_frame(query.classes, skipped)
+        return jsonify(frame=None if picked is None else index.names[picked])
 
-    @app.post('/model')
-    def save_model() -> Response:
-        labelling.save_model()
+    @app.post('/<any(save, retry):job>')
+    def start(job: str) -> Response:
+        {'save': saver.save, 'retry': learner.retry}[job]()
         return jsonify({})
 
+    data = {
+        'title': source.resolve().name,
+        'savedIn': str(folder.path),
+        'names': index.names,
+        'pictures': add_pictures(app, folder.frames),
+        'modelFile': str(saver.file),
+        'unnamed': UNNAMED,
+        'hiddenClasses': sorted(folder.hidden_classes),
+    }
+    add_sync(app, data, save, state)
     return app
 
 
-def _change(change: dict[str, Any]) -> Change:
-    part, finished, model = map(change.get, ('part', 'finished', 'suggestedBy'))
-    if not isinstance(finished, bool | None) or not isinstance(model, str | None):
-        raise TypeError('finished is true or false, and suggestedBy a text')
-    if part:
-        left, top, right, bottom = (round(float(edge), 2) for edge in part)
-        part = left, top, right, bottom
-    add, remove = rounded(change.get('add', ())), rounded(change.get('remove', ()))
-    return Change(add, remove, finished, part, model, bool(change.get('ifBlank')))
-
-
-def _annotation(annotation: Annotation) -> dict[str, Any]:
+def _frame(name: str, annotation: Annotation, estimate: Estimate | None) -> dict[str, Any]:
     return {
-        'dots': annotation.dots,
-        'finished': annotation.finished,
+        'name': name,
+        'dots': [dot[:3] for dot in annotation.dots],
+        'finished': sorted(annotation.finished),
         'part': annotation.part or [],
+        'suggestedBy': annotation.suggested_by,
+        'estimate': estimate and _estimate(estimate),
+    }
+
+
+def _summary(name: str, annotation: Annotation) -> dict[str, Any]:
+    return {
+        'name': name,
+        'counts': list(annotation.counts.items()),
+        'finished': sorted(annotation.finished),
         'suggestedBy': annotation.suggested_by,
     }
 
 
-def _summary(index: int, name: str, annotation: Annotation) -> dict[str, Any]:
-    state = 'done' if annotation.confirmed else 'suggested' if annotation.finished else 'started'
-    return {'index': index, 'name': name, 'count': len(annotation.counted_dots), 'state': state}
-
-
-def _estimate(estimate: Estimate, annotation: Annotation) -> dict[str, Any]:
-    if estimate.count is None or estimate.dots is None:
-        return {'fits': estimate.fits, 'note': estimate.problem, 'proposals': [], 'total': None}
+def _estimate(estimate: Estimate) -> dict[str, Any]:
+    """The rings are the counter's own points. Each has its x, y, class and width."""
     count = estimate.count
+    points = count.points if count else []
     return {
-        'fits': estimate.fits,
-        'note': count.reason,
-        'proposals': rounded(without_dotted(estimate.dots, np.reshape(annotation.dots, (-1, 2)))),
-        **{name: _finite(getattr(count, name)) for name in ('total', 'low', 'high')},
+        'model': id(estimate.fit),
+        'note': count.reason if count else estimate.problem,
+        'classes': list(count.classes) if count else [],
+        'rings': [(round(p.x, 2), round(p.y, 2), p.label, round(p.size, 1)) for p in points],
     }
+
+
+def _errors(classes: dict[str, Any]) -> list[dict[str, Any]]:
+    """The error of each class that has one, beside that of a constant guess."""
+    return [
+        {'label': label, 'mae': errors['mae'], 'constant': _finite(errors.get('constant_mae'))}
+        for label, errors in classes.items()
+        if _finite(errors.get('mae')) is not None
+    ]
 
 
 def _finite(number: float | None) -> float | None:

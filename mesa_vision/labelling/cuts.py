@@ -29,15 +29,14 @@ SAMPLES = 600
 
 
 class Scan:
-    """`progress` runs from 0 to 1, and `cuts` is None until then. `on_change` tells of both."""
+    """Works in a thread of its own. `progress` runs from 0 to 1, and `cuts` is None until then."""
 
-    def __init__(
-        self, frames: Sequence[Frame], model: Path | None, on_change: Callable[[], None]
-    ) -> None:
+    def __init__(self, frames: Sequence[Frame], model: Path | None) -> None:
         self.model = PlaceModel.load(model) if model else None
         self.cuts: list[int] | None = None
         self.progress = 0.0
-        self._frames, self._on_change, self._stopping = frames, on_change, False
+        self.problem = ''
+        self._frames, self._stopping = frames, False
         self._probabilities: dict[int, NDArray[np.float64]] = {}
         self._thread = threading.Thread(target=self._work, name='scan', daemon=True)
 
@@ -46,7 +45,7 @@ class Scan:
 
     def stop(self) -> None:
         self._stopping = True
-        self._thread.join()
+        self._thread.join(timeout=1)
 
     def name(self, start: int, end: int) -> str:
         """The model's likeliest category for these frames, or '' for an unknown kind of room."""
@@ -61,9 +60,9 @@ class Scan:
         try:
             cuts = self._find_cuts()
         except Exception as error:  # Labelling goes on without proposals.
-            log.exception('no cuts can be proposed: %r', error)
+            self.problem = f'no cuts can be proposed: {error!r}'
+            log.exception('%s', self.problem)
         self.cuts, self.progress = cuts, 1.0
-        self._on_change()
 
     def _find_cuts(self) -> list[int]:
         length, samples = len(self._frames), {}
@@ -71,9 +70,7 @@ class Scan:
         for done, index in enumerate(indices):
             if (vector := self._describe(index)) is not None:
                 samples[index] = vector
-            if done % 20 == 0:
-                self.progress = done / len(indices)
-                self._on_change()
+            self.progress = done / len(indices)
         cuts = find_cuts(samples, self._describe)
         names = [self.name(start, end) for start, end in pairwise([0, *cuts, length])]
         # A new view of the same kind of room needs no cut.

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,15 +14,16 @@ from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.data.atomic import atomic_write, clear_drafts
 from mesa_vision.data.bags.bag import is_bag
-from mesa_vision.data.documents import read_bytes
+from mesa_vision.data.dots.marks import Marks
+from mesa_vision.data.dots.native import holds_only_dots
 from mesa_vision.data.dots.search import find_marks
-from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.data.dotted import UNNAMED, Dotted, read_dotted
 from mesa_vision.data.export import frame_stem, look_different, write_frame
 from mesa_vision.data.images import list_images, picture_folder, read_image
 from mesa_vision.data.outputs import check_outputs
+from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.data.sources import open_frames
 from mesa_vision.data.splits import find_splits
-from mesa_vision.data.tables import read_table
 from mesa_vision.errors import InputError
 
 
@@ -31,12 +31,23 @@ class FrameFolder:
     """A source's frames, then any others that the folder holds. `store` copies one into it.
 
     `originals` is where the source keeps the picture files, if they can be copied as they are.
+    `labels` are the classes to label. Without any, they are all that the folder has.
     """
 
     def __init__(
-        self, path: Path, frames: Sequence[Frame], originals: Path | None, label: str | None
+        self, path: Path, frames: Sequence[Frame], originals: Path | None, labels: Sequence[str]
     ) -> None:
-        self.path, self.label, self.originals = path, label, originals
+        self.path, self.originals = path, originals
+        self._spellings = {category_key(label): ' '.join(label.split()) for label in labels}
+        self.labels = tuple(self._spellings.values())
+        self.hidden_classes: frozenset[str] = frozenset()
+        """The folder's classes that are not among `labels`. Saving keeps their dots."""
+        self.usual_classes: frozenset[str] = frozenset()
+        """The classes for which a file is finished if it does not say for which."""
+        self.plain_class: str | None = UNNAMED
+        """The class that is saved without its name, as long as no file names any class."""
+        self.versions: dict[Path, int] = {}
+        """When each file of dots had last been saved as the folder was opened, in nanoseconds."""
         self.frames, self.source_length = list(frames), len(frames)
         self.dotted: dict[int, Dotted] = {}
         """What the folder's files said when it was opened."""
@@ -47,6 +58,11 @@ class FrameFolder:
         self._home = path / 'left' if self._stereo else path
         if path.is_dir() and (pictures := list_images(picture_folder(path))):
             self._open(pictures)
+
+    def class_called(self, name: str = '') -> str:
+        """The one spelling of a class. Without a name, the class of dots that were given none."""
+        name = ' '.join(name.split()) or self.plain_class or UNNAMED
+        return self._spellings.setdefault(category_key(name), name)
 
     def store(self, index: int) -> None:
         """Put a frame's pictures into the folder, unless they are there."""
@@ -71,8 +87,8 @@ class FrameFolder:
         """a.csv for a.png, or a.png.csv where a.csv is another tool's or could be a.jpg's."""
         name = self._pictures[index].name if index in self._pictures else self.frames[index].name
         usual, spare = self._home / f'{frame_stem(name)}.csv', self._home / f'{name}.csv'
-        taken = self._stems[frame_stem(name)] > 1 or (usual.exists() and not _is_native(usual))
-        if spare.exists() and not _is_native(spare):
+        taken = self._stems[frame_stem(name)] > 1 or (usual.exists() and not holds_only_dots(usual))
+        if spare.exists() and not holds_only_dots(spare):
             raise InputError(f"{spare}: is another tool's file: give -o a new folder for the dots")
         return spare if taken or spare.exists() else usual
 
@@ -84,7 +100,7 @@ class FrameFolder:
         indices = {
             key: k for k, f in enumerate(self.frames) for key in (frame_stem(f.name), f.name)
         }
-        for image in read_dotted(self.path, label=self.label, required=False):
+        for image in read_dotted(self.path, label=list(self.labels) or None, required=False):
             name = image.frame.name
             index = indices.get(name, indices.get(frame_stem(name)))
             if index is None or index in self._pictures:
@@ -100,13 +116,37 @@ class FrameFolder:
             self.frames[index] = replace(self.frames[index], left=image.frame.left)
             if image.dots is not None or image.draft is not None:
                 self.dotted[index] = image
+        sources = find_marks(self.path, pictures, False)
+        pairs = [pair for found in sources.values() for pair in found]
+        self._find_classes([image for _, image in pairs])
+        self.versions = {file: file.stat().st_mtime_ns for file, _ in pairs}
         self.has_foreign_dots = any(
             file.parent != picture.parent
             or file.name not in (f'{picture.stem}.csv', f'{picture.name}.csv')
-            or not _is_native(file)
-            for picture, found in find_marks(self.path, pictures, False).items()
+            or not holds_only_dots(file)
+            for picture, found in sources.items()
             for file, _ in found
         )
+
+    def _find_classes(self, images: list[Marks]) -> None:
+        usual, noted = set[str](), set[str]()
+        for image in images:
+            noted.update(map(self.class_called, image.notes.classes or ()))
+            for names in {mark.classes for mark in image.marks if mark.classes}:
+                spelt = list(map(self.class_called, names))
+                name = next((name for name in spelt if name in self.labels), spelt[0])
+                (usual if image.notes.classes is None else noted).add(name)
+        has_plain_dots = any(not mark.classes for image in images for mark in image.marks)
+        if usual or noted:
+            self.plain_class = None
+        elif has_plain_dots and len(self.labels) == 1:
+            self.plain_class = self.labels[0]
+        shown_as_label = len(self.labels) == 1 and UNNAMED not in usual | noted
+        if has_plain_dots and not usual and not shown_as_label:
+            usual.add(UNNAMED)
+        self.usual_classes = frozenset(usual)
+        if self.labels:
+            self.hidden_classes = frozenset((usual | noted) - {*self.labels})
 
 
 @contextmanager
@@ -114,7 +154,7 @@ def open_frame_folder(
     source: Path,
     output: Path | None = None,
     options: FrameOptions = DEFAULT_OPTIONS,
-    label: str | None = None,
+    labels: Sequence[str] = (),
 ) -> Iterator[FrameFolder]:
     """Without `output`, a folder gets its dots in place, and a recording's go to NAME_frames."""
     as_stored = is_image_folder(source) and not options.rotate and not options.side_by_side
@@ -129,20 +169,9 @@ def open_frame_folder(
         if not frames:
             raise InputError(f'{source}: there are no frames')
         check_outputs(folders=[output])
-        yield FrameFolder(output, frames, picture_folder(source) if as_stored else None, label)
+        yield FrameFolder(output, frames, picture_folder(source) if as_stored else None, labels)
 
 
 def is_image_folder(path: Path) -> bool:
     """Whether a path is a folder, and not that of a bag."""
     return path.is_dir() and not is_bag(path)
-
-
-def _is_native(file: Path) -> bool:
-    """Whether a file holds nothing but x and y, so that writing it again loses nothing."""
-    with suppress(InputError):
-        content = read_bytes(file).removeprefix(codecs.BOM_UTF8)
-        if not content.startswith((b'x,y', b'"x","y"')):
-            return not content.strip()
-        rows = read_table(file, ('x', 'y')).rows
-        return not any(cell.strip() for row in rows for cell in row[2:])
-    return False

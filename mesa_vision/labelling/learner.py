@@ -1,177 +1,291 @@
-"""A counter that learns in the background while frames are labelled."""
+"""The counters behind the page: a quick one that learns as frames are dotted, and the saved one."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+import time
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.dinov2 import fetch_weights
 from mesa_vision.counting.count import Count
+from mesa_vision.counting.model import DensityModel
+from mesa_vision.counting.progress import Round
 from mesa_vision.counting.quick import QuickTrainer
 from mesa_vision.counting.settings import Settings
-from mesa_vision.data.dotted import Dots
 from mesa_vision.errors import InputError
 from mesa_vision.labelling.annotations import Annotation, Annotations
 from mesa_vision.labelling.pick import CANDIDATES, Impression, appearance, best_next, spread_order
-from mesa_vision.labelling.proposals import propose_dots
+from mesa_vision.workflows.count_train import TrainingClock, train_from_files
 
 log = logging.getLogger(__name__)
 
 MAX_FRAMES = 48
-"""That the quick model learns from. The saved model learns from all."""
+"""The most frames that the quick model learns from. The saved model learns from all."""
 KEPT_ESTIMATES = 8
+
+
+class Worker:
+    """A thread that repeats `step` while it finds work, and then sleeps until it is woken.
+
+    It keeps what the page says of it: its `activity` ('' at rest), its progress, and the cause of
+    its last failure.
+    """
+
+    def __init__(self, step: Callable[[], bool]) -> None:
+        self.activity = self.problem = ''
+        self.thread = threading.Thread(target=self._run, args=[step], daemon=True)
+        self._clock, self._since = TrainingClock(), time.monotonic()
+        self._progress: tuple[str, float | None] = '', None
+        self._awake, self._stopping = threading.Event(), False
+
+    def wake(self) -> None:
+        self._awake.set()
+
+    def stop(self) -> None:
+        """Have the thread end, at its next report of progress if it is training."""
+        self._stopping = True
+        self.wake()
+
+    def begin(self, activity: str) -> None:
+        self._clock, self._since, self._progress = TrainingClock(), time.monotonic(), ('', None)
+        self.activity, self.problem = activity, ''
+
+    def on_round(self, done: Round) -> None:
+        if self._stopping:
+            raise CancelledError
+        self._progress = self._clock.describe(done), done.index / done.total if done.total else None
+
+    def status(self) -> dict[str, Any]:
+        (stage, share), activity = self._progress, self.activity
+        return {
+            'activity': activity,
+            'problem': self.problem,
+            'seconds': int(time.monotonic() - self._since) if activity else 0,
+            'stage': stage,
+            'share': share,
+        }
+
+    def _run(self, step: Callable[[], bool]) -> None:
+        while not self._stopping:
+            self._awake.clear()
+            try:
+                busy = step()
+            except CancelledError:
+                return
+            except Exception as error:  # Labelling goes on, and the page gives the cause.
+                expected = isinstance(error, InputError | OSError | MemoryError)
+                self.problem, busy = str(error) if expected else repr(error), True
+                log.error('%s', self.problem, exc_info=not expected)
+            self.activity = ''
+            if not busy:
+                self._awake.wait()
 
 
 @dataclass(frozen=True)
 class Fit:
-    """How one round of learning went. The errors are cross-validated, or None if unknown."""
+    """A quick model, and the number of frames that it learnt from."""
 
+    model: DensityModel
     frames: int
-    mae: float | None
-    constant_mae: float | None
+
+
+class Learner:
+    """Learns again whenever the finished frames have changed. `fit` is the latest result."""
+
+    def __init__(
+        self, annotations: Annotations, settings: Settings, on_fit: Callable[[], None]
+    ) -> None:
+        self.fit: Fit | None = None
+        self.errors: list[dict[str, Any]] = []
+        """The cross-validated errors of each class, after each fit."""
+        self.download_problem = ''
+        self.worker = Worker(self._step)
+        self._annotations, self._settings, self._on_fit = annotations, settings, on_fit
+        self._trainer: QuickTrainer | None = None
+        self._learnt: dict[int, Annotation] = {}
+        self._starting = True
+
+    def retry(self) -> None:
+        """Start afresh after a failure."""
+        self._starting = True
+        self.worker.wake()
+
+    def lessons(self) -> dict[int, Annotation]:
+        """The frames to learn from: a person's before a model's, spread over the source."""
+        classes = self._annotations.classes()
+        started = self._annotations.started().items()
+        finished = [(k, each) for k, each in started if each.finished.intersection(classes)]
+        spread = [finished[k] for k in spread_order(len(finished))]
+        spread.sort(key=lambda pair: bool(pair[1].suggested_by))
+        return {k: a.only(a.finished.intersection(classes)) for k, a in sorted(spread[:MAX_FRAMES])}
+
+    def _step(self) -> bool:
+        if self._starting:
+            self._starting, self._learnt, self._trainer = False, {}, None
+            self._trainer = QuickTrainer(self._usable_settings())
+        lessons = self.lessons()
+        if lessons == self._learnt or not self._trainer:
+            return False
+        self._learnt = lessons
+        if any(each.inside for each in lessons.values()):
+            self.worker.begin('learning')
+            frames = self._annotations.folder.frames
+            model = self._trainer.fit([each.dotted(frames[k]) for k, each in lessons.items()])
+            self.errors.append(model.validation.get('classes', {'object': model.validation}))
+            self.fit, self.worker.activity = Fit(model, len(lessons)), ''
+            self._on_fit()
+        return True
+
+    def _usable_settings(self) -> Settings:
+        """Download DINOv2 while the first frame is being dotted. `auto` can do without it."""
+        self.download_problem = ''
+        if self._settings.features in ('auto', 'dinov2'):
+            self.worker.begin('downloading')
+            try:
+                fetch_weights()
+            except InputError as error:
+                if self._settings.features != 'auto':
+                    raise
+                self.download_problem = str(error)
+                return replace(self._settings, features='forest')
+        return self._settings
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What the model after so many fits makes of a frame, or else why it could not count it."""
+    """What a model makes of a frame, or else why it could not count it."""
 
-    fits: int
-    count: Count | None = None
-    dots: Dots | None = None
+    fit: Fit
+    count: Count | None
     problem: str = ''
 
 
-class Learner:
-    """Works in a thread of its own. Every method returns at once, with what is known by then."""
+class Proposer:
+    """Counts frames with the latest quick model, even while the next one is learning.
 
-    def __init__(
-        self, annotations: Annotations, settings: Settings, on_news: Callable[[], None]
-    ) -> None:
-        self.fits: list[Fit] = []
+    Frames that a page shows come first. Then it counts others, in order to pick the next one.
+    Every method returns at once, with what is known by then.
+    """
+
+    def __init__(self, annotations: Annotations, learner: Learner) -> None:
         self.estimates: dict[int, Estimate] = {}
-        self.learning = False
-        self.problem = ''
-        """Why the last fit failed."""
+        self.worker = Worker(self._step)
         self._annotations, self._frames = annotations, annotations.folder.frames
-        self._trainer, self._on_news = QuickTrainer(settings), on_news
-        self._learnt: dict[int, Annotation] = {}
-        self._shown: dict[int, None] = {}
+        self._learner = learner
+        self._classes: Sequence[str] = annotations.classes()
+        self._shown: list[int] = []
         self._looks: dict[int, NDArray[np.float32]] = {}
-        self._candidates: dict[int, Impression | None] = {}
+        self._impressions: dict[int, Impression | None] = {}
         self._judged_after: dict[int, int] = {}
-        self._wake, self._stopping = threading.Event(), False
-        self._thread = threading.Thread(target=self._work, name='learner', daemon=True)
 
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        """End the thread once its present step is done."""
-        self._stopping = True
-        self._wake.set()
-        self._thread.join()
-
-    def notice(self) -> None:
-        """Say that the annotations have changed."""
-        self._wake.set()
-
-    def estimate(self, index: int) -> Estimate | None:
-        """The latest estimate of a frame that a page shows. A fresh one follows each fit."""
+    def estimate(self, index: int, classes: Sequence[str]) -> Estimate | None:
+        """The latest estimate of the frame that a page shows. A fresh one follows each fit."""
+        self._classes = classes
         if index not in self._shown:
-            self._shown = dict.fromkeys([index, *self._shown][:KEPT_ESTIMATES])
-            self._wake.set()
+            self._shown = [index, *self._shown][:KEPT_ESTIMATES]
+        self.worker.wake()
         return self.estimates.get(index)
 
-    def next_frame(self, skipped: Collection[int]) -> int | None:
-        """The frame to dot next, or None if all are confirmed or skipped."""
-        judged = {k: each for k, each in self._candidates.copy().items() if each}
+    def next_frame(self, classes: Sequence[str], skipped: Collection[int]) -> int | None:
+        """The frame to dot next, or None if all are skipped, or finished for these classes."""
+        self._classes = classes
+        judged = {k: each for k, each in self._impressions.copy().items() if each}
         waiting = {k: c for k, c in judged.items() if self._is_open(k) and k not in skipped}
-        dotted = [candidate for k, candidate in judged.items() if not self._is_open(k)]
         if waiting:
-            return best_next(waiting, dotted)
-        unseen = (k for k in spread_order(len(self._frames)) if self._is_open(k))
+            return best_next(waiting, [each for k, each in judged.items() if not self._is_open(k)])
+        unseen = filter(self._is_open, spread_order(len(self._frames)))
         return next((index for index in unseen if index not in skipped), None)
 
-    def _next_step(self) -> Callable[[], None] | None:
-        """The most urgent work: what the user is looking at, then learning, then picking."""
-        fits, shown = len(self.fits), list(self._shown)
-        if fits and shown and shown[0] not in self.estimates:
-            return partial(self._estimate, shown[0])
-        if (lessons := self._finished()) != self._learnt:
-            return partial(self._learn, lessons)
-        for index in shown if fits else []:
-            if index not in self.estimates or self.estimates[index].fits < fits:
-                return partial(self._estimate, index)
-        pool = islice(filter(self._is_open, spread_order(len(self._frames))), CANDIDATES)
-        stalest = min([*lessons, *pool], key=lambda k: self._judged_after.get(k, -1), default=None)
-        if stalest is not None and self._judged_after.get(stalest, -1) < fits:
-            return partial(self._judge, stalest)
-        return None
-
-    def _work(self) -> None:
-        while not self._stopping:
-            self._wake.clear()
-            if not (step := self._next_step()):
-                self._wake.wait()
-                continue
-            try:
-                step()
-            except Exception as error:  # Labelling goes on without the model.
-                log.exception('learning has stopped: %r', error)
-                self.learning, self.problem = False, f'learning has stopped: {error!r}'
-                self._on_news()
-                return
-
     def _is_open(self, index: int) -> bool:
-        return not self._annotations[index].confirmed
+        annotation = self._annotations[index]
+        return not (annotation.finished and annotation.confirms(self._classes))
 
-    def _finished(self) -> dict[int, Annotation]:
-        """The frames to learn from: a person's before a model's, spread over the source."""
-        finished = [pair for pair in self._annotations.started().items() if pair[1].finished]
-        spread = [finished[k] for k in spread_order(len(finished))]
-        spread.sort(key=lambda pair: bool(pair[1].suggested_by))
-        return dict(sorted(spread[:MAX_FRAMES]))
+    def _step(self) -> bool:
+        fit, fits, shown = self._learner.fit, len(self._learner.errors), self._shown
+        stale = (k for k in shown if k not in self.estimates or self.estimates[k].fit is not fit)
+        if fit and (index := next(stale, None)) is not None:
+            kept = {k: each for k, each in self.estimates.items() if k in shown}
+            self.estimates = kept | {index: self._estimate(index, fit)}
+            return True
+        if self._learner.worker.activity == 'learning':  # Picking can wait for the cores.
+            return False
+        pool = islice(filter(self._is_open, spread_order(len(self._frames))), CANDIDATES)
+        done = islice((k for k in self._annotations.started() if not self._is_open(k)), CANDIDATES)
+        oldest = min([*done, *pool], key=lambda k: self._judged_after.get(k, -1), default=None)
+        if oldest is None or self._judged_after.get(oldest, -1) >= fits:
+            return False
+        self._judged_after[oldest] = fits
+        self._impressions[oldest] = self._impression(oldest, fit)
+        return True
 
-    def _learn(self, finished: dict[int, Annotation]) -> None:
-        self._learnt, self.problem = finished, ''
-        frames = [annotation.dotted(self._frames[k]) for k, annotation in finished.items()]
-        if any(frame.dots is not None and len(frame.dots) for frame in frames):
-            self.learning = True
-            self._on_news()
-            try:
-                errors = self._trainer.fit(frames).validation
-                self.fits.append(Fit(len(frames), errors['mae'], errors['constant_mae']))
-            except InputError as error:
-                self.problem = str(error)
-            self.learning = False
-        self._on_news()
-
-    def _estimate(self, index: int) -> None:
+    def _estimate(self, index: int, fit: Fit) -> Estimate:
         try:
-            count = self._trainer.count(self._frames[index])
-            estimate = Estimate(len(self.fits), count, propose_dots(count))
-        except InputError as error:
-            estimate = Estimate(len(self.fits), problem=str(error))
-        kept = {k: each for k, each in self.estimates.items() if k in self._shown}
-        self.estimates = kept | {index: estimate}
-        self._on_news()
+            return Estimate(fit, fit.model.stream().update(self._frames[index]))
+        except Exception as error:  # One frame that cannot be counted must not stop the others.
+            return Estimate(fit, None, str(error) or repr(error))
 
-    def _judge(self, index: int) -> None:
-        self._judged_after[index], frame = len(self.fits), self._frames[index]
+    def _impression(self, index: int, fit: Fit | None) -> Impression | None:
         try:
             if index not in self._looks:
-                self._looks[index] = appearance(frame)
-            look = self._looks[index]
-            self._candidates[index] = (
-                Impression.counted(look, self._trainer.count(frame))
-                if self.fits
-                else Impression(look)
-            )
+                self._looks[index] = appearance(self._frames[index])
         except InputError:
-            self._candidates[index] = None  # The page gives the cause if the user goes there.
+            return None  # The page gives the cause if the user goes there.
+        if not fit:
+            return Impression(self._looks[index])
+        count = self._estimate(index, fit).count
+        return Impression.counted(self._looks[index], count) if count else None
+
+
+class ModelSaver:
+    """Runs `count train` on the folder whenever it is asked to."""
+
+    def __init__(self, annotations: Annotations, file: Path, settings: Settings) -> None:
+        self.file, self.worker = file, Worker(self._step)
+        self._annotations, self._settings = annotations, settings
+        self._asked, self._summary = False, ''
+        self._trained_at = file.stat().st_mtime if file.exists() else None
+
+    def save(self) -> None:
+        """Start to train, unless that is under way."""
+        self._asked = True
+        self.worker.wake()
+
+    def status(self) -> dict[str, Any]:
+        """The worker's status, and whether there is a saved model that knows the present dots."""
+        trained_at = self._trained_at
+        return self.worker.status() | {
+            'activity': 'training' if self._asked else '',
+            'saved': trained_at is not None,
+            'outOfDate': trained_at is not None and trained_at < self._annotations.changed_at,
+            'summary': self._summary,
+        }
+
+    def _step(self) -> bool:
+        if not self._asked:
+            return False
+        self.worker.begin('training')
+        folder, started = self._annotations.folder, time.time()
+        taught = [a.counts.keys() & a.finished for a in self._annotations.started().values()]
+        labels = [name for name in self._annotations.classes() if any(name in t for t in taught)]
+        try:
+            model = train_from_files(
+                [folder.path],
+                self.file,
+                self._settings,
+                label=labels if folder.labels else None,
+                on_round=self.worker.on_round,
+            )
+            self._trained_at, self._summary = started, model.summary()
+            log.info('%s: %s', self.file, self._summary)
+        finally:
+            self._asked = False
+        return True

@@ -8,13 +8,11 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from flask import Flask, Response, request
+from flask import Flask, Response, abort, request
 
 from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.pixels import resized
-from mesa_vision.counting.count import Count
 from mesa_vision.labelling.pick import left_image
-from mesa_vision.labelling.server import frame_index
 from mesa_vision.reports.overlay import heat_map
 from mesa_vision.reports.pictures import stretched
 
@@ -26,7 +24,7 @@ LOSSLESS_PIXELS = 300_000
 
 def add_pictures(app: Flask, frames: Sequence[Frame]) -> str:
     """Serve the frames. Return the address, to which a page adds KIND/INDEX."""
-    base = f'/pictures/{os.urandom(8).hex()}/'  # New in each run, so a browser may keep them.
+    base = f'pictures/{os.urandom(8).hex()}/'  # New in each run, so a browser may keep them.
 
     @lru_cache(maxsize=2)
     def shown(index: int) -> Image:
@@ -34,23 +32,25 @@ def add_pictures(app: Flask, frames: Sequence[Frame]) -> str:
 
     @app.get('/pictures/<run>/<any(thumbnail, preview, full):kind>/<int:index>')
     def picture(run: str, kind: str, index: int) -> Response:
+        if index >= len(frames):
+            abort(404, f'there is no frame {index}')
         decode = shown.__wrapped__ if kind == 'thumbnail' else shown
-        image = decode(frame_index(index, len(frames)))
+        image = decode(index)
         size = np.array(image.shape[1::-1])
         width, height = np.ceil(size * min(1, SIDES[kind] / size.max())).astype(int).tolist()
         lossless = kind != 'thumbnail' and width * height <= LOSSLESS_PIXELS
         response = _encoded(resized(image, (width, height)), 'png' if lossless else 'jpeg')
         response.headers['X-Frame-Size'] = f'{size[0]} {size[1]}'
-        if request.path.startswith(base):
+        if request.path.startswith(f'/{base}'):
             response.headers['Cache-Control'] = 'private, max-age=86400'
         return response
 
     return base
 
 
-def density_picture(count: Count) -> Response:
+def density_picture(grid: Image) -> Response:
     """A heat map that is transparent where there is no density."""
-    heat = heat_map(count.grid)
+    heat = heat_map(grid)
     colours = cv2.applyColorMap(heat, cv2.COLORMAP_COOL)  # Few scenes have these colours.
     return _encoded(np.dstack([colours, (heat / 255) ** 0.7 * 255]).astype(np.uint8), 'png')
 

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from mesa_vision.camera.options import FrameOptions
 from mesa_vision.data.atomic import atomic_write
+from mesa_vision.data.documents import decode, read_bytes
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.data.sequences.folders import find_recordings
 from mesa_vision.data.sequences.labels import read_label_table
 from mesa_vision.data.sequences.sequence import LabelledFrame, label_frames, read_sequence
 from mesa_vision.data.sequences.spans import ROUNDING_NS, WALL_CLOCK_NS
 from mesa_vision.data.sources import open_frames
-from mesa_vision.data.tables import stamp_text, write_table
+from mesa_vision.data.tables import Table, stamp_text, write_table
 from mesa_vision.errors import InputError
 from mesa_vision.labelling.frame_folder import is_image_folder
 
@@ -24,22 +25,22 @@ _CUT_COLUMN = 'visit_starts_at'
 """The index of a visit's first frame. It is written only to keep a cut between equal names."""
 _COLUMNS = {
     *('image', 'stamp', 'start', 'start_stamp', 'start_offset', 'end', 'category', 'area'),
-    *(_CUT_COLUMN, ''),
+    _CUT_COLUMN,
 }
 
 
-class Room(NamedTuple):
-    """An empty category is a room that has not been named yet."""
+class VisitName(NamedTuple):
+    """What a visit is called. The category is empty until the user names it."""
 
     category: str = ''
     area: str = ''
 
 
-Visits = dict[int, Room]
+Visits = dict[int, VisitName]
 """By the index of the first frame. Each lasts until the next, and one starts at 0."""
 
 
-def with_ends(visits: Visits, length: int) -> list[tuple[int, int, Room]]:
+def with_ends(visits: Visits, length: int) -> list[tuple[int, int, VisitName]]:
     """The visits in order, each with its first frame and the one after its last."""
     return [(start, end, visits[start]) for start, end in pairwise([*sorted(visits), length])]
 
@@ -49,25 +50,47 @@ class PlaceFile:
 
     def __init__(self, path: Path, sequence: Path, frames: Sequence[LabelledFrame]) -> None:
         self.path, self.sequence, self.frames = path, sequence, frames
-
-    def read(self) -> Visits:
+        self.visits = _visits(frames, set())
         """What the file says or, if there is none yet, the labels that the frames came with."""
-        if not _has_content(self.path):
-            return _visits(self.frames, set())
+        self._version: tuple[int, int] | None = None
+        self.refresh()
+
+    def start(self) -> None:
+        """Create the file if it is missing and there are labels to start from."""
+        if self._version is None and self.visits != {0: VisitName()}:
+            self.replace(self.visits, len(self.frames))
+
+    def refresh(self) -> None:
+        """Read the file again if another program has saved it."""
+        if (version := _version(self.path)) not in (self._version, None):
+            self.visits, self._version = self._read(), version
+
+    def replace(self, visits: Visits, end: int) -> None:
+        """Save these visits in place of those from the first of them up to the frame `end`."""
+        self.refresh()
+        first = min(visits)
+        kept = {start: name for start, name in self.visits.items() if not first <= start < end}
+        if end < len(self.frames):
+            kept[end] = self.visits[max(start for start in self.visits if start <= end)]
+        self._write(kept | visits)
+        self.visits, self._version = kept | visits, _version(self.path)
+
+    def _read(self) -> Visits:
         table = read_label_table(self.path, self.sequence)
         advice = 'give -o a new file, and --labels this one to start from it'
-        if others := [name for name in table.columns if name not in _COLUMNS]:
-            raise InputError(f'{self.path}: saving would lose its column {others[0]!r}: {advice}')
+        if lost := _lost_by_saving(table):
+            raise InputError(f'{self.path}: saving would lose {lost}: {advice}')
         if is_image_folder(self.sequence):
             frames = list(read_sequence(self.sequence, labels=self.path))
         else:
             frames = label_frames([each.frame for each in self.frames], self.path)
-        if sum(map(bool, table.texts('category'))) > sum(bool(each.category) for each in frames):
+        named = sum(map(bool, table.texts('category')))
+        others = set(table.texts('image')) - {''} if len(table.rows) > len(frames) else None
+        if others or named > sum(bool(each.category) for each in frames):
             raise InputError(f'{self.path}: saving would lose the rows of other frames: {advice}')
         return _visits(frames, {int(cell) for cell in table.texts(_CUT_COLUMN) if cell.isdecimal()})
 
-    def write(self, visits: Visits) -> None:
-        """Save atomically."""
+    def _write(self, visits: Visits) -> None:
         spans = with_ends(visits, len(self.frames))
         stamps = [each.frame.stamp_ns for each in self.frames]
         if is_image_folder(self.sequence):
@@ -99,7 +122,7 @@ def open_place_file(
     """`labels` are the ones to start from if `output` does not exist yet."""
     if output.suffix.lower() != '.csv':
         raise InputError(f'{output}: the labels are saved as CSV: give a name that ends in .csv')
-    if _has_content(output):
+    if _version(output):
         check_outputs(folders=[output.parent])
         labels = output if is_image_folder(sequence) else None
     else:
@@ -117,12 +140,29 @@ def open_place_file(
         yield PlaceFile(output, sequence, labelled)
 
 
-def _has_content(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0
+def _version(path: Path) -> tuple[int, int] | None:
+    """Changes whenever the file is saved. It is None for a file that is missing or empty."""
+    if path.is_file() and (status := path.stat()).st_size:
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def _lost_by_saving(table: Table) -> str:
+    """Name something in the file that `PlaceFile` would not write back, if there is anything."""
+    for index, (name, heading) in enumerate(zip(table.columns, table.header)):
+        cells = [heading, *(row[index] for row in table.rows if index < len(row))]
+        if name not in _COLUMNS and ''.join(cells).strip():
+            return f'its column {heading!r}' if heading.strip() else 'a column with no heading'
+    lines = decode(read_bytes(table.path)).splitlines()
+    filled = [line for line in lines if line.strip(f' \t"{table.delimiter}')]
+    comments = [line for line in filled if line.lstrip(' "').startswith('#')]
+    if len(filled) > len(table.rows) + 1:
+        return f'a line that is no label, such as {(comments or filled)[0][:40]!r}'
+    return ''
 
 
 def _visits(frames: Sequence[LabelledFrame], cuts: set[int]) -> Visits:
-    rooms = [Room(each.category or '', each.area or '') for each in frames]
+    rooms = [VisitName(each.category or '', each.area or '') for each in frames]
     return {k: room for k, room in enumerate(rooms) if k == 0 or k in cuts or room != rooms[k - 1]}
 
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,12 +19,19 @@ from mesa_vision.labelling.annotations import Annotations, Change
 from mesa_vision.labelling.count_page import label_counts
 from mesa_vision.labelling.frame_folder import open_frame_folder
 
-ONE_MORE = Change(add=((1, 2),), finished=True)
+RELEASED = Path(__file__).parents[1] / 'released' / 'version2' / 'dots'
+
+
+def dotting(*points, label='object', **fields):
+    return Change(add=tuple((x, y, label) for x, y in points), finished={label: True}, **fields)
+
+
+ONE_MORE = dotting((1, 2))
 
 
 @contextmanager
-def opened(*arguments):
-    with open_frame_folder(*arguments) as folder:
+def opened(*arguments, labels=()):
+    with open_frame_folder(*arguments, labels=labels) as folder:
         yield Annotations(folder)
 
 
@@ -44,20 +52,73 @@ def stereo_bag(path, seed):
 def test_two_servers_on_one_folder_keep_each_others_edits(tmp_path):
     write_blobs(tmp_path, [0])
     with opened(tmp_path) as one, opened(tmp_path) as other:
-        one.change(0, Change(add=((1, 1), (2, 2))))
-        other.change(0, Change(remove=((1, 1),), add=((3, 3),)))
-        one.change(0, Change(remove=((1, 1),), add=((4, 4),)))  # That dot has moved already.
-        one.change(0, Change(add=((5, 5),), if_blank=True))
-    assert read_dotted(tmp_path)[0].dots.tolist() == [[2, 2], [3, 3]]
+        one.change(0, dotting((1, 1), (2, 2)))
+        other.change(0, dotting((3, 3), remove=((1, 1, 'object'),)))
+        one.change(0, dotting((4, 4)))
+        one.change(0, dotting((4, 4)))
+    assert read_dotted(tmp_path)[0].dots.tolist() == [[2, 2], [3, 3], [4, 4]]
 
 
-@pytest.mark.parametrize('tool', ['imagej', 'classes', 'titled', 'labelme', 'yolo'])
+def counts_by_class(folder, *names):
+    return [[i.count_of(name) for name in names] for i in read_dotted(folder, required=False)]
+
+
+def test_a_folder_of_the_last_release_opens_whole_and_unchanged(tmp_path):
+    folder = shutil.copytree(RELEASED, tmp_path / 'dots')
+    before = contents(folder)
+    with opened(folder) as annotations:
+        (label,), frames = annotations.classes(), annotations.folder.frames
+        started = {Path(frames[k].name).stem: each for k, each in annotations.started().items()}
+    assert started.pop('foreign').confirms([label])
+    assert started['part'].part == (0, 0, 30, 31)
+    assert {name: (len(each.dots), each.confirms([label])) for name, each in started.items()} == {
+        'corrected': (3, True),
+        'draft': (2, False),
+        'empty': (0, True),
+        'finished': (3, True),
+        'part': (3, True),
+        'suggested': (3, False),
+    }
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(('labels', 'first'), [((), 'object'), (['pear'], 'pear')])
+def test_a_class_that_is_added_later_leaves_old_frames_unlabelled_for_it(tmp_path, labels, first):
+    write_blobs(tmp_path, [2, 3, 0])
+    with opened(tmp_path, labels=labels) as annotations:
+        annotations.change(0, dotting((1, 2), label=first))
+        assert counts_by_class(tmp_path, 'object') == [[3], [3], [0]]
+        annotations.change(1, dotting((5, 5), label='cup'))
+    assert counts_by_class(tmp_path, first, 'cup') == [[3, None], [3, 1], [0, None]]
+
+
+def test_with_a_label_the_other_classes_keep_their_dots_and_their_state(tmp_path):
+    write_blobs(tmp_path, [0, 0])
+    (tmp_path / 'frame0.csv').write_text('x,y,label\n9,9,Chair\n20,20,cup\n')
+    (tmp_path / 'frame1.csv').write_text('x,y,label\n9,9,Chair\n')
+    with opened(tmp_path, labels=['chair', 'lamp']) as annotations:
+        assert annotations.folder.hidden_classes == {'cup'}
+        assert not annotations[0].confirms(['lamp'])
+        for index in 0, 1, 0:
+            annotations.change(index, dotting((1, 2), label='chair'))
+    assert counts_by_class(tmp_path, 'chair', 'cup') == [[2, 1], [2, 0]]
+
+
+def test_a_dot_that_is_moved_keeps_the_size_of_its_box(tmp_path):
+    write_blobs(tmp_path, [0])
+    (tmp_path / 'frame0.csv').write_text('x,y,object_width,object_height\n9,9,4,6\n')
+    with opened(tmp_path) as annotations:
+        annotations.change(0, dotting((12, 9), remove=((9, 9, 'object'),)))
+    assert read_dotted(tmp_path)[0].sizes.tolist() == [[4, 6]]
+
+
+@pytest.mark.parametrize('tool', ['imagej', 'remarks', 'titled', 'labelme', 'yolo'])
 def test_another_tools_dots_are_corrected_and_its_files_left_alone(tmp_path, tool):
     folder = write_blobs(tmp_path / 'images', [0, 0])
     point = {'shape_type': 'point', 'label': 'a', 'points': [[9, 9]]}
     name, text = {
         'imagej': ('images/{}.csv', ' ,X,Y\n1,9,9\n'),
-        'classes': ('images/{}.csv', 'x,y,label\n9,9,a\n'),
+        'remarks': ('images/{}.csv', 'x,y,counted on Monday\n9,9\n'),
         'titled': ('images/{}.csv', 'Counted on Monday\nx,y\n9,9\n'),
         'labelme': ('images/{}.json', json.dumps({'shapes': [point], 'imagePath': 'a.png'})),
         'yolo': ('labels/{}.txt', '0 0.5 0.5 0.1 0.1\n'),
@@ -70,7 +131,7 @@ def test_another_tools_dots_are_corrected_and_its_files_left_alone(tmp_path, too
 
     for number in 2, 3:
         with opened(folder) as annotations:
-            annotations.change(0, Change(add=((number, 1),)))
+            annotations.change(0, dotting((number, 1), label=annotations.classes()[0]))
         assert counts(folder) == [number, 1]
     assert before.items() <= contents(tmp_path).items()
 
@@ -91,7 +152,7 @@ def test_a_bags_frames_are_exported_as_they_are_dotted(tmp_path, monkeypatch):
         annotations.change(2, ONE_MORE)
     with opened(bag) as annotations:
         assert list(annotations.started()) == [2]
-        annotations.change(0, Change(finished=True))
+        annotations.change(0, dotting())
     assert all(image.frame.right for image in read_dotted(folder))
     matched = match_dots(read_frames(bag), folder)
     assert [None if i.dots is None else len(i.dots) for i in matched] == [0, None, 1, None]

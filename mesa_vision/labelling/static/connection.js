@@ -1,103 +1,214 @@
-// The link to the server: changes go out in order, and its state comes back when it is new.
+// The link to the server, and the one rule for saving: an edit stays in the browser's storage,
+// and is sent again and again, until the server says that it has written it.
 
-import { byId, showAlert } from './page.js';
+import { byId, plural, setTexts } from './page.js';
 
 const POLL_MS = 400;
+const SLOW_MS = 2000;
+const TIMEOUT_MS = 10000;
+const NO_ANSWER = 'the server does not answer. If it has stopped, run the same command again';
 
-/** A server that answers with an error, as opposed to one that cannot be reached. */
-export class Refusal extends Error {}
+/** Keys in the browser's storage start with this, so each belongs to one set of data. */
+const PREFIX = `${document.body.dataset.key} `;
+const EDIT_PREFIX = `${PREFIX}edit `;
 
-export async function ask(path, options) {
-  const response = await fetch(path, options);
-  if (!response.ok) throw new Refusal((await response.json()).error);
+/** Fetch from the server. A failure throws an Error whose message is meant for the user. */
+export async function ask(path, options = {}) {
+  const response = await fetch(path, options).catch(() => null);
+  if (!response) throw new Error(NO_ANSWER);
+  if (!response.ok) throw new Error(await response.text());
   return response;
 }
 
-export const askJson = async (path) => (await ask(path)).json();
+export async function post(path, body, options = {}) {
+  const response = await ask(path, {
+    method: 'POST',
+    headers: { 'Content-Type': 'application/json' },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+    ...options,
+  });
+  return response.json().catch(() => Promise.reject(new Error(NO_ANSWER)));
+}
 
-export class Connection {
-  #tab = crypto.randomUUID();
-  #unsaved = [];
-  #changes = 0;
-  #revision = '';
-  #asked = '';
-  #running = null;
+/** Use the browser's storage, which may be full or forbidden. Return undefined if it fails. */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
 
-  /** `query()` gives the parameters of /state, and `onState` gets each new answer. */
-  constructor(data, query, onState) {
-    Object.assign(this, { data, query, onState });
-    setInterval(() => (!document.hidden || this.#unsaved.length) && this.sync(), POLL_MS);
-    // A request that starts as late as `pagehide` is often lost on a busy machine.
-    addEventListener('beforeunload', (event) => {
-      if (!this.#unsaved.length) return;
-      this.#post({ keepalive: true }).catch(console.warn);
-      event.preventDefault();
+/** What the page has kept about this data, such as the user's order of the classes. */
+export const recall = (name) => withStorage((storage) => JSON.parse(storage.getItem(PREFIX + name)));
+
+export const remember = (name, value) =>
+  withStorage((storage) => storage.setItem(PREFIX + name, JSON.stringify(value)));
+
+/** The edits that are not saved yet. All tabs on the same data share them. */
+class Outbox {
+  /** @type {Map<string, any>} */
+  #edits = new Map();
+  /** The keys of the edits that did not fit into the storage, and that a reload would lose. */
+  #fragile = new Set();
+  #lastTime = 0;
+
+  constructor() {
+    const stored = withStorage((storage) => Object.entries(storage)) ?? [];
+    for (const [key, text] of stored) this.#follow(key, text);
+    addEventListener('storage', ({ key, newValue }) => this.#follow(key, newValue));
+  }
+
+  #follow(key, text) {
+    if (!key?.startsWith(EDIT_PREFIX)) return;
+    if (text) this.#edits.set(key, JSON.parse(text));
+    else this.#edits.delete(key);
+    this.#lastTime = Math.max(this.#lastTime, Number.parseInt(key.slice(EDIT_PREFIX.length), 10));
+  }
+
+  /** Pairs of a key and an edit, oldest first. */
+  get entries() {
+    return [...this.#edits].sort(([one], [other]) => (one < other ? -1 : 1));
+  }
+
+  get survivesReload() {
+    return !this.#fragile.size;
+  }
+
+  add(edit) {
+    this.#lastTime = Math.max(Date.now(), this.#lastTime + 1);
+    const key = `${EDIT_PREFIX}${String(this.#lastTime).padStart(15, '0')} ${crypto.randomUUID()}`;
+    this.#edits.set(key, edit);
+    this.#fragile.add(key);
+    withStorage((storage) => {
+      storage.setItem(key, JSON.stringify(edit));
+      this.#fragile.delete(key);
     });
   }
 
-  send(change) {
-    this.#unsaved.push({ ...change, number: ++this.#changes });
-    this.#report('Saving…');
-    return this.sync();
+  remove(keys) {
+    for (const key of keys) {
+      this.#edits.delete(key);
+      this.#fragile.delete(key);
+      withStorage((storage) => storage.removeItem(key));
+    }
+  }
+}
+
+/**
+ * @typedef {object} Page
+ * @property {() => object} query What the page wants the server's state for.
+ * @property {(data: any) => void} onData Takes what is fixed in a run of the server, once a run.
+ * @property {(state: any) => void} onState Takes each new state of the server.
+ * @property {() => void} render Shows that state, with the unsaved edits on top of it.
+ */
+
+export class Connection {
+  /** Why the server cannot be reached, or ''. */
+  failure = '';
+  #refusal = '';
+  #outbox = new Outbox();
+  #known = { run: '', digest: '' };
+  /** @type {Promise<void> | null} */
+  #running = null;
+  #again = false;
+  #page;
+
+  /** @param {Page} page */
+  constructor(page) {
+    this.#page = page;
+    setInterval(() => {
+      if (!this.#running && (!document.hidden || this.edits.length)) this.sync();
+    }, POLL_MS);
+    // A request that starts as late as `pagehide` is often lost on a busy machine.
+    addEventListener('beforeunload', (event) => {
+      if (!this.edits.length) return;
+      post('sync', this.#request(), { keepalive: true }).catch(console.warn);
+      event.preventDefault();
+    });
+    byId('discard').onclick = () => this.#discard();
   }
 
-  /** Save what is waiting, then fetch the state. With `anew`, even if it has not changed. */
-  sync(anew = false) {
-    if (anew) this.#asked = '';
-    this.#running ??= this.#exchange().finally(() => (this.#running = null));
+  /** The edits that are not saved yet, oldest first. */
+  get edits() {
+    return this.#outbox.entries.map(([, edit]) => edit);
+  }
+
+  /** Those edits, if they are held up and not merely on their way. */
+  get stuckEdits() {
+    return this.failure || this.#refusal ? this.edits : [];
+  }
+
+  send(edit) {
+    this.#outbox.add(edit);
+    this.#show();
+    this.sync();
+  }
+
+  /** Send the unsaved edits, and fetch the state. The promise never rejects. */
+  sync() {
+    this.#again = true;
+    this.#running ??= this.#exchangeAll().finally(() => (this.#running = null));
     return this.#running;
   }
 
+  async #exchangeAll() {
+    while (this.#again) {
+      this.#again = false;
+      await this.#exchange();
+    }
+  }
+
   async #exchange() {
-    try {
-      do {
-        while (this.#unsaved.length) await this.#save();
-        this.#report('All changes saved');
-        await this.#fetchState();
-      } while (this.#unsaved.length || this.#asked !== this.#parameters());
-    } catch (error) {
-      const waiting = this.#unsaved.length ? 'Changes are not saved yet' : 'All changes saved';
-      const cause = error instanceof Refusal ? error.message : 'the server does not answer';
-      this.#report(`${waiting}: ${cause}`, 'bad');
-      if (!(error instanceof Refusal)) console.warn(error);
-    }
+    const request = this.#request();
+    const slow = setTimeout(() => this.#fail(NO_ANSWER), SLOW_MS);
+    const answer = await post('sync', request).catch((error) => this.#fail(error.message));
+    clearTimeout(slow);
+    if (!answer) return;
+    const { saved, refusal, run, data, digest, state } = answer;
+    const changed = saved.length || data || state || this.failure || refusal !== this.#refusal;
+    this.failure = '';
+    this.#refusal = refusal;
+    this.#known = { run, digest };
+    this.#outbox.remove(saved);
+    if (data) this.#page.onData(data);
+    if (state) this.#page.onState(state);
+    if (changed) this.#show();
   }
 
-  async #save() {
-    const sent = this.#unsaved.length;
-    const { refused } = await (await this.#post()).json();
-    this.#unsaved.splice(0, sent);
-    this.#asked = '';
-    if (refused.length) showAlert(`Not saved: ${refused[0]}`);
+  #request() {
+    const edits = Object.fromEntries(this.#outbox.entries);
+    return { edits, query: this.#page.query(), ...this.#known };
   }
 
-  async #fetchState() {
-    const parameters = this.#parameters();
-    const since = parameters === this.#asked ? this.#revision : '';
-    this.#asked = parameters;
-    const response = await ask(`/state?${parameters}&${new URLSearchParams({ since })}`);
-    if (response.status === 204) return;
-    const state = await response.json();
-    // An answer from before the latest edit would take that edit off the screen.
-    if (this.#unsaved.length || parameters !== this.#parameters()) {
-      this.#asked = '';
-    } else {
-      this.#revision = state.revision;
-      this.onState(state);
-    }
+  #fail(cause) {
+    if (cause === this.failure) return;
+    this.failure = cause;
+    this.#show();
   }
 
-  #parameters() {
-    return String(new URLSearchParams({ ...this.query(), tab: this.#tab, key: this.data.key }));
+  #discard() {
+    const keys = this.#outbox.entries.map(([key]) => key);
+    if (!confirm(`Throw away ${plural(keys.length, 'unsaved edit')} for good?`)) return;
+    this.#outbox.remove(keys);
+    location.reload();
   }
 
-  #post(options) {
-    const body = JSON.stringify({ tab: this.#tab, changes: this.#unsaved });
-    const headers = { 'Content-Type': 'application/json' };
-    return ask(`/changes?key=${this.data.key}`, { method: 'POST', headers, body, ...options });
-  }
-
-  #report(textContent, className = 'quiet') {
-    Object.assign(byId('saved'), { textContent, className });
+  #show() {
+    const waiting = this.edits.length;
+    const stuck = this.stuckEdits.length;
+    const cause = this.failure || this.#refusal;
+    const kept = this.#outbox.survivesReload
+      ? 'This browser keeps your work, and keeps trying to save it.'
+      : 'Keep this tab open: the browser has no room to store your work.';
+    setTexts({
+      saved: stuck ? `${plural(stuck, 'edit')} not saved yet` : waiting ? 'Saving…' : 'All changes saved',
+      cause: stuck ? `Not saved: ${cause}. ${kept}` : `No connection: ${cause}.`,
+    });
+    byId('saved').className = stuck ? 'bad' : 'quiet';
+    byId('trouble').hidden = !stuck && !this.failure;
+    byId('discard').hidden = !stuck || Boolean(this.failure);
+    this.#page.render();
   }
 }

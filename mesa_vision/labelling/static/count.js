@@ -1,198 +1,361 @@
-// The page of `count label`. An edit shows at once, and the server's answer then replaces it.
+// The page of `count label`. It shows the server's frame with the unsaved edits on top of it.
+// Everything that the user does concerns one class, the current one.
 
-import { Connection, ask, askJson } from './connection.js';
-import { showFrame, showModel, showStrip } from './count_panel.js';
-import { Pointer, partBetween } from './count_pointer.js';
-import { View, inside, loadPicture } from './count_view.js';
-import { bindActions, byId, clamp, setTexts, showAlert } from './page.js';
+import { Connection, post, recall, remember } from './connection.js';
+import {
+  applied, colourOf, difference, inside, isDone, keyOf, marked, ofClass, withoutDotted,
+} from './count_frame.js';
+import { showPanel } from './count_panel.js';
+import { Pointer } from './count_pointer.js';
+import { View, loadPicture } from './count_view.js';
+import {
+  DOUBLE_PRESS_MS, bindActions, byId, clamp, dropFocus, folded, inputById, showNotice, showTitle, tidied,
+} from './page.js';
 
-const PAN_STEP = 80;
+/** @typedef {import('./count_frame.js').Dot} Dot */
+/** @typedef {import('./count_frame.js').Frame} Frame */
+/** @typedef {import('./count_frame.js').Change} Change */
+/** @typedef {{ model: number, note: string, classes: string[], rings: Dot[] }} Estimate */
+
 const ZOOM_STEP = 1.5;
+const RETRY_MS = 2000;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-const data = await askJson('/data');
-const shown = { showDots: true, showDensity: true };
+const shown = { showDots: true, showDensity: false };
+/** @type {Record<'done' | 'undone', { name: string, label: string, change: Change, inverse: Change }[]>} */
 const steps = { done: [], undone: [] };
-const edited = new Set();  // Frames on which proposals no longer appear by themselves.
+/** The rings that became dots at the user's first correction, by frame and `keyOf`. */
+const adopted = new Set();
 const skipped = new Set();
-let index = 0;
-let state = null;
-let frame = null;  // Null until the frame's dots have arrived.
-let loading = new AbortController();
-let pictureShown = false;
-let leaving = false;
+let data;
+let state;
+/** @type {string[]} In the order of their number keys. */
+let classes = [];
+let label = '';
+/** The name of the frame on show. */
+let name = '';
+/** @type {Frame | null} Null until its dots have arrived. */
+let frame = null;
+/** @type {Estimate | null} */
+let estimate = null;
+let picture = { loading: new AbortController(), ready: false, problem: '' };
 let densityAddress = '';
-let lastDot = null;
+let leaving = false;
+let wantsOpenClass = true;
+/** When the page last put something new before the user, which a stray Enter must not accept. */
+let changedAt = -Infinity;
+/** @type {import('./count_view.js').Scene} */
+let scene = { layers: [], targets: [], unsaved: [], part: [], ...shown };
 
-const ready = () => frame !== null && pictureShown && !leaving;
-const isBlank = () => !frame.dots.length && !frame.finished && !edited.has(index);
-const proposals = () => (isBlank() ? state.estimate?.proposals ?? [] : []);
+const view = new View(/** @type {HTMLCanvasElement} */ (byId('canvas')), () => scene);
+const pointer = new Pointer(view, { ready, toggleDot, moveDot, setPart, render });
+const connection = new Connection({ query: () => ({ frame: name, classes }), onData, onState, render });
 
-export const view = new View(byId('canvas'), scene);
-const pointer = new Pointer(view, { ready, toggleDot, moveDot, setPart });
-const connection = new Connection(data, () => ({ frame: index }), receive);
+function ready() {
+  return frame !== null && picture.ready && !leaving;
+}
 
-function scene() {
-  if (!frame || !pictureShown) return { dots: [], part: [], showDots: false, showDensity: false };
-  const proposed = proposals().length > 0;
-  const colour = proposed || frame.suggestedBy ? '#ffc247' : '#45e0a8';
-  const dots = proposed ? proposals() : frame.dots;
-  return { ...shown, dots, part: frame.part, colour, hollow: proposed };
+function onData(news) {
+  data = news;
+  showTitle(data, 'label counts');
+  inputById('scrubber').max = String(data.names.length - 1);
+  if (data.names.includes(name)) loadFrame();
+}
+
+function onState(news) {
+  const first = !state;
+  state = news;
+  setClasses(recall('classes') ?? classes);
+  if (!first && (!name || data.names.includes(name))) return;
+  const bookmarked = new URLSearchParams(location.hash.slice(1)).get('frame');
+  if (data.names.includes(bookmarked)) goTo(bookmarked, true);
+  else goToNext();
+}
+
+// Classes
+
+/** Take the user's classes and the folder's. Until there is a named one, dots have no name. */
+function setClasses(wanted) {
+  const waiting = connection.edits.flatMap(({ add = [], finished = {} }) =>
+    [...add.map((dot) => dot[2]), ...Object.keys(finished)]);
+  const used = new Set([...state.classes, ...waiting]);
+  const spelling = (each) => [...used].find((other) => folded(other) === folded(each)) ?? each;
+  classes = [...new Set([...wanted.map(spelling), ...used])].filter((each) =>
+    !data.hiddenClasses.includes(each) && (each !== data.unnamed || used.has(each)));
+  if (!classes.length) classes = [data.unnamed];
+  if (!classes.includes(label)) [label] = classes;
+  remember('classes', classes);
+}
+
+function addClass(typed) {
+  const isIt = (other) => folded(other) === folded(typed);
+  if (data.hiddenClasses.some(isIt)) {
+    return showNotice(`The folder has “${typed}” already. To see it, run the command again with another --label.`);
+  }
+  const added = classes.find(isIt) ?? typed;
+  setClasses([...classes, added]);
+  chooseClass(added);
+}
+
+function removeClass(unwanted) {
+  setClasses(classes.filter((each) => each !== unwanted));
+  render();
+}
+
+function chooseClass(wanted) {
+  if (classes.includes(wanted)) label = wanted;
+  showNotice('');
+  render();
+}
+
+/** The classes that are still to be done in this frame, from the current one on. */
+function openClasses() {
+  const position = classes.indexOf(label);
+  const inTurn = [...classes.slice(position), ...classes.slice(0, position)];
+  return inTurn.filter((each) => frame && !isDone(frame, each));
+}
+
+// Showing
+
+/** The model's points for a class, until the user has touched that class in this frame. */
+function ringsOf(each) {
+  if (!frame || !estimate || frame.finished.includes(each)) return [];
+  const cleared = steps.done.some((step) => step.name === name && ofClass(step.change.remove ?? [], each).length);
+  const touched = cleared || ofClass(frame.dots, each, frame.part).length;
+  return touched ? [] : ofClass(estimate.rings, each, frame.part);
+}
+
+/** Whether a dot is still where a model put it, and nobody has accepted it. */
+function isModels(dot) {
+  if (!frame) return false;
+  return frame.finished.includes(dot[2]) ? Boolean(frame.suggestedBy) : adopted.has(`${name} ${keyOf(dot)}`);
 }
 
 function render() {
-  byId('canvas').classList.toggle('loading', !ready());
-  byId('undo').disabled = !steps.done.length;
-  byId('redo').disabled = !steps.undone.length;
-  byId('toggleDots').ariaPressed = shown.showDots;
-  byId('toggleDensity').ariaPressed = shown.showDensity;
-  byId('rectangle').ariaPressed = pointer.drawsPart;
-  view.redraw();
-  if (!frame) return;
-  const { dots, hollow } = scene();
-  showFrame(frame, { dots, proposed: hollow, drawsPart: pointer.drawsPart });
-  byId('propose').disabled = !state.estimate?.proposals.length;
-}
-
-function receive(news) {
-  // Proposals must not change between a press and its release.
-  if (pointer.pressed && frame) {
-    addEventListener('pointerup', () => connection.sync(true), { once: true });
-    return;
+  if (!state) return;
+  const arrived = state.frame?.name === name ? state.frame : null;
+  const ownEdits = (edits) => edits.filter((each) => each.frame === name);
+  frame = arrived && ownEdits(connection.edits).reduce(applied, arrived);
+  // The rings must not change between a press and its release.
+  if (!pointer.pressed) {
+    if (estimate && arrived?.estimate?.model !== estimate.model) changedAt = performance.now();
+    estimate = arrived?.estimate ?? null;
   }
-  state = news;
-  frame = news.frame;
-  showModel(state, data.modelFile);
-  showStrip(state.started, index, data.pictures, goTo);
-  const done = state.started.filter((each) => each.state === 'done').length;
-  setTexts({ position: `Frame ${index + 1} of ${data.length}`, progress: `${done} done` });
-  render();
+  if (frame && wantsOpenClass) {
+    label = classes.find((each) => openClasses().includes(each)) ?? label;
+    wantsOpenClass = false;
+  }
+  const layers = classes.map((each, position) => {
+    const dots = frame && picture.ready ? ofClass(frame.dots, each) : [];
+    return {
+      label: each,
+      colour: colourOf(position),
+      current: each === label,
+      dots: dots.filter((dot) => !isModels(dot)),
+      rings: picture.ready ? [...dots.filter(isModels), ...ringsOf(each)] : [],
+    };
+  });
+  const { dots, rings } = layers[classes.indexOf(label)];
+  const stuck = connection.stuckEdits;
+  const present = new Set(stuck.length ? frame?.dots.map(keyOf) : []);
+  const unsaved = ownEdits(stuck).flatMap(({ add = [] }) => add).filter((dot) => present.has(keyOf(dot)));
+  scene = { layers, targets: [...dots, ...rings], unsaved, part: frame?.part ?? [], ...shown };
+  view.redraw();
+  showPanel({
+    data, state, name, frame, estimate, scene, steps, stuck,
+    ready: ready(),
+    online: !connection.failure,
+    pictureProblem: picture.problem,
+    drawsPart: pointer.drawsPart,
+    on: { goTo, chooseClass, removeClass },
+  });
   loadDensity();
 }
 
 async function loadDensity() {
-  const { estimate } = state;
-  const address = estimate?.total == null ? '' : `/density/${index}?fits=${estimate.fits}`;
+  const wanted = shown.showDensity && estimate?.classes.includes(label);
+  const query = new URLSearchParams({ class: label, model: String(estimate?.model) });
+  const address = wanted ? `density/${data.names.indexOf(name)}?${query}` : '';
   if (address === densityAddress) return;
   densityAddress = address;
-  const picture = address && (await loadPicture(address).catch(console.warn));
+  const loaded = address ? await loadPicture(address).catch(() => null) : null;
   if (address !== densityAddress) return;
-  view.density = picture?.bitmap;
+  view.density = loaded?.bitmap ?? null;
   view.redraw();
 }
 
 // Moving between frames
 
-async function goTo(wanted) {
-  index = clamp(wanted, 0, data.length - 1);
-  frame = lastDot = view.density = null;
-  pictureShown = pointer.drawsPart = false;
-  densityAddress = '';
-  byId('scrubber').value = index;
-  history.replaceState(null, '', `#${index + 1}`);
-  showAlert('');
+function goTo(wanted, toOpenClass = false) {
+  if (wanted === name) return;
+  name = wanted;
+  wantsOpenClass = toOpenClass;
+  estimate = null;
+  picture.ready = false;
+  history.replaceState(null, '', `#${new URLSearchParams({ frame: name })}`);
+  showNotice('');
   pointer.cancel();
-  render();
-  connection.sync(true);
+  connection.sync();
+  loadFrame();
+}
 
-  loading.abort();
-  const { signal } = (loading = new AbortController());
-  const load = (kind) => loadPicture(`${data.pictures}${kind}/${index}`, signal);
-  const picture = await load('preview').catch((error) => {
-    if (!signal.aborted) showAlert(error.message);
-  });
+const goToIndex = (index) => goTo(data.names[clamp(index, 0, data.names.length - 1)]);
+
+/** Load the frame's picture, and try again for as long as that fails. */
+async function loadFrame() {
+  picture.loading.abort();
+  const { signal } = (picture.loading = new AbortController());
+  const load = (kind) => loadPicture(`${data.pictures}${kind}/${data.names.indexOf(name)}`, signal);
+  view.fetchFull = () => load('full');
+  if (picture.ready) return;
+  const loaded = await load('preview').catch((error) => error);
   if (signal.aborted) return;
-  view.setPicture(picture, () => load('full'));
-  pictureShown = Boolean(picture);
+  const failed = loaded instanceof Error;
+  picture = { ...picture, ready: !failed, problem: failed ? loaded.message : '' };
+  view.setPicture(failed ? null : loaded);
+  if (failed) setTimeout(() => signal.aborted || loadFrame(), RETRY_MS);
   render();
 }
 
+/** Go to the frame that would teach most. Frames that were passed over come again at the end. */
 async function goToNext() {
   if (leaving) return;
+  if (connection.failure) return showNotice('The next frame has to wait until the server answers.');
+  const from = name;
+  const pick = async (passed) => (await post('next', { classes, skipped: passed })).frame;
   leaving = true;
-  skipped.add(index);
-  const pick = async (skip) =>
-    (await askJson(`/next?${new URLSearchParams(skip.slice(-200).map((k) => ['skip', k]))}`)).frame;
+  skipped.add(from);
   try {
     await connection.sync();
     let next = await pick([...skipped]);
     if (next === null) {
       skipped.clear();
-      next = await pick([index]);
+      next = await pick([from]);
     }
-    if (next !== null) goTo(next);
-  } finally {
-    leaving = false;
-    render();
+    if (name === from) goTo(next ?? (data.names.includes(from) ? from : data.names[0]), true);
+  } catch (error) {
+    showNotice(`There is no next frame yet: ${/** @type {Error} */ (error).message}.`);
   }
+  leaving = false;
+  render();
 }
 
 // Editing
 
-/** Make a change to the frame on show, with the change that would undo it. */
-function edit(change) {
-  const inverse = { add: change.remove, remove: change.add };
-  for (const key of ['finished', 'part', 'suggestedBy']) if (key in change) inverse[key] = frame[key];
-  steps.done.push({ index, change, inverse });
+/**
+ * Make changes to the frame on show, as one step to undo.
+ * @param {Change[]} changes
+ */
+function edit(...changes) {
+  if (!frame) return;
+  const after = changes.reduce(applied, frame);
+  const change = difference(frame, after);
+  const removedRings = changes.flatMap(({ remove = [] }) => remove).map((dot) => dot.slice(0, 3));
+  // Rings that are removed are listed too, though they never reached the file: see `ringsOf`.
+  change.remove = /** @type {Dot[]} */ (removedRings);
+  steps.done.push({ name, label, change, inverse: difference(after, frame) });
   steps.undone.length = 0;
-  if (change.add || change.remove) edited.add(index);
-  apply(change);
+  showNotice('');
+  connection.send({ ...change, frame: name });
 }
 
-function apply(change) {
-  const { add = [], remove = [], ifBlank, ...notes } = change;
-  if (frame) {
-    const gone = new Set(remove.map(String));
-    const dots = gone.size ? frame.dots.filter((dot) => !gone.has(String(dot))) : frame.dots;
-    frame = { ...frame, ...notes, dots: [...dots, ...add] };
-  }
-  connection.send({ ...change, frame: index });
-  render();
-}
-
-function revert(from, to) {
+function revert(from, to, direction) {
   const step = from.pop();
   if (!step) return;
-  to.push({ index: step.index, change: step.inverse, inverse: step.change });
-  if (step.index !== index) goTo(step.index);
-  apply(step.inverse);
+  to.push(step);
+  goTo(step.name);
+  if (classes.includes(step.label)) ({ label } = step);
+  connection.send({ ...step[direction], frame: step.name });
 }
 
-/** The first edit makes the proposals on show the frame's dots. */
-function adoptProposals() {
-  if (proposals().length) edit({ add: proposals(), ifBlank: true });
+/** The change that makes rings dots of the frame. They still count only once they are accepted. */
+function adopting(rings) {
+  for (const ring of rings) adopted.add(`${name} ${keyOf(ring)}`);
+  return { add: rings };
 }
 
-function toggleDot(spot) {
-  const dot = view.dotAt(spot);
-  if (!dot && !view.covers(spot)) return;
+function toggleDot(point, dot) {
+  if (!frame) return;
   shown.showDots = true;
-  adoptProposals();
-  lastDot = dot ? null : view.pointAt(spot);
-  edit(dot ? { remove: [dot] } : { add: [lastDot] });
+  if (!dot) return edit(adopting(ringsOf(label)), { add: [[point[0], point[1], label]] });
+  // Only E says that there are none, so a class whose last dot goes is no longer finished.
+  const isLast = ofClass(frame.dots, label, frame.part).every((each) => each === dot);
+  edit(adopting(ringsOf(label)), { remove: [dot], finished: isLast ? { [label]: false } : {} });
 }
 
 function moveDot(dot, point) {
-  adoptProposals();
-  lastDot = point;
-  edit({ remove: [dot], add: [point] });
-}
-
-function nudge(direction) {
-  const dot = lastDot ?? view.dotAt(pointer.spot);
-  if (!dot) return;
-  moveDot(dot, view.pointAt(view.spotOf(dot).map((value, axis) => value + 2 * direction[axis])));
+  const [x, y] = point;
+  if (scene.targets.some((other) => other[0] === x && other[1] === y)) return;
+  edit(adopting(ringsOf(label)), { remove: [dot], add: [[x, y, label]] });
 }
 
 /** Another rectangle may hold objects without dots, so the frame has to be finished again. */
 function setPart(part) {
-  pointer.drawsPart = false;
-  edit({ part, finished: false });
+  if (frame) edit({ part, finished: marked(frame.finished, false) });
 }
 
-function finish(change = {}) {
-  edit({ ...change, finished: true, suggestedBy: '' });
-  goToNext();
+/**
+ * The change that finishes classes. A model's dots stay out of it where nobody has checked them:
+ * those outside the rectangle go, and its other classes become unfinished.
+ * @returns {Change}
+ */
+function finishing(labels) {
+  const { dots = [], part = [], finished = [], suggestedBy = '' } = frame ?? {};
+  const proposed = new Set(estimate?.rings.map(keyOf));
+  const unchecked = (dot) => !inside(dot, part) && (isModels(dot) || proposed.has(keyOf(dot)));
+  return {
+    remove: dots.filter((dot) => labels.includes(dot[2]) && !finished.includes(dot[2]) && unchecked(dot)),
+    finished: { ...marked(suggestedBy ? finished : [], false), ...marked(labels, true) },
+    suggested_by: '',
+  };
+}
+
+function finishAndGoOn(labels, change) {
+  if (frame && !labels.every((each) => frame && isDone(frame, each))) edit(change, finishing(labels));
+  changedAt = performance.now();
+  const [next] = openClasses();
+  if (next === undefined) goToNext();
+  else chooseClass(next);
+}
+
+const isTooSoon = () => performance.now() - changedAt < DOUBLE_PRESS_MS;
+
+/** Finish classes as they are shown. */
+function accept(labels) {
+  const layers = scene.layers.filter((layer) => labels.includes(layer.label));
+  const counted = (kind) => layers.flatMap((layer) => layer[kind]).filter((dot) => inside(dot, scene.part));
+  const allDone = labels.every((each) => frame && isDone(frame, each));
+  if (!allDone && !counted('dots').length && !counted('rings').length) {
+    return showNotice('There are no dots to accept. If there is nothing to dot, press E.');
+  }
+  if (counted('rings').length && (isTooSoon() || !shown.showDots)) {
+    shown.showDots = true;
+    render();
+    return showNotice('These rings are new. Check them, and press Enter again.');
+  }
+  if (allDone && isTooSoon()) return;
+  finishAndGoOn(labels, { add: labels.flatMap(ringsOf) });
+}
+
+function finishAsEmpty() {
+  if (!frame || isTooSoon()) return;
+  const dots = ofClass(frame.dots, label, frame.part);
+  if (!dots.every(isModels)) return showNotice('There are dots of yours here. To remove them all, press C first.');
+  finishAndGoOn([label], { remove: dots });
+}
+
+function propose() {
+  if (!frame || !estimate) return;
+  const missing = withoutDotted(ofClass(estimate.rings, label, frame.part), ofClass(frame.dots, label));
+  if (!missing.length) return showNotice('The model finds nothing that has no dot.');
+  edit(adopting(missing), { finished: { [label]: false } });
+}
+
+async function startJob(job) {
+  await connection.sync();
+  if (job === 'save' && connection.edits.length) return showNotice('The model has to wait until your edits are saved.');
+  await post(job, {}).catch((error) => showNotice(error.message));
+  connection.sync();
 }
 
 function toggle(owner, key) {
@@ -200,54 +363,65 @@ function toggle(owner, key) {
   render();
 }
 
-const arrow = (event) => ARROWS[event.key];
 const whenReady = (action) => (event) => ready() && action(event);
 // A key that is held down must not finish frames that nobody has looked at.
 const once = (action) => whenReady((event) => !event?.repeat && action());
-
-bindActions({
-  finish: once(() => {
-    adoptProposals();
-    finish();
-  }),
-  empty: once(() => finish({ remove: frame.dots.filter((dot) => inside(dot, frame.part)) })),
-  clear: once(() => edit({ remove: frame.dots, finished: false, suggestedBy: '' })),
-  propose: once(() => state.estimate?.proposals.length && edit({ add: state.estimate.proposals.splice(0) })),
-  dot: once(() => toggleDot(pointer.spot)),
-  nudge: whenReady((event) => nudge(arrow(event))),
-  rectangle: () => toggle(pointer, 'drawsPart'),
-  visiblePart: once(() => setPart(partBetween(view, [0, 0], view.extent))),
-  whole: once(() => frame.part.length && setPart([])),
-  cancel: () => pointer.drawsPart && toggle(pointer, 'drawsPart'),
-  undo: () => revert(steps.done, steps.undone),
-  redo: () => revert(steps.undone, steps.done),
+const ACTIONS = {
+  finish: once(() => accept([label])),
+  finishAll: once(() => accept(classes)),
+  empty: once(finishAsEmpty),
+  clear: once(() => scene.targets.length && edit({ remove: scene.targets, finished: { [label]: false } })),
+  propose: once(propose),
+  dot: once(() => pointer.pressKey()),
+  cursor: whenReady((event) => pointer.moveCursor(ARROWS[event.key], event.repeat)),
+  nudge: whenReady((event) => pointer.nudge(ARROWS[event.key])),
+  nextDot: whenReady(() => pointer.jumpToDot(1)),
+  previousDot: whenReady(() => pointer.jumpToDot(-1)),
+  rectangle: once(() => (pointer.drawsPart ? pointer.cancel() : toggle(pointer, 'drawsPart'))),
+  visiblePart: once(() => pointer.finishPart([0, 0], view.extent)),
+  whole: once(() => scene.part.length && setPart([])),
+  cancel: () => pointer.cancel(),
+  undo: () => revert(steps.done, steps.undone, 'inverse'),
+  redo: () => revert(steps.undone, steps.done, 'change'),
   skip: goToNext,
-  previous: () => goTo(index - 1),
-  following: () => goTo(index + 1),
-  pan: (event) => view.pan(arrow(event).map((value) => -value * PAN_STEP)),
-  zoomIn: (event) => view.zoom(ZOOM_STEP, event && pointer.spot),
-  zoomOut: (event) => view.zoom(1 / ZOOM_STEP, event && pointer.spot),
+  previous: () => goToIndex(data.names.indexOf(name) - 1),
+  following: () => goToIndex(data.names.indexOf(name) + 1),
+  zoomIn: () => view.zoom(ZOOM_STEP, view.spot ?? view.centre),
+  zoomOut: () => view.zoom(1 / ZOOM_STEP, view.spot ?? view.centre),
   fit: () => view.fit(),
   toggleDots: () => toggle(shown, 'showDots'),
   toggleDensity: () => toggle(shown, 'showDensity'),
-  save: async () => {
-    await connection.sync();
-    await ask(`/model?key=${data.key}`, { method: 'POST' }).catch((error) => showAlert(error.message));
-    connection.sync();
-  },
-}, {
-  Enter: 'finish', E: 'empty', C: 'clear', P: 'propose', ' ': 'dot',
-  R: 'rectangle', 'Shift+R': 'visiblePart', W: 'whole', Escape: 'cancel',
-  'Ctrl+Z': 'undo', 'Ctrl+Shift+Z': 'redo', 'Ctrl+Y': 'redo', 'Ctrl+S': 'save',
-  N: 'skip', ',': 'previous', '.': 'following', PageUp: 'previous', PageDown: 'following',
-  '+': 'zoomIn', '=': 'zoomIn', '-': 'zoomOut', 0: 'fit', H: 'toggleDots', D: 'toggleDensity',
-  ...Object.fromEntries(Object.keys(ARROWS).flatMap((key) => [[key, 'pan'], [`Shift+${key}`, 'nudge']])),
-});
+  classByNumber: (event) => chooseClass(classes[Number(event.key) - 1]),
+  typeClass: () => byId('new-class').focus(),
+  save: () => startJob('save'),
+  retry: () => startJob('retry'),
+};
 
-document.title = `${data.title}: label counts`;
-setTexts({ title: data.title });
-byId('saved').title = data.folder;
-byId('scrubber').max = data.length - 1;
-byId('scrubber').addEventListener('input', (event) => goTo(event.target.valueAsNumber));
-const bookmarked = Number.parseInt(location.hash.slice(1), 10);
-goTo(bookmarked ? bookmarked - 1 : (await askJson('/next')).frame ?? 0);
+bindActions(
+  Object.fromEntries(Object.entries(ACTIONS).map(([key, action]) => [key, (event) => state && action(event)])),
+  {
+    Enter: 'finish', 'Shift+Enter': 'finishAll', E: 'empty', C: 'clear', P: 'propose', ' ': 'dot',
+    J: 'nextDot', K: 'previousDot', R: 'rectangle', 'Shift+R': 'visiblePart', W: 'whole', Escape: 'cancel',
+    'Ctrl+Z': 'undo', 'Ctrl+Shift+Z': 'redo', 'Ctrl+Y': 'redo', L: 'typeClass',
+    N: 'skip', ',': 'previous', '.': 'following', PageUp: 'previous', PageDown: 'following',
+    '+': 'zoomIn', '=': 'zoomIn', '-': 'zoomOut', 0: 'fit', H: 'toggleDots', D: 'toggleDensity',
+    ...Object.fromEntries([...'123456789'].map((key) => [key, 'classByNumber'])),
+    ...Object.fromEntries(Object.keys(ARROWS).flatMap((key) => [[key, 'cursor'], [`Shift+${key}`, 'nudge']])),
+  },
+  { 'Ctrl+S': 'save' },
+);
+
+// The field keeps the focus, so that the name of a second class does not run as shortcuts.
+byId('class-form').onsubmit = (event) => {
+  event.preventDefault();
+  const typed = tidied(inputById('new-class').value);
+  inputById('new-class').value = '';
+  changedAt = performance.now();
+  if (typed && state) addClass(typed);
+  else dropFocus();
+};
+byId('new-class').onfocus = byId('new-class').onblur = render;
+byId('scrubber').oninput = () => state && goToIndex(inputById('scrubber').valueAsNumber);
+byId('scrubber').onpointerup = dropFocus;
+Object.assign(window, { view });  // Browser tests and benchmarks ask it where things are drawn.
+connection.sync();

@@ -1,34 +1,52 @@
-// Turns clicks and drags on the frame into edits, panning and zooming.
+// Turns the mouse and the keyboard's cursor into edits, panning and zooming.
 
-import { wheelZoom } from './page.js';
+import { dropFocus, wheelZoom } from './page.js';
 
 const DRAG_FROM = 4;  // CSS pixels. A hand that moves less means a click.
 const SMALLEST_PART = 8;
+/** CSS pixels. One step is too short to jump over a dot, and a held key speeds up to the other. */
+const [CURSOR_STEP, FASTEST_STEP] = [6, 30];
+const NUDGE_STEP = 2;
+
+/** @typedef {import('./count_frame.js').Dot} Dot */
+/**
+ * @typedef {object} Edits
+ * @property {() => boolean} ready
+ * @property {(point: number[], dot: Dot | null) => void} toggleDot
+ * @property {(dot: Dot, point: number[]) => void} moveDot
+ * @property {(part: number[]) => void} setPart
+ * @property {() => void} render
+ */
 
 export class Pointer {
-  /** Whether the next drag draws the rectangle. */
+  /** Whether the next drag, or the next two presses of Space, draw the rectangle. */
   drawsPart = false;
-  #spot = null;
+  /** @type {number[] | null} */
+  #corner = null;
+  /** @type {{ start: number[], dot: Dot | null, kind: string, dragging: boolean } | null} */
   #press = null;
+  #step = CURSOR_STEP;
 
-  /** `edits` has ready(), toggleDot(spot), moveDot(dot, point) and setPart(part). */
+  /**
+   * @param {import('./count_view.js').View} view
+   * @param {Edits} edits
+   */
   constructor(view, edits) {
-    Object.assign(this, { view, edits });
+    this.view = view;
+    this.edits = edits;
     const on = (type, handle) => view.canvas.addEventListener(type, handle, { passive: false });
     on('pointerdown', (event) => this.#down(event));
     on('pointermove', (event) => this.#move(spotOf(event)));
     on('pointerup', (event) => this.#up(spotOf(event)));
     on('pointercancel', () => this.cancel());
-    on('pointerleave', () => (this.#spot = null));
+    on('pointerleave', () => {
+      view.mouse = null;
+      view.redraw();
+    });
     on('wheel', (event) => {
       event.preventDefault();
       view.zoom(wheelZoom(event), spotOf(event));
     });
-  }
-
-  /** Where the keys act: at the pointer or, without one, at the centre of the view. */
-  get spot() {
-    return this.#spot ?? this.view.centre;
   }
 
   get pressed() {
@@ -36,16 +54,84 @@ export class Pointer {
   }
 
   cancel() {
-    this.#press = null;
-    Object.assign(this.view, { draftPart: null, draggedTo: null, hovered: null });
-    this.view.redraw();
+    this.#press = this.#corner = this.view.draftPart = this.view.dragged = null;
+    this.drawsPart = false;
+    this.edits.render();
   }
 
+  // The keyboard
+
+  /** Space. If nothing shows yet where it would act, it only shows the cursor. */
+  pressKey() {
+    const { view } = this;
+    const { spot } = view;
+    if (!spot) return view.placeCursor(view.pointAt(view.centre));
+    if (!this.drawsPart) return this.#click(spot);
+    if (this.#corner) return this.finishPart(view.spotOf(this.#corner), spot);
+    this.#corner = view.pointAt(spot);
+    this.#stretchPart();
+  }
+
+  moveCursor(direction, held) {
+    const { view } = this;
+    this.#step = held ? Math.min(this.#step + 1, FASTEST_STEP) : CURSOR_STEP;
+    view.placeCursor(view.pointAt(shifted(view.spot ?? view.centre, direction, this.#step)));
+    this.#stretchPart();
+  }
+
+  /** Put the cursor on the next dot from the left, or with a `step` of -1 on the one before. */
+  jumpToDot(step) {
+    const { view } = this;
+    const order = (one, other) => step * (one[0] - other[0] || one[1] - other[1]);
+    const dots = [...view.scene().targets].sort(order);
+    const here = view.hovered ?? view.cursor;
+    const next = dots.find((dot) => here && order(dot, here) > 0) ?? dots[0];
+    if (next) view.placeCursor([next[0], next[1]]);
+  }
+
+  /** Move the dot under the cursor, and the cursor with it. */
+  nudge(direction) {
+    const { view } = this;
+    const dot = view.hovered;
+    if (!dot) return;
+    const point = view.pointAt(shifted(view.spotOf(dot), direction, NUDGE_STEP));
+    view.placeCursor(point);
+    this.edits.moveDot(dot, point);
+  }
+
+  /** Make the rectangle between two spots the frame's part, unless it is tiny. */
+  finishPart(one, other) {
+    const part = this.#partBetween(one, other);
+    this.cancel();
+    if (Math.min(part[2] - part[0], part[3] - part[1]) >= SMALLEST_PART) this.edits.setPart(part);
+  }
+
+  #stretchPart() {
+    const { view } = this;
+    if (this.#corner && view.spot) view.draftPart = this.#partBetween(view.spotOf(this.#corner), view.spot);
+    view.redraw();
+  }
+
+  #partBetween(one, other) {
+    const [[x0, y0], [x1, y1]] = [this.view.pointAt(one), this.view.pointAt(other)];
+    return [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
+  }
+
+  #click(spot) {
+    const dot = this.view.dotAt(spot);
+    if (dot || this.view.covers(spot)) this.edits.toggleDot(this.view.pointAt(spot), dot);
+  }
+
+  // The mouse
+
   #down(event) {
+    dropFocus();
     if (!this.edits.ready() || event.button > 1) return;
-    this.view.canvas.setPointerCapture(event.pointerId);
-    const start = (this.#spot = spotOf(event));
-    const dot = (this.view.hovered = this.view.dotAt(start));
+    const { view } = this;
+    view.canvas.setPointerCapture(event.pointerId);
+    const start = (view.mouse = spotOf(event));
+    view.cursor = null;
+    const dot = view.dotAt(start);
     const forPart = this.drawsPart || event.shiftKey;
     const kind = event.button === 1 ? 'pan' : forPart ? 'part' : dot ? 'dot' : 'ground';
     this.#press = { start, dot, kind, dragging: false };
@@ -54,41 +140,35 @@ export class Pointer {
   #move(spot) {
     const { view } = this;
     const press = this.#press;
-    const before = press?.dragging ? this.#spot : press?.start;
-    this.#spot = spot;
+    const before = view.mouse ?? spot;
+    // A browser also reports a move when the page changes under a mouse that lies still.
+    if (String(spot) === String(view.mouse)) return;
+    const { hovered, cursor } = view;
+    Object.assign(view, { mouse: spot, cursor: null });
     if (!press) {
-      const hovered = this.edits.ready() ? view.dotAt(spot) : null;
-      if (hovered !== view.hovered) view.redraw();
-      view.hovered = hovered;
+      if (cursor || this.#corner || hovered !== view.hovered) this.#stretchPart();
       return;
     }
+    const from = press.dragging ? before : press.start;
     press.dragging ||= Math.hypot(spot[0] - press.start[0], spot[1] - press.start[1]) > DRAG_FROM;
     if (!press.dragging) return;
-    if (press.kind === 'part') view.draftPart = partBetween(view, press.start, spot);
-    else if (press.kind === 'dot') view.draggedTo = view.pointAt(spot);
-    else view.pan([spot[0] - before[0], spot[1] - before[1]]);
+    if (press.kind === 'part') view.draftPart = this.#partBetween(press.start, spot);
+    else if (press.kind === 'dot') view.dragged = press.dot;
+    else view.pan([spot[0] - from[0], spot[1] - from[1]]);
     view.redraw();
   }
 
   #up(spot) {
-    const press = this.#press;
-    if (!press) return;
-    this.cancel();
-    if (!press.dragging) {
-      if (press.kind === 'dot' || press.kind === 'ground') this.edits.toggleDot(press.start);
-    } else if (press.kind === 'dot') {
-      this.edits.moveDot(press.dot, this.view.pointAt(spot));
-    } else if (press.kind === 'part') {
-      const part = partBetween(this.view, press.start, spot);
-      const shortest = Math.min(part[2] - part[0], part[3] - part[1]);
-      if (shortest >= SMALLEST_PART) this.edits.setPart(part);
-    }
+    if (!this.#press) return;
+    const { start, dot, kind, dragging } = this.#press;
+    if (kind === 'part' && dragging) return this.finishPart(start, spot);
+    if (kind === 'dot' && dot && dragging) this.edits.moveDot(dot, this.view.pointAt(spot));
+    else if (!dragging && (kind === 'dot' || kind === 'ground')) this.#click(start);
+    this.#press = this.view.dragged = null;
+    this.edits.render();
   }
 }
 
-export function partBetween(view, one, other) {
-  const [[x0, y0], [x1, y1]] = [view.pointAt(one), view.pointAt(other)];
-  return [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
-}
-
 const spotOf = (event) => [event.offsetX, event.offsetY];
+
+const shifted = (spot, direction, step) => spot.map((value, axis) => value + step * direction[axis]);

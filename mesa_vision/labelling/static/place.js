@@ -1,178 +1,278 @@
-// The page of `place label`. The server makes every edit, and the page shows the result.
+// The page of `place label`. It shows the server's visits with the unsaved edits on top of them.
 
-import { Connection, askJson } from './connection.js';
-import { bindActions, byId, clamp, element, plural, reconcile, setTexts } from './page.js';
-import { Timeline, colourOf } from './place_timeline.js';
+import { Connection, recall, remember } from './connection.js';
+import {
+  DOUBLE_PRESS_MS, bindActions, byId, clamp, folded, inputById, showNotice, showTitle, tidied,
+} from './page.js';
+import { showPanel, showViews } from './place_panel.js';
+import { Timeline } from './place_timeline.js';
+import { Frames, changed, joined, visitAt, withCuts } from './place_visits.js';
+
+/** @typedef {import('./place_visits.js').Visit} Visit */
+/** @typedef {import('./place_visits.js').Edit} Edit */
+/**
+ * @typedef {object} State
+ * @property {Visit[]} visits What the file says.
+ * @property {number[] | null} cuts Where the view changes, once the scan has ended.
+ * @property {number} scanned
+ * @property {Record<string, string>} suggestions The model's name for each 'START END'.
+ * @property {string} problem
+ */
 
 const ZOOM_STEP = 2;
 
-const data = await askJson('/data');
-let visits = [];
+/** The one text field. It always holds the name of the visit at the playhead. */
+const field = inputById('name');
+/** @type {Record<'done' | 'undone', { edit: Edit, inverse: Edit }[]>} */
+const steps = { done: [], undone: [] };
+let data;
+let frames = new Frames([]);
+/** @type {State} */
+let state;
+/** The visits as the file will have them, and as the page shows them. */
+let [toSave, visits] = /** @type {Visit[][]} */ ([[], []]);
 let playhead = 0;
+/** @type {Visit[] | null} The visits from before the name that is being typed. */
+let beforeTyping = null;
+let wentOnAt = -Infinity;
 
-const connection = new Connection(data, () => ({}), receive);
-const send = (action, fields) => connection.send({ action, ...fields });
-const cut = (frame) => frame < data.length && send('cut', { frame });
-const timeline = new Timeline(data, { seek, cut, move });
-const visitAt = (frame, among = visits) => among.findLast(({ start }) => start <= frame);
-const rowOf = (visit) => byId('visits').children[visits.indexOf(visit)];
+const timeline = new Timeline({ seek, cut, move, rename });
+const connection = new Connection({ query, onData, onState: (news) => (state = news), render });
 
-function receive(state) {
-  // Half a name gets no colour and no place in the list, so the page waits for its end.
-  if (document.querySelector('[data-typed]')) return;
-  ({ visits } = state);
-  const named = visits.reduce((sum, { start, end, category }) => sum + (category ? end - start : 0), 0);
-  const suggested = visits.filter((visit) => visit.suggestion).length;
-  setTexts({
-    summary: `${plural(visits.length, 'visit')} · ${named} of ${plural(data.length, 'frame')} named`,
-    scanning: state.scanned < 1 ? `Looking for changes of view: ${Math.round(100 * state.scanned)}%` : '',
-    accept: `Accept ${plural(suggested, 'suggested name')}`,
-  });
-  byId('accept').hidden = !suggested || state.scanned < 1;
-  byId('propose').disabled = state.scanned < 1;
-  byId('undo').disabled = !state.canUndo;
-  byId('redo').disabled = !state.canRedo;
-  reconcile(byId('categories'), state.categories, String, (value) => element('option', { value }), () => {});
-  reconcile(byId('visits'), visits, ({ start }) => start, createRow, updateRow);
-  render();
+const endOf = (visit) => visits[visits.indexOf(visit) + 1]?.start ?? frames.names.length;
+const suggestionFor = (visit) => (visit.category ? '' : state.suggestions[`${visit.start} ${endOf(visit)}`] ?? '');
+const isBlank = (some) => some.length === 1 && !some[0].category;
+
+function query() {
+  const unnamed = data?.taught.length ? visits.filter(({ category }) => !category) : [];
+  return { spans: unnamed.map((visit) => [visit.start, endOf(visit)]) };
+}
+
+function onData(news) {
+  const shown = frames.names[playhead];
+  data = news;
+  frames = new Frames(data.names);
+  playhead = frames.indices.get(shown) ?? 0;
+  timeline.setFrames(data.names.length, data.pictures);
+  showTitle(data, 'label places');
 }
 
 function render() {
-  if (!visits.length) return;
-  timeline.show(visits, playhead);
-  const atCut = playhead > 0 && visitAt(playhead, timeline.visits).start === playhead;
-  byId('before').hidden = !atCut;
-  if (atCut) showView(byId('before'), playhead - 1);
-  showView(byId('now'), playhead);
-  const current = visitAt(playhead);
-  for (const row of byId('visits').children) row.ariaCurrent = row === rowOf(current);
-  byId('cut').disabled = playhead === current.start;
-  byId('join').disabled = current.start === 0;
-}
+  if (!state) return;
+  toSave = connection.edits.reduce((some, each) => frames.applied(some, each), state.visits);
+  // A blank walk shows the proposed cuts. They reach the file with the first edit.
+  visits = isBlank(toSave) && !steps.done.length ? withCuts(toSave, state.cuts ?? []) : toSave;
+  if (state.cuts && recall('awaits cuts')) return addLateCuts();
 
-/** One picture loads at a time, so that dragging over a long recording queues no requests. */
-function showView(figure, frame) {
-  const [picture, caption] = figure.children;
-  const name = visitAt(frame, timeline.visits).category || 'not named';
-  caption.textContent = `${name} · ${timeOf(frame)} · ${data.names[frame]}`;
-  const load = () => {
-    const address = `${data.pictures}preview/${frame}`;
-    if (picture.getAttribute('src') !== address) picture.src = address;
-  };
-  picture.onload = picture.onerror = load;
-  if (picture.complete) load();
-}
-
-function timeOf(frame) {
-  if (!data.seconds) return `frame ${frame + 1}`;
-  const tenths = Math.max(0, Math.round(10 * data.seconds[frame]));
-  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, '0')}`;
-}
-
-function createRow({ start }) {
-  const input = element('input', { type: 'text', ariaLabel: 'Kind of room', autocomplete: 'off' });
-  input.setAttribute('list', 'categories');
-  input.onfocus = () => visitAt(playhead).start === start || seek(start);
-  input.oninput = () => saveName(input, start);
-  input.onblur = () => {
-    delete input.dataset.typed;
-    connection.sync(true);
-  };
-  input.onkeydown = (event) => {
-    if (event.key === 'Escape') {
-      input.value = visitAt(start).category;
-      if (input.dataset.typed) saveName(input, start);
-      input.blur();
-    } else if (event.key === 'Enter' && !event.isComposing) {
-      nameAndGoOn(input, visitAt(start));
-    }
-  };
-  const picture = element('img', { loading: 'lazy', alt: '' });
-  const texts = element('div', { className: 'grow' }, input, element('p', { className: 'quiet small' }));
-  const onclick = (event) => event.target !== input && seek(start);
-  return element('div', { className: 'visit row', onclick }, picture, texts);
-}
-
-function updateRow(row, visit) {
-  const { start, end, category, suggestion } = visit;
-  const [picture, input, times] = row.querySelectorAll('img, input, p');
-  const address = `${data.pictures}thumbnail/${Math.floor((start + end - 1) / 2)}`;
-  if (picture.getAttribute('src') !== address) picture.src = address;
-  input.value = category;
-  input.placeholder = suggestion ? `${suggestion}?` : 'Kind of room';
-  input.classList.toggle('suggested', Boolean(suggestion));
-  times.textContent = `${timeOf(start)} · ${plural(end - start, 'frame')}`;
-  row.style.setProperty('--colour', colourOf(visit));
-}
-
-/** Each key is saved, since a browser may drop a request that starts as its tab closes. */
-function saveName(input, start) {
-  send('name', { frame: start, category: input.value, continued: Boolean(input.dataset.typed) });
-  input.dataset.typed = 'yes';
-}
-
-function nameAndGoOn(input, visit) {
-  if (!input.value && visit.suggestion) {
-    input.value = visit.suggestion;
-    saveName(input, visit.start);
-  }
-  input.blur();
-  if (visit.end < data.length) typeName(visitAt(visit.end));
-}
-
-function typeName(visit) {
-  const input = rowOf(visit).querySelector('input');
-  input.focus();
-  input.select();
-}
-
-function seek(frame) {
-  playhead = clamp(frame, 0, data.length - 1);
-  render();
-  rowOf(visitAt(playhead))?.scrollIntoView({ block: 'nearest' });
-}
-
-function move(frame, to) {
-  visits = visits.map((visit) => ({
+  const stuck = connection.stuckEdits.map((each) => frames.stretch(each) ?? [0, 0]);
+  const current = visitAt(visits, playhead);
+  const shown = visits.map((visit) => ({
     ...visit,
-    start: visit.start === frame ? to : visit.start,
-    end: visit.end === frame ? to : visit.end,
+    end: endOf(visit),
+    suggestion: suggestionFor(visit),
+    typing: Boolean(beforeTyping) && visit === current,
+    unsaved: stuck.some(([first, end]) => visit.start >= first && visit.start < end),
   }));
-  send('move', { frame, to });
+  timeline.show(shown, playhead);
+  showViews(data, timeline.visits, playhead);
+  showPanel(data, state, shown, playhead, steps, rename);
+  if (!beforeTyping && field.value !== current.category) field.value = current.category;
+}
+
+// Editing
+
+/** Save the visits, as one step to undo. A name that is `continued` extends the last step. */
+function edit(after, continued = false) {
+  const before = continued && beforeTyping ? beforeTyping : visits;
+  const change = frames.difference(toSave, after);
+  if (!frames.difference(visits, after)) return;
+  if (continued && frames.difference(before, visits)) steps.done.pop();
+  const [forwards, inverse] = [frames.difference(before, after), frames.difference(after, before)];
+  if (forwards && inverse) steps.done.push({ edit: forwards, inverse });
+  steps.undone.length = 0;
+  if (!state.cuts && (isBlank(toSave) || recall('awaits cuts'))) {
+    remember('awaits cuts', frames.names[playhead]);
+  }
+  showNotice('');
+  if (change) connection.send(change);
+  else render();
+}
+
+function revert(from, to) {
+  beforeTyping = null;
+  const step = from.pop();
+  if (!step) return;
+  const after = frames.applied(visits, step.inverse);
+  if (frames.difference(visits, frames.applied(visits, step.edit))) {
+    showNotice('That step cannot be undone, because its visits have since been changed elsewhere.');
+    return render();
+  }
+  to.push({ edit: step.inverse, inverse: step.edit });
+  const change = frames.difference(toSave, after);
+  if (change) connection.send(change);
+  const [first, end] = frames.stretch(step.inverse) ?? [playhead, playhead];
+  seek(playhead >= first && playhead < end ? playhead : first);
+}
+
+const withProposedCuts = (some) =>
+  withCuts(some, (state.cuts ?? []).filter((frame) => !visitAt(some, frame).category));
+
+/**
+ * Add the scan's cuts to a walk that was edited before they came. Nobody has said where its last
+ * visit ends, so that visit's name stays only around the frame at which it was given.
+ */
+function addLateCuts() {
+  const namedAt = frames.indices.get(recall('awaits cuts')) ?? playhead;
+  remember('awaits cuts', null);
+  const { start, category } = visits[visits.length - 1];
+  const unnamed = withProposedCuts(changed(visits, start, { category: '' }));
+  edit(changed(unnamed, Math.max(start, namedAt), { category }));
+  if (beforeTyping) beforeTyping = visits;
+  render();
+}
+
+function cut(frame) {
+  edit(withCuts(visits, [frame]));
+}
+
+function move(from, to) {
+  edit(changed(visits, from, { start: to }));
   seek(to);
 }
 
 function nudge(step) {
-  const { start, end } = visitAt(playhead);
-  if (start) move(start, clamp(start + step, visitAt(start - 1).start + 1, end - 1));
+  const visit = visitAt(visits, playhead);
+  const earliest = visitAt(visits, visit.start - 1).start + 1;
+  if (visit.start) move(visit.start, clamp(visit.start + step, earliest, endOf(visit) - 1));
 }
 
-bindActions({
-  cut: () => cut(playhead),
-  join: () => send('join', { frame: visitAt(playhead).start }),
-  propose: () => send('propose_cuts'),
-  accept: () => send('accept_names'),
-  undo: () => send('undo'),
-  redo: () => send('redo'),
-  rename: () => typeName(visitAt(playhead)),
+function acceptAll() {
+  edit(visits.map((visit) => ({ ...visit, category: visit.category || suggestionFor(visit) })));
+}
+
+function seek(frame) {
+  playhead = clamp(frame, 0, frames.names.length - 1);
+  beforeTyping = null;
+  render();
+  byId('visits').querySelector('[aria-current=true]')?.scrollIntoView({ block: 'nearest' });
+}
+
+// Typing names
+
+/** Go to the visit that holds a frame, and select its name. */
+function rename(frame) {
+  const visit = visitAt(visits, frame);
+  seek(visit === visitAt(visits, playhead) ? playhead : visit.start);
+  field.focus();
+  field.select();
+}
+
+/** Every key is an edit, so that a name is never lost for want of Enter. */
+function saveName() {
+  beforeTyping ??= visits;
+  edit(changed(visits, playhead, { category: tidied(field.value) }), true);
+}
+
+function nameAndGoOn() {
+  const visit = visitAt(visits, playhead);
+  if (!field.value && suggestionFor(visit)) {
+    if (performance.now() - wentOnAt < DOUBLE_PRESS_MS) return;
+    field.value = suggestionFor(visit);
+    saveName();
+  }
+  const end = endOf(visitAt(visits, playhead));
+  wentOnAt = performance.now();
+  if (end < frames.names.length) rename(end);
+  else seek(playhead);
+}
+
+field.oninput = saveName;
+field.onblur = () => {
+  beforeTyping = null;
+  render();
+};
+field.onkeydown = (event) => {
+  if (event.key === 'Enter' && !event.isComposing && !event.repeat) nameAndGoOn();
+  if (event.key === 'Escape' && beforeTyping) edit(beforeTyping, true);
+};
+
+// Keys
+
+const LETTER_COMMANDS = {
+  c: () => cut(playhead),
+  p: () => edit(withProposedCuts(visits)),
+  a: acceptAll,
+};
+let held = { letter: '', timer: 0 };
+
+function runHeldLetter() {
+  const { letter, timer } = held;
+  clearTimeout(timer);
+  held = { letter: '', timer: 0 };
+  LETTER_COMMANDS[folded(letter)]?.();
+}
+
+/**
+ * A word that is typed outside the field becomes the visit's name. So a letter that is a command
+ * is held for a moment, and runs only if no other letter follows.
+ * @param {KeyboardEvent} event
+ */
+function typeAnywhere(event) {
+  const { key, target, ctrlKey, metaKey, altKey, shiftKey } = event;
+  if (!state || target === field || key === 'Shift' || byId('keys').hasAttribute('open')) return;
+  const isLetter = /^\p{L}$/u.test(key) && !ctrlKey && !metaKey && !altKey;
+  if (!isLetter) return runHeldLetter();
+  event.preventDefault();
+  if (event.repeat) return;
+  if (!held.letter && !shiftKey && folded(key) in LETTER_COMMANDS) {
+    held = { letter: key, timer: setTimeout(runHeldLetter, DOUBLE_PRESS_MS) };
+    return;
+  }
+  const typed = held.letter + key;
+  clearTimeout(held.timer);
+  held = { letter: '', timer: 0 };
+  rename(playhead);
+  field.value = typed;
+  saveName();
+}
+
+addEventListener('keydown', typeAnywhere, { capture: true });
+addEventListener('pointerdown', runHeldLetter, { capture: true });
+
+const ACTIONS = {
+  cut: LETTER_COMMANDS.c,
+  propose: LETTER_COMMANDS.p,
+  accept: LETTER_COMMANDS.a,
+  join: (event) => event?.repeat || edit(joined(visits, playhead)),
+  undo: () => revert(steps.done, steps.undone),
+  redo: () => revert(steps.undone, steps.done),
+  rename: () => {
+    wentOnAt = -Infinity;
+    rename(playhead);
+  },
   back: () => seek(playhead - 1),
   forward: () => seek(playhead + 1),
-  cutBefore: () => seek(visitAt(Math.max(0, playhead - 1)).start),
-  cutAfter: () => seek(visitAt(playhead).end),
+  farBack: () => seek(playhead - timeline.pageStep),
+  farForward: () => seek(playhead + timeline.pageStep),
+  cutBefore: () => seek(visitAt(visits, playhead - 1).start),
+  cutAfter: () => seek(endOf(visitAt(visits, playhead))),
   nudgeBack: () => nudge(-1),
   nudgeForward: () => nudge(1),
   zoomIn: () => timeline.zoom(ZOOM_STEP),
   zoomOut: () => timeline.zoom(1 / ZOOM_STEP),
-  fit: () => timeline.zoom(1 / data.length),
-}, {
-  C: 'cut', Delete: 'join', Backspace: 'join', P: 'propose', A: 'accept', Enter: 'rename',
-  'Ctrl+Z': 'undo', 'Ctrl+Shift+Z': 'redo', 'Ctrl+Y': 'redo',
-  ArrowLeft: 'back', ArrowRight: 'forward', ArrowUp: 'cutBefore', ArrowDown: 'cutAfter',
-  'Shift+ArrowLeft': 'nudgeBack', 'Shift+ArrowRight': 'nudgeForward',
-  '+': 'zoomIn', '=': 'zoomIn', '-': 'zoomOut', 0: 'fit',
-});
+  fit: () => timeline.zoom(1 / frames.names.length),
+};
 
-document.title = `${data.title}: label places`;
-setTexts({ title: data.title });
-byId('saved').title = data.file;
+bindActions(
+  Object.fromEntries(Object.entries(ACTIONS).map(([name, action]) => [name, (event) => state && action(event)])),
+  {
+    Delete: 'join', Enter: 'rename', Backspace: 'rename',
+    ArrowLeft: 'back', ArrowRight: 'forward', ArrowUp: 'cutBefore', ArrowDown: 'cutAfter',
+    PageUp: 'farBack', PageDown: 'farForward',
+    'Shift+ArrowLeft': 'nudgeBack', 'Shift+ArrowRight': 'nudgeForward',
+    '+': 'zoomIn', '=': 'zoomIn', '-': 'zoomOut', 0: 'fit',
+  },
+  { 'Ctrl+Z': 'undo', 'Ctrl+Shift+Z': 'redo', 'Ctrl+Y': 'redo' },
+);
+
 connection.sync();

@@ -1,41 +1,60 @@
 // Thumbnails along time, with a band for each visit and a handle on each cut.
 
-import { byId, clamp, element, reconcile, wheelZoom } from './page.js';
+import { byId, clamp, dropFocus, element, folded, reconcile, setSource, wheelZoom } from './page.js';
 
 const THUMBNAIL_WIDTH = 110;
 const FEWEST_FRAMES = 8;
-const UNNAMED = '#4a5563';
+const UNNAMED = '#8794a4';
 const hues = new Map();
 
-/** Each kind of room keeps its colour for as long as the page is open. */
-export function colourOf({ kind }) {
-  if (kind && !hues.has(kind)) hues.set(kind, (160 + 137.5 * hues.size) % 360);
-  return kind ? `hsl(${hues.get(kind)} 65% 70%)` : UNNAMED;
+/** Each kind of room keeps its colour while the page is open. Half a name does not take one. */
+export function colourOf({ category, suggestion, typing }) {
+  const kind = folded(category || suggestion);
+  if (kind && !typing && !hues.has(kind)) hues.set(kind, (160 + 137.5 * hues.size) % 360);
+  return hues.has(kind) ? `hsl(${hues.get(kind)} 65% 70%)` : UNNAMED;
 }
 
 export class Timeline {
+  /** @type {any[]} */
   #visits = [];
+  #length = 0;
+  #pictures = '';
   #playhead = 0;
   #first = 0;
-  #span;
+  #span = 0;
+  /** @type {{ from?: number, to?: number, limits?: number[], grip?: number } | null} */
   #drag = null;
 
-  /** `on` has seek(frame), cut(frame) and move(frame, to). */
-  constructor(data, on) {
-    Object.assign(this, { data, on });
-    this.#span = data.length;
+  /** @param {Record<'seek' | 'cut' | 'rename' | 'move', (...frames: number[]) => void>} on */
+  constructor(on) {
+    this.on = on;
     const [timeline, overview] = [byId('timeline'), byId('overview')];
     timeline.onpointerdown = (event) => this.#down(event);
     timeline.onpointermove = (event) => this.#move(event);
     timeline.onpointerup = timeline.onpointercancel = () => this.#up();
-    timeline.ondblclick = (event) => on.cut(Math.round(this.#frameAt(event)));
+    // The press itself says where the focus goes: to the name for a band, and else to the page.
+    timeline.onmousedown = (event) => event.preventDefault();
+    timeline.ondblclick = (event) => {
+      if (document.elementFromPoint(event.x, event.y)?.closest('#film')) on.cut(Math.floor(this.#frameAt(event)));
+    };
     timeline.addEventListener('wheel', (event) => this.#wheel(event), { passive: false });
     overview.onpointerdown = overview.onpointermove = (event) => {
       if (!event.buttons) return;
       overview.setPointerCapture(event.pointerId);
-      on.seek(Math.floor(shareOf(overview, event) * data.length));
+      on.seek(Math.floor(shareOf(overview, event) * this.#length));
     };
     new ResizeObserver(() => this.#draw()).observe(timeline);
+  }
+
+  setFrames(length, pictures) {
+    if (length !== this.#length) this.#span = length;
+    this.#length = length;
+    this.#pictures = pictures;
+  }
+
+  /** A twentieth of the frames in view. */
+  get pageStep() {
+    return Math.ceil(this.#span / 20);
   }
 
   /** The visits, with a cut that is being dragged where it now is. */
@@ -54,7 +73,7 @@ export class Timeline {
   }
 
   zoom(factor, around = this.#playhead + 0.5) {
-    const span = Math.min(Math.max(this.#span / factor, FEWEST_FRAMES), this.data.length);
+    const span = Math.min(Math.max(this.#span / factor, FEWEST_FRAMES), this.#length);
     this.#first = around - ((around - this.#first) * span) / this.#span;
     this.#span = span;
     this.#draw();
@@ -75,11 +94,13 @@ export class Timeline {
   }
 
   #down(event) {
-    if (event.button) return;
+    if (event.button || !this.#length) return;
+    if (event.target.matches('.band')) return this.on.rename(Number(event.target.dataset.key));
+    dropFocus();
     byId('timeline').setPointerCapture(event.pointerId);
     const from = event.target.matches('.cut') ? Number(event.target.dataset.key) : null;
     const after = this.#visits.findIndex((visit) => visit.start === from);
-    if (after < 1) {
+    if (from === null || after < 1) {
       this.#drag = {};
       return this.#move(event);
     }
@@ -91,7 +112,7 @@ export class Timeline {
   #move(event) {
     const drag = this.#drag;
     if (!drag) return;
-    if (drag.limits) drag.to = clamp(Math.round(this.#frameAt(event) - drag.grip), ...drag.limits);
+    if (drag.limits) drag.to = clamp(Math.round(this.#frameAt(event) - (drag.grip ?? 0)), drag.limits[0], drag.limits[1]);
     this.on.seek(drag.to ?? Math.floor(this.#frameAt(event)));
   }
 
@@ -99,11 +120,12 @@ export class Timeline {
     const { from, to } = this.#drag ?? {};
     this.#visits = this.visits;
     this.#drag = null;
-    if (from !== to) this.on.move(from, to);
+    if (from && to && from !== to) this.on.move(from, to);
   }
 
   #draw() {
-    const { length } = this.data;
+    const length = this.#length;
+    if (!length) return;
     const span = this.#span;
     const first = (this.#first = clamp(this.#first, 0, length - span));
     const place = (node, start, end) => position(node, (start - first) / span, (end - first) / span);
@@ -117,6 +139,7 @@ export class Timeline {
       place(band, Math.max(visit.start, first), visit.end);
       band.style.setProperty('--colour', colourOf(visit));
       band.classList.toggle('suggested', Boolean(visit.suggestion));
+      band.classList.toggle('unsaved', visit.unsaved);
       band.textContent = visit.category || visit.suggestion;
     });
     reconcile(byId('cuts'), inView.filter(byStart), byStart, div('cut'), (cut, { start }) => {
@@ -133,17 +156,18 @@ export class Timeline {
 
   /** Thumbnails start at each cut, and at multiples of a power of two, so zooming needs few new ones. */
   #drawFilm(place) {
-    const { length, pictures } = this.data;
     const framesEach = (this.#span * THUMBNAIL_WIDTH) / (byId('timeline').clientWidth || 1);
     const step = 2 ** Math.max(0, Math.round(Math.log2(framesEach)));
-    const end = Math.min(length, this.#first + this.#span);
+    const end = Math.min(this.#length, this.#first + this.#span);
     const first = Math.floor(this.#first / step) * step;
     const edges = new Set(this.#visits.map(({ start }) => start).filter((cut) => cut > first && cut < end));
     for (let start = first; start < end; start += step) edges.add(start);
     const starts = [...edges].sort((one, other) => one - other);
     const endOf = (start) => starts[starts.indexOf(start) + 1] ?? Math.ceil(end / step) * step;
-    const create = (start) => element('img', { alt: '', src: `${pictures}thumbnail/${start}` });
-    reconcile(byId('film'), starts, String, create, (picture, start) => place(picture, start, endOf(start)));
+    reconcile(byId('film'), starts, String, () => element('img', { alt: '' }), (picture, start) => {
+      setSource(picture, `${this.#pictures}thumbnail/${start}`);
+      place(picture, start, endOf(start));
+    });
   }
 }
 
