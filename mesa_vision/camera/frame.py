@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -66,3 +67,23 @@ class Frame:
     def stamp(self) -> float | None:
         """The time in seconds."""
         return None if self.stamp_ns is None else self.stamp_ns / 1e9
+
+
+class SharedView:
+    """A view that is decoded once, however many models and threads ask for it."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self._lock = cache(view), threading.Lock()
+
+    def __call__(self) -> Image:
+        with self._lock:
+            return self._view()
+
+
+def decoded_once(frame: Frame) -> Frame:
+    """The same frame. It keeps each image from the first time that it is asked for."""
+    left, right, depth = (
+        SharedView(view) if view and not isinstance(view, SharedView) else view
+        for view in (frame.left, frame.right, frame.depth)
+    )
+    return replace(frame, left=left, right=right, depth=depth)

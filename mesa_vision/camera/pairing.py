@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+import zlib
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
 
 T = TypeVar('T')
 Side = Literal['left', 'right']
@@ -13,6 +16,8 @@ Stream = Literal['left', 'right', 'depth']
 MAX_WAITING = 32
 _MOST_UNANSWERED = 3
 """A camera that sends nothing while its partner sends this many images may be dead."""
+_STAMP_BYTES = 16
+_SAMPLES = 20_000
 
 
 @dataclass(frozen=True)
@@ -137,3 +142,31 @@ class Synchronizer(Generic[T]):
     @staticmethod
     def _joined(moments: list[Pair[Any]]) -> list[Pair[T]]:
         return [replace(moment.left, depth=moment.right) for moment in moments if moment.left]
+
+
+def fingerprint(data: Any) -> int:
+    """A checksum of samples of an image, or of a serialised message without its stamp."""
+    values = np.frombuffer(data, np.uint8)[_STAMP_BYTES:]
+    return zlib.crc32(values[:: len(values) // _SAMPLES | 1].tobytes(), len(values))
+
+
+class FrozenWatch:
+    """Notices a camera that repeats its last image while its partner goes on.
+
+    A single pair may not show this: a stale view can pass for a nearer or a farther scene.
+    """
+
+    def __init__(self) -> None:
+        self._before: tuple[int | None, int | None] = None, None
+
+    def update(self, left: int | None, right: int | None) -> str:
+        """Take the fingerprints, with None for a missing image, and return `Frame.frozen`."""
+        before, self._before = self._before, (left, right)
+        if None in (*before, left, right):
+            return ''
+        return frozen_side(left == before[0], right == before[1])
+
+
+def frozen_side(left_repeats: bool, right_repeats: bool) -> str:
+    """`Frame.frozen`. Where both repeat, as in a simulator at rest, they are still a pair."""
+    return '' if left_repeats == right_repeats else 'left' if left_repeats else 'right'

@@ -271,10 +271,16 @@ def _top(paths: dict[str, list[_Step]]) -> str:
     above = [
         name
         for name, path in paths.items()
-        if all(step.frame == step.link.parent for step in path)
+        if all(step.frame == step.link.parent for step in path[-1:])
         and not (path and name in _GLOBAL_FRAMES and any(not s.link.static for s in path[:-1]))
     ]
-    return max(above, key=lambda n: (any(not s.link.stepwise for s in paths[n]), len(paths[n])))
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        path = paths[name]
+        upward = all(step.frame == step.link.parent for step in path)
+        return any(not step.link.stepwise for step in path), upward, len(path)
+
+    return max(above, key=rank)
 
 
 def _pose_along(steps: list[tuple[_Step, Matrix]], stamp: int, named_optical: bool) -> Pose:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
-from mesa_vision.camera.agreement import check_pair
 from mesa_vision.camera.calibration import Calibration
-from mesa_vision.camera.frame import Frame, Image, View
+from mesa_vision.camera.frame import Frame, Image, SharedView, View
+from mesa_vision.camera.pair_check import check_pair
 from mesa_vision.camera.rectification import coverage, rectify
 from mesa_vision.errors import InputError, NoView
 
@@ -22,12 +23,27 @@ _BLOCK = 5
 _BASELINES = 0.002, 3.0
 """Metres between which a robot's two cameras may lie apart."""
 
+_matches: WeakKeyDictionary[SharedView, dict[Any, tuple[Image, Calibration, float]]] = (
+    WeakKeyDictionary()
+)
+
 
 def match_pair(frame: Frame) -> tuple[Image, Calibration, float]:
     """The disparity, the left camera at the size whose rectified view it fills, and the baseline.
 
-    Holes are zero or negative. Raises NoView for two views that are no pair.
+    Holes are zero or negative. Raises NoView for two views that are no pair. A frame that is
+    decoded once is also matched once.
     """
+    if not isinstance(frame.left, SharedView):
+        return _match_views(frame)
+    rest = frame.right, frame.left_calibration, frame.right_calibration, frame.frozen
+    matches = _matches.setdefault(frame.left, {})
+    if rest not in matches:
+        matches[rest] = _match_views(frame)
+    return matches[rest]
+
+
+def _match_views(frame: Frame) -> tuple[Image, Calibration, float]:
     if frame.left is None or frame.right is None:
         missing = 'left' if frame.left is None else 'right'
         raise InputError(

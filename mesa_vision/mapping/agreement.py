@@ -16,13 +16,13 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from mesa_vision.camera.poses import Pose
-from mesa_vision.mapping.causes import MAP_MEASURES, MEASURES, Case, Cause
+from mesa_vision.mapping.causes import MAP_MEASURES, MEASURES, Symptoms, Cause
 from mesa_vision.mapping.floor_map import FloorMap
 from mesa_vision.mapping.grid import Array
 from mesa_vision.mapping.jumps import Jumps
 from mesa_vision.mapping.misfits import (
+    Comparison,
     Depth,
-    Evidence,
     Keyframe,
     MapDistances,
     Surfaces,
@@ -42,7 +42,7 @@ LONGEST_PAUSE = 60.0
 PARTNER_AGE = 4.5
 """A keyframe is compared with views up to this old. Odometry drifts little in that time."""
 REVIEW = 10.0
-"""The cause of a misfit that goes on is looked for again this often."""
+"""The cause of a fault that goes on is looked for again this often."""
 
 KEPT, JUDGED = 240, 20
 """How many keyframes are kept, and how many of the latest are searched for a cause."""
@@ -103,6 +103,8 @@ class _Sum:
     """The stamp and the misfit of each suspect keyframe since the sum was 0."""
     proof: float = 0.0
     """The seconds of close fit since the start or the last fault."""
+    cleared: int = 0
+    """How often a search for the cause of a small misfit has found none."""
 
     def add(self, stamp_ns: int, misfit: float, seconds: float) -> None:
         if misfit > self.rule.suspect:
@@ -112,6 +114,11 @@ class _Sum:
             self.lessen(self.rule.credit * seconds)
             self.proof += seconds * (not self.seconds and misfit < self.rule.suspect / 3)
 
+    def holds_back(self, stamp_ns: int) -> bool:
+        """Whether frames should wait for the outcome. For a passer-by they should not."""
+        least = self.rule.certain if self.proof or self.cleared else self.rule.suspect
+        return any(misfit > least and stamp_ns - at < 3e9 for at, misfit in self.suspects[-6:])
+
     def lessen(self, seconds: float = math.inf) -> None:
         self.seconds = max(self.seconds - seconds, 0)
         self.suspects = self.suspects if self.seconds else []
@@ -119,7 +126,7 @@ class _Sum:
 
 class _Checked(NamedTuple):
     stamp_ns: int
-    evidence: Evidence
+    evidence: Comparison
     misfits: list[float]
 
 
@@ -212,7 +219,7 @@ class Agreement(Generic[T]):
 
     def _measure(self, keyframe: Keyframe, earlier: list[Keyframe]) -> dict[str, float]:
         """The misfits that count towards the sums. NaN counts neither way."""
-        evidence = Evidence(keyframe, _partners(keyframe, earlier))
+        evidence = Comparison(keyframe, _partners(keyframe, earlier))
         misfits = {name: evidence.misfit(name, self._distances) for name in MEASURES}
         self._checked.append(_Checked(self._stamp_ns, evidence, list(misfits.values())))
         if self._open and self._open.explained:
@@ -255,27 +262,28 @@ class Agreement(Generic[T]):
         """Look for the cause of a measure's misfit, and open an episode or clear the suspicion."""
         recent = list(self._checked)[-JUDGED:]
         evidence, misfits = [c.evidence for c in recent], np.array([c.misfits for c in recent])
-        case = Case(evidence, misfits, self._distances, self._trajectory)
-        due = self._time - self._searched_at > REVIEW
+        symptoms = Symptoms(evidence, misfits, self._distances, self._trajectory)
         if self._open:
             self._open.end_ns = self._stamp_ns
-            if due:
+            if self._time - self._searched_at > REVIEW:
                 self._searched_at = self._time
-                self._review(self._open, case)
+                self._review(self._open, symptoms)
             return
 
         total = self._sums[measure]
         certain = np.median([misfit for _, misfit in total.suspects]) > total.rule.certain
-        cause = None
+        # In a crowd, searches that find nothing become rarer.
+        cause, due = None, self._time - self._searched_at > min(2 * total.cleared, 2 * REVIEW)
         if measure in MEASURES and (certain or due):
-            self._searched_at, cause = self._time, case.explanation(measure)
+            self._searched_at, cause = self._time, symptoms.explanation(measure)
+            total.cleared += not cause
         if not (cause or certain):
             return total.lessen()
         # Only its walls prove a map. Any map has some free floor.
         with_walls = measure in MAP_MEASURES and any(e.keyframe.surfaces for e in evidence)
         witness = self._sums['walls'] if with_walls else total
         start = total.suspects[0][0] if witness.proof >= total.rule.limit else self._sound_from
-        self._open = _Episode(case.unexplained(measure), False, start, self._stamp_ns)
+        self._open = _Episode(symptoms.unexplained(measure), False, start, self._stamp_ns)
         self._episodes.append(self._open)
         total.seconds, witness.seconds = total.rule.limit, witness.rule.limit
         if cause:
@@ -284,16 +292,16 @@ class Agreement(Generic[T]):
             each.proof = 0.0
         return None
 
-    def _review(self, episode: _Episode, case: Case) -> None:
+    def _review(self, episode: _Episode, symptoms: Symptoms) -> None:
         """More evidence may explain a fault, or show that its explanation was chance."""
-        shares = np.nan_to_num(case.misfits) > [_RULES[name].suspect for name in MEASURES]
-        if shares.sum() < 5 or (episode.explained and case.remainder(episode.cause) < 0.6):
+        shares = np.nan_to_num(symptoms.misfits) > [_RULES[name].suspect for name in MEASURES]
+        if shares.sum() < 5 or (episode.explained and symptoms.remainder(episode.cause) < 0.6):
             return
         measure = MEASURES[int(shares.sum(axis=0).argmax())]
-        if cause := case.explanation(measure):
+        if cause := symptoms.explanation(measure):
             self._explain(episode, cause)
         elif episode.explained:
-            episode.cause, episode.explained = case.unexplained(measure), False
+            episode.cause, episode.explained = symptoms.unexplained(measure), False
 
     def _explain(self, episode: _Episode, cause: Cause) -> None:
         """A mistake holds since the inputs last fitted better as they are, or from the start."""
@@ -309,9 +317,9 @@ class Agreement(Generic[T]):
         return float(gains[np.isfinite(gains)].sum())
 
     def _release(self, overdue: float) -> list[Verdict[T]]:
-        """Frames wait while a sum is above 0, unless a fault covers them or they are overdue."""
+        """Frames wait for the outcome of a suspicion, unless a fault covers them or they are overdue."""
         settled, episode = [], self._open
-        undecided = any(total.seconds for total in self._sums.values())
+        undecided = episode or any(each.holds_back(self._stamp_ns) for each in self._sums.values())
         while self._waiting:
             time, verdict = self._waiting[0]
             assert verdict.stamp_ns is not None

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from mesa_vision.camera.poses import OPTICAL, Pose
 from mesa_vision.mapping.grid import Array
-from mesa_vision.mapping.misfits import Evidence, Keyframe, MapDistances, floor_rise
+from mesa_vision.mapping.misfits import Comparison, Keyframe, MapDistances, floor_rise
 
 MAP_MEASURES = ('path', 'walls')
 MEASURES = ('floor', 'views', *MAP_MEASURES)
@@ -65,7 +65,10 @@ class Cause:
     """What undoing it adds to the origin of the floor map."""
 
     def misfits(
-        self, evidence: Evidence, distances: MapDistances | None, measures: Sequence[str] = MEASURES
+        self,
+        evidence: Comparison,
+        distances: MapDistances | None,
+        measures: Sequence[str] = MEASURES,
     ) -> list[float]:
         """The measures once the mistake is undone, or infinities where it cannot be."""
         undone = evidence.changed(self.undo)
@@ -74,10 +77,10 @@ class Cause:
         return [undone.misfit(name, distances) if undone else math.inf for name in measures]
 
 
-class Case(NamedTuple):
+class Symptoms(NamedTuple):
     """The recent evidence, with its (n, 4) misfits and what is needed to measure them anew."""
 
-    evidence: Sequence[Evidence]
+    evidence: Sequence[Comparison]
     misfits: Array
     distances: MapDistances | None
     trajectory: Trajectory
@@ -166,7 +169,7 @@ def _camera_mistakes(keyframes: Sequence[Keyframe], trajectory: Trajectory) -> I
 def _wrong_mounts(keyframes: Sequence[Keyframe]) -> Iterator[Cause]:
     """The ways in which the camera may sit or point elsewhere than its transform says."""
     pose = keyframes[-1].pose
-    up = pose.matrix[2, :3]
+    up = pose.matrix[2, :3] if keyframes[-1].level else np.array([0.0, -1, 0])
 
     def turned(what: str, rotation_vector: Array, lift: float = 0.0) -> Cause:
         turn = np.eye(4)

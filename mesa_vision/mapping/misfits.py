@@ -145,16 +145,13 @@ class Keyframe:
 
     @cached_property
     def telling_points(self) -> Array:
-        """The (n, 3) points that are compared with other views: the farther half, less the floor.
-
-        The floor looks the same from everywhere, and people who move are mostly in front.
-        """
+        """(n, 3) points from near to far, less the floor, which looks the same from everywhere."""
         assert self.surfaces
         kept = np.isfinite(self.surfaces.points[..., 2])
         if self.ground is not None:
             kept &= ~self.surfaces.on_plane(self.ground)
         points = self.surfaces.points[kept]
-        return np.ascontiguousarray(points[np.argsort(points[:, 2])[len(points) // 2 :]])
+        return np.ascontiguousarray(points[np.argsort(points[:, 2])])
 
     @property
     def position(self) -> Array:
@@ -184,9 +181,12 @@ def share_seen_through(one: Keyframe, other: Keyframe, step: Array) -> float:
         if not (viewer.surfaces and shown.surfaces):
             break
         bounds, pinhole = viewer.surfaces.bounds, viewer.surfaces.pinhole
-        alike, through = _compare(shown.telling_points, motion, bounds, pinhole)
-        if alike + through > EVIDENCE / 2 * bounds[..., 0].size:
-            shares.append(through / (alike + through))
+        far = shown.telling_points[len(shown.telling_points) // 2 :]
+        # People who move are mostly in front, so only the farther half can show a sure misfit.
+        for points, most in (shown.telling_points, 0.5), (far, 1):
+            alike, through = _compare(points, motion, bounds, pinhole)
+            if alike + through > EVIDENCE / 2 * bounds[..., 0].size:
+                shares.append(min(through / (alike + through), most))
     return float(np.fmax.reduce(shares))
 
 
@@ -202,7 +202,7 @@ def _compare(points: Array, motion: Array, bounds: Array, pinhole: Array) -> tup
         column = pinhole[0] * right / ahead + pinhole[2] + 0.5
         row = pinhole[1] * down / ahead + pinhole[3] + 0.5
         if ahead > 0 and 0 <= row < bounds.shape[0] and 0 <= column < bounds.shape[1]:
-            error = DEPTH_ERROR + DEPTH_ERROR_SHARE * ahead
+            error = min(DEPTH_ERROR + DEPTH_ERROR_SHARE * ahead, 3 * DEPTH_ERROR_SHARE * ahead)
             if ahead < bounds[int(row), int(column), 0] - error:
                 through += 1
             elif ahead <= bounds[int(row), int(column), 1] + error:
@@ -309,18 +309,18 @@ class MapDistances:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Comparison:
     """A keyframe, with the earlier ones whose views it is compared with."""
 
     keyframe: Keyframe
     partners: tuple[Keyframe, ...]
 
-    def changed(self, change: Callable[[Keyframe], Keyframe | None]) -> Evidence | None:
+    def changed(self, change: Callable[[Keyframe], Keyframe | None]) -> Comparison | None:
         """With each keyframe changed, or None if one of them cannot be."""
         changed = [each for each in map(change, (self.keyframe, *self.partners)) if each]
-        return (
-            Evidence(changed[0], tuple(changed[1:])) if len(changed) > len(self.partners) else None
-        )
+        if len(changed) <= len(self.partners):
+            return None
+        return Comparison(changed[0], tuple(changed[1:]))
 
     def misfit(self, measure: str, distances: MapDistances | None) -> float:
         """One of the four measures, by its name."""

@@ -17,12 +17,10 @@ from std_msgs.msg import Header
 
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.depth_messages import Viewpoint, decode_depth, why_unregistered
-from mesa_vision.camera.frame import Frame, Image, View
-from mesa_vision.camera.frozen import FrozenWatch, fingerprint
+from mesa_vision.camera.frame import Frame, Image, View, decoded_once
 from mesa_vision.camera.messages import decode, stamp_ns
 from mesa_vision.camera.mounting import arranged
-from mesa_vision.camera.pairing import Pair, Stream, Synchronizer
-from mesa_vision.camera.shared_views import decoded_once
+from mesa_vision.camera.pairing import FrozenWatch, Pair, Stream, Synchronizer, fingerprint
 from mesa_vision.errors import InputError
 from mesa_vision.nodes.camera_settings import CameraSettings
 from mesa_vision.nodes.camera_topics import CameraTopics

@@ -6,6 +6,7 @@ import pytest
 from camera_messages import info
 
 from mesa_vision.camera.calibration import Calibration
+from mesa_vision.camera.rectification import rays
 
 IDEAL = Calibration.pinhole(640, 480, 500, baseline=0.12)
 CAMERA = replace(IDEAL, K=(520, 0, 310, 0, 520, 250, 0, 0, 1), D=(-0.2, 0.05, 0, 0, 0))
@@ -52,3 +53,24 @@ def test_a_zeds_raw_right_rotation_is_brought_into_optical_axes(topic):
     zed = info(replace(IDEAL, D=CAMERA.D, R=about_ros_up))
     np.testing.assert_allclose(Calibration.from_info(zed, topic).R, about_optical_down.flat)
     np.testing.assert_allclose(Calibration.from_info(zed, '/right/image_raw').R, about_ros_up.flat)
+
+
+@pytest.mark.parametrize(
+    ('focal', 'D'),
+    [
+        (285, (5.9, 2.1, 1e-4, -2e-4, 0.05, 6.2, 3.9, 0.4)),  # About 125° across.
+        (520, (-0.3, 0.08, 0.003, -0.002, 0)),
+        (520, (-0.2, 0.05, 0, 0, 0, 0, 0, 0, 0.002, 0, -0.001, 0, 0.01, -0.02)),
+    ],
+)
+def test_each_ray_of_a_wide_lens_leads_back_to_its_pixel(focal, D):
+    camera = replace(Calibration.pinhole(160, 100, focal / 4), D=D, model='rational_polynomial')
+    K, still = np.reshape(camera.K, (3, 3)), np.zeros(3)
+    found, _ = cv2.projectPoints(rays(camera).reshape(-1, 3), still, still, K, np.array(D))
+    assert np.abs(found.reshape(100, 160, 2) - np.indices((160, 100)).T).max() < 0.02
+
+
+def test_an_orbbecs_eight_fisheye_coefficients_are_the_usual_four():
+    usual = replace(CAMERA, D=(0.1, -0.05, 0.02, -0.004), model='equidistant')
+    msg = replace(info(usual), d=np.array([0.1, -0.05, 0, 0, 0.02, -0.004, 0, 0]))
+    assert Calibration.from_info(msg) == usual

@@ -7,10 +7,11 @@ import pytest
 from benchmarks.stereo_pairs import euroc, middlebury, relative_errors
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.depth import frame_depth, has_depth, stereo_depth
-from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.frame import Frame, decoded_once
 from mesa_vision.camera.mounting import arranged, turn
 from mesa_vision.camera.options import FrameOptions
 from mesa_vision.camera.rectification import back_project
+from mesa_vision.camera.stereo import match_pair
 from mesa_vision.errors import InputError, NoView
 
 SIZE = (240, 180)
@@ -204,3 +205,10 @@ def test_depth_needs_a_depth_image_or_a_calibrated_pair():
         pair(wall()[0], None),
     )
     assert list(map(has_depth, frames)) == [True, True, False, False]
+
+
+def test_a_frame_that_is_decoded_once_is_matched_once():
+    frame = decoded_once(pair(*wall()))
+    assert match_pair(frame)[0] is match_pair(frame)[0]
+    with pytest.raises(NoView, match='frozen'):
+        match_pair(replace(frame, frozen='left'))

@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 
 from mesa_vision.camera.pixels import as_image, resized, to_bgr8, white_level
@@ -72,3 +73,14 @@ def test_colour_shrinks_as_in_opencv(size):
     error = resized(image, size) - cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(int)
     assert np.abs(error).max() <= 1
     assert abs(error.mean()) < 0.01
+
+
+@pytest.mark.parametrize('mode', ['RGB', 'RGBA', 'P', 'CMYK'])
+def test_a_pillow_image_keeps_its_colours(mode):
+    red = PIL.Image.new('RGB', (4, 3), (255, 51, 0)).convert(mode)
+    assert as_image(red).tolist() == [[[0, 51, 255]] * 4] * 3
+
+
+@pytest.mark.parametrize(('mode', 'value'), [('L', 7), ('LA', 7), ('I;16', 4000), ('F', 0.5)])
+def test_a_grey_pillow_image_keeps_its_values(mode, value):
+    assert as_image(PIL.Image.new(mode, (4, 3), value)).tolist() == [[value] * 4] * 3

@@ -66,13 +66,44 @@ def test_the_depth_that_is_registered_to_the_picture_is_found(tmp_path, caplog, 
             '/cam/depth/camera_info': lens(20),
             '/cam/color/camera_info': lens(30),
         },
+        {
+            '/cam/depth/image': depth(2000, 'another'),
+            '/cam/depth/camera_info': lens(30.2),
+            '/cam/color/camera_info': lens(30),
+        },
     ],
 )
 def test_depth_of_another_view_is_used_only_when_asked_for(tmp_path, caplog, others):
-    assert only_frame(tmp_path, {COLOUR: raw(picture(7), 'mono8'), **others}).depth is None
+    frame = only_frame(tmp_path, {COLOUR: raw(picture(7), 'mono8'), **others})
+    assert frame.depth is None
+    assert "driver's aligned depth" in frame.why_no_depth
     assert '/cam/depth/image is not registered' in caplog.text
     (frame,) = read_frames(tmp_path / 'bag', FrameOptions(depth='cam/depth/image'))
     assert frame.depth()[0, 0] == 2
+
+
+@pytest.mark.parametrize('named', [None, '/cam/depth/image'])
+@pytest.mark.parametrize('jpeg_format', ['16UC1; jpeg compressed mono8', ''])
+def test_depth_comes_from_compressed_depth_and_colour_from_compressed(tmp_path, named, jpeg_format):
+    packed = compressed(np.full((32, 32), 2000, 'u2'), '.png', '16UC1; compressedDepth png')
+    packed.data = np.r_[np.zeros(12, 'u1'), packed.data]
+    messages = {
+        f'{COLOUR}/compressed': compressed(picture(7), '.png', 'mono8; png compressed mono8'),
+        '/cam/depth/image/compressed': compressed(picture(1), '.jpg', jpeg_format),
+        '/cam/depth/image/compressedDepth': packed,
+    }
+    frame = only_frame(tmp_path, messages, depth=named)
+    assert (frame.left()[0, 0], frame.depth()[0, 0]) == (7, 2)
+
+
+@pytest.mark.parametrize(
+    ('msg', 'unit'), [(depth(8000), 0.00025), (raw(np.full((32, 32), 200, 'f4'), '32FC1'), 0.01)]
+)
+def test_depth_is_read_in_the_given_unit(tmp_path, msg, unit):
+    messages = {COLOUR: raw(picture(7), 'mono8'), '/cam/depth/image': msg}
+    assert only_frame(tmp_path, messages, depth_unit=unit).depth()[0, 0] == pytest.approx(2)
+    with pytest.raises(InputError, match='depth unit is in metres'):
+        FrameOptions(depth_unit=1000)
 
 
 def test_the_realsense_recorders_depth_is_depth_and_its_infrared_a_pair(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from mesa_vision.data.bags.topics import choose_topics, info_topics
+from mesa_vision.data.bags.rig import choose_topics, info_topics
 from mesa_vision.errors import InputError
 
 

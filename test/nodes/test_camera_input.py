@@ -16,7 +16,7 @@ from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.messages import fill_image
 from mesa_vision.counting.model import DensityModel
-from mesa_vision.nodes import silence
+from mesa_vision.nodes import camera_topics
 
 
 @pytest.fixture(scope='session')
@@ -172,7 +172,7 @@ def test_silence_names_a_video_transport_and_the_way_out(rig, counter, transport
     [('rmw_fastrtps_cpp', ['Fast']), ('rmw_cyclonedds_cpp', ['Cyclone']), ('rmw_zenoh_cpp', [])],
 )
 def test_advice_on_large_images_fits_the_middleware(middleware, named):
-    advice = silence.large_image_advice(middleware, reliable=False)
+    advice = camera_topics.large_image_advice(middleware, reliable=False)
     assert [name for name in ('Fast', 'Cyclone') if name in advice] == named
 
 

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.depth_messages import decode_depth
 from mesa_vision.camera.frame import Frame, Image, View
-from mesa_vision.camera.frozen import FrozenWatch, fingerprint
 from mesa_vision.camera.messages import decode
 from mesa_vision.camera.options import FrameOptions
-from mesa_vision.camera.pairing import Pair, Stream, Synchronizer
+from mesa_vision.camera.pairing import FrozenWatch, Pair, Stream, Synchronizer, fingerprint
 from mesa_vision.data.bags.reader import Bag, header_stamp_ns, parse
 from mesa_vision.data.bags.records import Record
 from mesa_vision.data.bags.rig import ImageTopic, Rig, find_rig

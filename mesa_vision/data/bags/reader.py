@@ -19,7 +19,7 @@ from rosbags.typesys.store import Typestore
 
 from mesa_vision.data.bags.indexed import Index, open_index
 from mesa_vision.data.bags.records import Record, unzstd_file, unzstd_message
-from mesa_vision.data.bags.salvage import Scan
+from mesa_vision.data.bags.salvage import Salvage
 from mesa_vision.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Bag:
         """`files` maps each of the bag's files to its unpacked form."""
         self.path = path
         self._names, self._files = list(files), list(files.values())
-        self._scans: dict[int, Scan] = {}  # Of the files whose index cannot be used.
+        self._scans: dict[int, Salvage] = {}  # Of the files whose index cannot be used.
         self._topics = [self._list_topics(number) for number in range(len(files))]
         self.topics = {
             topic: _RENAMED.get(kind, kind) for each in self._topics for topic, kind in each.items()
@@ -92,7 +92,7 @@ class Bag:
             with open_index(self._files[number]) as index:
                 return index.topics
         except Exception as error:
-            scan = self._scans[number] = Scan(self._files[number])
+            scan = self._scans[number] = Salvage(self._files[number])
             topics = {record.topic: record.type for record in scan.records()}
             if not (topics or scan.complete) and len(self._files) == 1:
                 cause = str(error) or 'it is cut short'
@@ -113,7 +113,7 @@ class Bag:
                         yield record
                 return
             except Exception as error:
-                self._scans[number] = Scan(self._files[number])
+                self._scans[number] = Salvage(self._files[number])
                 name = self._names[number]
                 log.warning('%s is damaged; reading what it still holds: %s', name, error)
         for record in self._scans[number].records():

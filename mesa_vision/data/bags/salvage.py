@@ -25,7 +25,7 @@ _DAMAGE = (
 )
 
 
-class Scan:
+class Salvage:
     """Reads a file record by record. A later pass may start at the offset of any record."""
 
     def __init__(self, path: Path) -> None:

@@ -3,8 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from mesa_vision.camera.frame import Frame
-from mesa_vision.camera.shared_views import decoded_once
+from mesa_vision.camera.frame import Frame, decoded_once
 
 
 def test_threads_share_one_decoding_and_an_unused_view_has_none():
