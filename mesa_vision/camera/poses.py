@@ -119,7 +119,8 @@ class _Link:
             return change
         earlier, seconds = np.diff(self.stamps[index - 1 : index + 2]) / 1e9
         steady = -self._change(index, index - 1) * min(seconds / earlier, 2)
-        return steady if np.linalg.norm(change - steady) > 0.25 + 2 * seconds**2 else change
+        sudden = np.linalg.norm(change - steady) > 0.25 + 2 * seconds**2
+        return steady if sudden and change @ change > steady @ steady else change
 
 
 class _Step(NamedTuple):

@@ -16,7 +16,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from mesa_vision.camera.poses import Pose
-from mesa_vision.mapping.causes import MAP_MEASURES, MEASURES, Symptoms, Cause
+from mesa_vision.mapping.causes import MAP_MEASURES, MEASURES, Cause, Symptoms
 from mesa_vision.mapping.floor_map import FloorMap
 from mesa_vision.mapping.grid import Array
 from mesa_vision.mapping.jumps import Jumps
@@ -271,7 +271,8 @@ class Agreement(Generic[T]):
             return
 
         total = self._sums[measure]
-        certain = np.median([misfit for _, misfit in total.suspects]) > total.rule.certain
+        least = min(total.rule.certain, 0.4 if symptoms.clocks_apart else 1)
+        certain = np.median([misfit for _, misfit in total.suspects]) > least
         # In a crowd, searches that find nothing become rarer.
         cause, due = None, self._time - self._searched_at > min(2 * total.cleared, 2 * REVIEW)
         if measure in MEASURES and (certain or due):
@@ -317,7 +318,7 @@ class Agreement(Generic[T]):
         return float(gains[np.isfinite(gains)].sum())
 
     def _release(self, overdue: float) -> list[Verdict[T]]:
-        """Frames wait for the outcome of a suspicion, unless a fault covers them or they are overdue."""
+        """Frames wait for the outcome of a suspicion, unless it is known or overdue."""
         settled, episode = [], self._open
         undecided = episode or any(each.holds_back(self._stamp_ns) for each in self._sums.values())
         while self._waiting:

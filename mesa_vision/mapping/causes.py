@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from mesa_vision.camera.poses import OPTICAL, Pose
 from mesa_vision.mapping.grid import Array
@@ -54,7 +53,7 @@ UNEXPLAINED = {
 """What is said of each measure's misfit if no single mistake explains it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cause:
     """A mistake, with what to tell the user and the means to undo it."""
 
@@ -106,15 +105,23 @@ class Symptoms(NamedTuple):
         candidates = [*_camera_mistakes(keyframes, self.trajectory)]
         if self.distances and measure in MAP_MEASURES:
             candidates = [*_map_mistakes(self.distances), *candidates]
+        if self.clocks_apart:  # A small offset could then fit only by chance.
+            candidates = [cause for cause in candidates if cause.kind != 'clock']
         shortlist = sorted(candidates, key=partial(self.remainder, measures=[measure]))[:8]
-        remainders = [self.remainder(cause) for cause in shortlist]
-        return shortlist[int(np.argmin(remainders))] if min(remainders) < 1 / 3 else None
+        remainders = {cause: self.remainder(cause) for cause in shortlist}
+        # Of mistakes that fit about equally well, the more common one is listed first.
+        enough = min(min(remainders.values()) + 0.03, 1 / 3)
+        return next((each for each in candidates if remainders.get(each, 1) <= enough), None)
+
+    @property
+    def clocks_apart(self) -> bool:
+        """Whether the stamps of images and poses differ by more than any delay on their way."""
+        return abs(self.evidence[-1].keyframe.pose.lead) > LONGEST_DELAY
 
     def unexplained(self, measure: str) -> Cause:
         """What to say if no mistake explains a misfit."""
-        lead = self.evidence[-1].keyframe.pose.lead
-        if abs(lead) > LONGEST_DELAY and measure in ('views', *MAP_MEASURES):
-            return Cause('clock', _clock_text(-lead))
+        if self.clocks_apart and measure in ('views', *MAP_MEASURES):
+            return Cause('clock', _clock_text(-self.evidence[-1].keyframe.pose.lead))
         return Cause('map' if measure in MAP_MEASURES else measure, UNEXPLAINED[measure])
 
 
@@ -178,7 +185,9 @@ def _wrong_mounts(keyframes: Sequence[Keyframe]) -> Iterator[Cause]:
         remedy = "Correct the camera's transform in TF, or give --mount"
         if pose.mount is not None:
             body = pose.mount @ turn @ OPTICAL.T
-            numbers = [*body[:3, 3], *Rotation.from_matrix(body[:3, :3]).as_euler('xyz')]
+            roll, yaw = math.atan2(body[2, 1], body[2, 2]), math.atan2(body[1, 0], body[0, 0])
+            pitch = math.atan2(-body[2, 0], math.hypot(body[0, 0], body[1, 0]))
+            numbers = [*body[:3, 3], roll, pitch, yaw]
             remedy += ''.join(f' {round(number, 2) + 0:g}' for number in numbers)
         return Cause('mount', f'{what} {remedy}.', partial(_turned, turn))
 

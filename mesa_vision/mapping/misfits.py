@@ -66,7 +66,7 @@ class Surfaces:
     @classmethod
     def of(cls, view: Depth) -> Surfaces:
         """Sample a view, and find its planes."""
-        step = max(1, round(max(view.depth.shape) / CELLS))
+        step = max(1, min(round(max(view.depth.shape) / CELLS), *view.depth.shape))
         depth = view.depth[step // 2 :: step, step // 2 :: step].astype(float)
         depth[~((depth > 0) & np.isfinite(depth))] = np.nan
         fx, fy, cx, cy = pinhole = np.subtract(view.pinhole, [0, 0, step // 2, step // 2]) / step
@@ -237,11 +237,16 @@ def is_furniture(keyframe: Keyframe, earlier: Sequence[Keyframe]) -> bool:
     """Whether a level plane above the feet may be a table: the robot has not driven over it."""
     if keyframe.ground is None or floor_rise(keyframe) < 0 or floor_tilt(keyframe) > STEEPEST_FLOOR:
         return False
+    mount = keyframe.pose.mount
+    base = (
+        keyframe.position if mount is None else (keyframe.pose.matrix @ np.linalg.inv(mount))[:2, 3]
+    )
     for each in earlier:
-        if each.surfaces and each.ground is not None and floor_misfit(each) == 1:
+        moved = math.dist(each.position, keyframe.position) > 0.1
+        if moved and each.surfaces and each.ground is not None and floor_misfit(each) == 1:
             points = each.surfaces.points[each.surfaces.on_plane(each.ground)]
             places = points @ each.pose.matrix[:2, :3].T + each.position
-            if (np.linalg.norm(places - keyframe.position, axis=1) < 0.1).any():
+            if (np.linalg.norm(places - base, axis=1) < 0.1).any():
                 return False
     return True
 
