@@ -76,7 +76,7 @@ class CameraNode(TrackedNode, Generic[Model]):
         return {}
 
     def start(self, alias: str) -> None:
-        """Load the first model. `alias` names it where both nodes get the same parameters."""
+        """Load the first model. The parameter `alias` can name it, as both nodes have `model`."""
         first = declare(self, alias, '', 'The first value of `model`.')
         path = declare(self, 'model', first, 'The model file.', settable=True)
         told = ParameterDescriptor(description='Where a relative `model` starts.', read_only=True)

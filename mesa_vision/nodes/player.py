@@ -22,7 +22,7 @@ from mesa_vision.msg import FrameStatus
 from mesa_vision.nodes.running_nodes import publishers
 
 SETTLE = 0.3
-"""DDS tells only our half of a new connection. This many seconds are left for the other half."""
+"""Seconds to wait after we see a new subscriber, since it may not have seen our publisher yet."""
 
 LISTEN = 2.0
 """Seconds for which another publisher of the left image must be silent before replay starts."""
@@ -89,7 +89,9 @@ class Player:
         for topic, msg in messages.items():
             self._publishers[topic].publish(msg)
             if isinstance(msg, Image) and topic != LEFT and topic not in self._last_topics:
-                time.sleep(SETTLE)  # Or the nodes might still take this camera for dead.
+                # This stream was silent. The nodes must hear it before the left image comes, or
+                # they would not wait for it.
+                time.sleep(SETTLE)
         self._last_topics = set(messages)
         return self._wait()
 

@@ -91,7 +91,8 @@ def use_large_image_profile() -> None:
         return
     for prefix in Path(msg.__file__).parents:
         if (profile := prefix / 'share/mesa_vision/config/fastdds.xml').exists():
-            # The build spells the file for its Fast DDS. Version 3 warns of the older variable.
+            # The build wrote the file for the installed Fast DDS, so its spelling tells the
+            # version. Version 3 prints a warning if the older variable is set.
             version_3 = 'heartbeat_period' in profile.read_text()
             os.environ[variables[version_3]] = str(profile)
             return
@@ -99,7 +100,7 @@ def use_large_image_profile() -> None:
 
 def serve(*nodes: Node) -> None:
     """Spin until Ctrl-C or SIGTERM, and then return normally."""
-    gc.freeze()  # Or each full collection would hold up a frame to search numba's objects.
+    gc.freeze()  # Otherwise each full collection would delay a frame to search numba's objects.
     gc.set_threshold(700)  # Python's default, because a small cycle may hold a large image.
     with spinning(*nodes):
         try:

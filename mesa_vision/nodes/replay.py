@@ -149,7 +149,7 @@ class Replay(TrackedNode):
             heard: dict[str, type] = {'density/overlay': Image} if self._output else {}
             if self._dots:
                 heard |= {'density': Image, 'detections': Detection2DArray}
-            if self._mapping:  # Or the mapper might be ended before it has the last frame.
+            if self._mapping:  # Replay must not end before the mapper has the last frame.
                 heard['density/sighting'] = Sighting
             self._player.listen(counter.name, {'count': Count, **heard})
         return nodes

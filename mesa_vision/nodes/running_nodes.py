@@ -19,7 +19,7 @@ NODES = {'place': 'place_classifier', 'count': 'density_counter'}
 """Each result topic, and the node that publishes it."""
 
 GRACE = 5.0
-"""Seconds that a second node, in a process of its own, may start later than the first."""
+"""Once one camera node is ready, the seconds to wait for the other, which may not be running."""
 
 _COMMON = 'model', 'working_directory', 'enabled', 'rotate', 'side_by_side'
 _PARAMETERS = {'place': [*_COMMON, 'temporal'], 'count': [*_COMMON]}

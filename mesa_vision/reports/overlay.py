@@ -14,7 +14,8 @@ from mesa_vision.counting.count import NO_VIEW, OK, Count
 
 OPACITY = 0.85
 _FAINTEST_PEAK = 25
-"""A density is drawn at full heat only if, all over the picture, it would sum to this many."""
+"""The hottest colour stands for the density's peak, but never for less than the density of this
+many objects spread evenly over the picture. Otherwise an empty scene's noise would look hot."""
 WHITE, AMBER = (255, 255, 255), (0, 190, 255)
 _CLASS_COLOURS = (
     (60, 130, 255),
@@ -90,7 +91,7 @@ def overlay(image: Image, density: NDArray[np.floating]) -> Image:
 
 
 def heat_map(density: NDArray[np.floating]) -> Image:
-    """From 0 to 255 at the peak. The noise of an empty scene is not stretched that far."""
+    """The density in 8 bits, with 255 at its peak unless that is faint."""
     peak = max(float(density.max()), _FAINTEST_PEAK / density.size)
     return (np.clip(np.nan_to_num(density / peak), 0, 1) * 255).astype(np.uint8)
 

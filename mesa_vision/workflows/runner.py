@@ -14,8 +14,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from mesa_vision.camera.frame import Frame
-from mesa_vision.camera.shared_views import decoded_once
+from mesa_vision.camera.frame import Frame, decoded_once
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs, cores, read_ahead
 from mesa_vision.progress import progress
