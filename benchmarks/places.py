@@ -14,11 +14,12 @@ from benchmarks.places_speed import speed
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.jobs import Jobs
-from mesa_vision.places.backbones import encode, encode_views, make_backbone
+from mesa_vision.places.backbones import encode_views, make_backbone
 from mesa_vision.places.decision import Rewards
+from mesa_vision.places.encoding import CachedBackbone
 from mesa_vision.places.training import train_places
-from mesa_vision.workflows.place_batch import Classified
 from mesa_vision.workflows.place_evaluate import score_results
+from mesa_vision.workflows.place_predict import Classified
 
 
 @cache
@@ -29,12 +30,8 @@ def sequence(name):
 @cache
 def embedded(name, features):
     """A test set is embedded once for all the models that share a backbone."""
-    backbone = make_backbone(features)
-
-    def look(labelled):
-        return encode_views(lambda view: encode(backbone, view()), labelled.frame)[0]
-
-    return list(Jobs().map(look, sequence(name)))
+    backbone = CachedBackbone(make_backbone(features))
+    return list(Jobs().map(lambda each: encode_views(backbone, each.frame)[0], sequence(name)))
 
 
 def score(model, name):
@@ -42,7 +39,7 @@ def score(model, name):
     for labelled, views in zip(sequence(name), embedded(name, model.features)):
         stamp_ns = labelled.frame.stamp_ns
         result = stream.advance(model.weigh(views), stamp_ns)
-        frames.append(Classified(0, '', '', stamp_ns, labelled.category, result, True))
+        frames.append(Classified(0, labelled, result))
     return score_results(model.categories, frames)
 
 
@@ -70,28 +67,45 @@ def tower():
 
 
 def floors():
-    """The settings were chosen on this: no frame of tower/test is used."""
+    """The settings were chosen on splits like these: no frame of tower/test is used."""
     frames = sequence('tower/train') + sequence('tower/validation')
     views = embedded('tower/train', 'dinov2') + embedded('tower/validation', 'dinov2')
 
-    def row(taught, laps=1):
-        def is_taught(frame):
+    def trial(taught, left_out):
+        def on_taught_floor(frame):
             return int(frame.area[1:3]) in taught and frame.category != 'Classroom'
 
-        model = train_places([[replace(f, area=None) for f in frames if is_taught(f)]] * laps)
-        others = [(f.category, v) for f, v in zip(frames, views) if not is_taught(f)]
-        answers = [model.answer(model.weigh(each)) for _, each in others]
-        result = score_places(model.categories, [truth for truth, _ in others], answers)
-        known = [row for truth, row in result['confusion'].items() if truth != 'unknown']
+        lesson = [f for f in frames if on_taught_floor(f) and f.category != left_out]
+        model = train_places([[replace(frame, area=None) for frame in lesson]])
+        others = [(f, model.weigh(v)) for f, v in zip(frames, views) if not on_taught_floor(f)]
+        stream = model.stream()
+        results = [stream.advance(evidence, f.frame.stamp_ns) for f, evidence in others]
+        truths = [frame.category for frame, _ in others]
+        first = score_places(model.categories, truths, [result.alone for result in results])
+        known = [row for truth, row in first['confusion'].items() if truth != 'unknown']
         false = sum(row['unknown'] for row in known) / sum(sum(row.values()) for row in known)
-        unknown = result['confusion']['unknown']
+        unknown = first['confusion']['unknown']
+        second = score_places(model.categories, truths, results)['share']
         found = unknown['unknown'] / sum(unknown.values())
-        figures = f'{result["share"]:.3f}', f'{result["unknown_auroc"]:.3f}'
-        return ', '.join(map(str, taught)), laps, *figures, f'{found:.0%}', f'{false:.1%}'
+        return first['share'], second, first['unknown_auroc'], found, false
 
-    header = 'Floors taught', 'Laps', 'Task 1 on the others', 'Unknown AUROC'
-    header += 'Classroom called unknown', 'Known rooms called unknown'
-    runs = [(range(3, 9),), (range(6, 12),), ([4, 5],), ([10],), ([10], 2)]
+    def row(name, choices, left_out='Classroom'):
+        *figures, found, false = np.mean([trial(taught, left_out) for taught in choices], axis=0)
+        return name, left_out, *(f'{x:.3f}' for x in figures), f'{found:.0%}', f'{false:.1%}'
+
+    six = [range(3, 9), range(6, 12)]
+    runs = [
+        ('3 to 8', six[:1]),
+        ('6 to 11', six[1:]),
+        ('4 and 5', [[4, 5]]),
+        ('10', [[10]]),
+        ('Each two neighbours', [[floor, floor + 1] for floor in range(3, 11)]),
+        ('Each one alone', [[floor] for floor in range(3, 12)]),
+        ('3 to 8, or 6 to 11', six, 'Stairs'),
+        ('3 to 8, or 6 to 11', six, 'Elevator'),
+    ]
+    header = 'Floors taught', 'Not taught', 'Task 1 on the others', 'Task 2', 'Unknown AUROC'
+    header += 'Untaught rooms called unknown', 'Known rooms called unknown'
     print_table(header, (row(*run) for run in runs))
 
 

@@ -8,9 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.backbones.download import download
+from mesa_vision.backbones.download import published_weights
 from mesa_vision.backbones.onnx_builder import GraphBuilder
-from mesa_vision.errors import InputError
 
 REPOSITORY = 'facebook/dinov2-small'
 REVISION = 'ed25f3a31f01632728cabb09d1542f84ab7b0056'
@@ -43,16 +42,8 @@ blockN.LAYER.steps, .bias     the layer computes x @ (levels * steps) + bias
 
 def fetch_weights(blocks: int = BLOCKS) -> Weights:
     """Read the first blocks from Hugging Face's cache, downloading them if they are not there."""
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
-    path = download(
-        REPOSITORY, REVISION, 'model.safetensors', 'train with --features sift or, to count, forest'
-    )
-    try:
-        published = load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f'{path.resolve()}: damaged download: delete it') from error
+    instead = 'train with --features sift or, to count, forest'
+    published = published_weights(REPOSITORY, REVISION, instead)
     positions = published['embeddings.position_embeddings'][0]
     side = round(len(positions) ** 0.5)
     weights = {
@@ -140,11 +131,17 @@ class Transformer(GraphBuilder):
         corner = self.add('Slice', self._positions(side, side), np.zeros(3, np.int64), ends)
         return self._tokens_of(patches, corner)
 
-    def block(self, index: int, x: str) -> str:
-        """Attention and then a perceptron, each of which adds to the tokens."""
+    def block(self, index: int, x: str, kept: NDArray[Any] | None = None) -> str:
+        """Attention and then a perceptron, each of which adds to the tokens.
+
+        With `kept`, only the tokens with those indices are computed. They still attend to all.
+        """
         name = f'block{index}'
         seen = self.norm(f'{name}.norm1', x)
-        y = self._attention(*(self._linear(f'{name}.{k}', seen) for k in ('query', 'key', 'value')))
+        query, key, value = (self._linear(f'{name}.{k}', seen) for k in ('query', 'key', 'value'))
+        if kept is not None:
+            x, query = (self.add('Gather', each, kept, axis=1) for each in (x, query))
+        y = self._attention(query, key, value)
         x = self.add('Add', x, self._linear(f'{name}.attended', y))
         y = self._gelu(self._linear(f'{name}.widen', self.norm(f'{name}.norm2', x)))
         return self.add('Add', x, self._linear(f'{name}.narrow', y))

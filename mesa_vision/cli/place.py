@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mesa_vision.cli import label, place_run
-from mesa_vision.cli.arguments import add_command, add_frame_options, add_jobs
+from mesa_vision.cli.arguments import (
+    add_command,
+    add_device,
+    add_force,
+    add_frame_options,
+    add_jobs,
+)
 from mesa_vision.places.decision import UNKNOWN_PRIOR
 
 if TYPE_CHECKING:
@@ -30,6 +36,8 @@ def add_commands(commands: Commands) -> None:
         _add_decision(command)
         add_frame_options(command)
         add_jobs(command)
+        add_device(command)
+        add_force(command)
 
 
 def _add_train(commands: Commands) -> argparse.ArgumentParser:

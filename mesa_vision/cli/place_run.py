@@ -48,7 +48,7 @@ def add(args: argparse.Namespace) -> None:
 
 def predict(args: argparse.Namespace) -> int:
     """`place predict`."""
-    from mesa_vision.workflows.place_predict import TABLE_KIND, predict_from_files
+    from mesa_vision.workflows.place_predict import predict_from_files
     from mesa_vision.workflows.place_sources import Source
 
     options, jobs, problems = frame_options(args), job_options(args), Problems()
@@ -65,7 +65,7 @@ def predict(args: argparse.Namespace) -> int:
         visits_file=args.visits,
     )
     confidence = header.index('confidence')
-    write_results(args.csv, header, rows, lambda row: row[confidence] is not None, kind=TABLE_KIND)
+    write_results(args.csv, header, rows, lambda row: row[confidence] is not None)
     return problems.status
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -23,7 +23,7 @@ from mesa_vision.data.documents import read_bytes
 from mesa_vision.data.limits import MAX_MODEL_BYTES
 from mesa_vision.data.model_file import Arrays
 from mesa_vision.errors import InputError
-from mesa_vision.places.embedding_graph import build_graph
+from mesa_vision.places.embedding_graph import build_graph, build_patch_graph
 from mesa_vision.places.pyramid import Pyramid, generic_codebook
 
 RGB_MEAN = IMAGENET_MEAN.astype(np.float32)[:, None, None] * 255
@@ -34,7 +34,7 @@ NO_PATCHES = np.zeros((0, 0), np.int8)
 
 
 @dataclass(frozen=True)
-class Encoding:
+class EncodedView:
     """What a backbone makes of a view."""
 
     embeddings: NDArray[Any]
@@ -83,12 +83,20 @@ class Dinov2(Graph):
 
     kind: ClassVar[str] = 'dinov2'
 
-    def __init__(self, weights: Weights, threads: int | None = 1, merge: bool = True) -> None:
-        super().__init__(partial(build_graph, weights, merge=merge), threads)
+    def __init__(self, weights: Weights, threads: int | None = 1) -> None:
+        super().__init__(partial(build_graph, weights), threads)
         self.weights = weights
 
     def arrays(self) -> Arrays:
         return self.weights
+
+    def all_patches(self, image: Image) -> Floats:
+        """The (rows, columns, channels) token of every patch, each of length 1."""
+        return np.asarray(self._unmerged.run(_view(self, image))[0])
+
+    @cached_property
+    def _unmerged(self) -> Graph:
+        return Graph(partial(build_patch_graph, self.weights), self.network.threads)
 
 
 Backbone = Graph | Pyramid
@@ -124,39 +132,39 @@ def restore_backbone(
     raise ValueError(f'unknown features {kind!r}')
 
 
-def trial_encoding(backbone: Backbone) -> Encoding:
+def trial_encoding(backbone: Backbone) -> EncodedView:
     """Run the backbone once, to check it and to learn the shapes that it gives."""
     width, height = backbone.size
     if not 16 <= min(width, height) <= max(width, height) <= LARGEST_SIDE:
         raise InputError(f'the view must be 16 to {LARGEST_SIDE} pixels a side: {width}×{height}')
     embedding, patches = _outputs(backbone, np.zeros((height, width, 3), np.uint8))
-    return Encoding(np.eye(1, len(embedding), dtype=np.float32), patches)
+    return EncodedView(np.eye(1, len(embedding), dtype=np.float32), patches)
 
 
-def encode(backbone: Backbone, image: Image) -> Encoding | None:
+def encode(backbone: Backbone, image: Image) -> EncodedView | None:
     """The encoding of an image, or None if it is black, blown out or blank."""
     if image.shape[:2] == (1, 1):  # OpenCV 4.5 cannot resize it.
         return None
-    view = to_bgr8(resized(to_8_bits(image), backbone.size, rough=True))
+    view = _view(backbone, image)
     if _is_blank(view):
         return None
     embedding, patches = _outputs(backbone, view)
     length = np.sqrt(np.square(embedding).sum())
     if not 0 < length < np.inf:
         raise InputError('the ONNX graph gives an embedding that is all zeros or not finite')
-    return Encoding(np.asarray(embedding / length, np.float32)[None], patches)
+    return EncodedView(np.asarray(embedding / length, np.float32)[None], patches)
 
 
 def encode_views(
-    encode_view: Callable[[View], Encoding | None], frame: Frame, pool: Executor | None = None
-) -> tuple[list[Encoding], str]:
+    encode_view: Callable[[View], EncodedView | None], frame: Frame, pool: Executor | None = None
+) -> tuple[list[EncodedView], str]:
     """The encodings of the views that show something, and why one view could not be read.
 
     Either camera is enough, so only a frame with no readable view is an error. With a `pool`, the
     right view is encoded there while this thread encodes the left.
     """
 
-    def attempt(view: View) -> Encoding | str | None:
+    def attempt(view: View) -> EncodedView | str | None:
         try:
             return encode_view(view)
         except InputError as error:
@@ -168,8 +176,12 @@ def encode_views(
     problems = [each for each in outcomes if isinstance(each, str)]
     if problems and len(problems) == len(views):
         raise InputError(problems[0])
-    encodings = [each for each in outcomes if isinstance(each, Encoding)]
+    encodings = [each for each in outcomes if isinstance(each, EncodedView)]
     return encodings, problems[0] if problems else ''
+
+
+def _view(backbone: Backbone, image: Image) -> Image:
+    return to_bgr8(resized(to_8_bits(image), backbone.size, rough=True))
 
 
 def _outputs(backbone: Backbone, view: Image) -> tuple[NDArray[Any], NDArray[np.int8]]:

@@ -18,7 +18,7 @@ GAP_PERIODS = 10
 UNSEEN_CHANGES = 0.5
 """Changes credited to each category beyond those seen, so that none is impossible."""
 
-Track = Sequence[tuple[float | None, int | None]]
+Route = Sequence[tuple[float | None, int | None]]
 """Each frame's stamp and category; None where it has none."""
 
 
@@ -30,16 +30,16 @@ class Transitions:
     changes: Doubles
 
     @classmethod
-    def learn(cls, tracks: Iterable[Track], categories: int) -> Transitions:
+    def learn(cls, routes: Iterable[Route], categories: int) -> Transitions:
         """Count from the labels of whole sequences."""
         seconds = np.zeros(categories)
         changes = _unseen_changes(categories)
-        for track in tracks:
-            steps = np.diff(np.array([stamp for stamp, _ in track], float), append=np.nan)
+        for route in routes:
+            steps = np.diff(np.array([stamp for stamp, _ in route], float), append=np.nan)
             usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else PERIOD
             steps[np.isnan(steps)] = usual
-            following = [category for _, category in track[1:]] + [None]
-            for (_, here), there, step in zip(track, following, steps):
+            following = [category for _, category in route[1:]] + [None]
+            for (_, here), there, step in zip(route, following, steps):
                 if here is None:
                     continue
                 unbroken = 0 <= step <= GAP_PERIODS * usual

@@ -29,13 +29,24 @@ def build_graph(weights: Weights, quantise: bool = True, *, merge: bool = True) 
             tokens = graph.merge(index, tokens)
         tokens = graph.block(index, tokens)
     kept = np.append(0, 1 + (PATCHES // 2 if merge else PATCHES))
-    last = graph.block(BLOCKS - 1, tokens)
-    last = graph.norm('layernorm', graph.add('Gather', last, kept, axis=1))
+    last = graph.norm('layernorm', graph.block(BLOCKS - 1, tokens, kept))
     mean = graph.sum_patches(graph.norm('layernorm', tokens))
     rows = graph.tokens(last, 0, 1), mean, graph.tokens(last, 1, len(kept))
     output = graph.add('LpNormalization', graph.add('Concat', *rows, axis=1))
     inputs, outputs = {'image': [1, 3, HEIGHT, WIDTH]}, {output: [1, len(kept) + 1, CHANNELS]}
     return graph.serialise(REPOSITORY, inputs, outputs)
+
+
+def build_patch_graph(weights: Weights, quantise: bool) -> bytes:
+    """A graph that merges nothing, and gives the token of every patch, to show which are new."""
+    graph = Transformer(weights, quantise)
+    tokens = graph.embed_patches('image', ROWS, COLUMNS)
+    for index in range(BLOCKS):
+        tokens = graph.block(index, tokens)
+    tokens = graph.tokens(graph.norm('layernorm', tokens), 1, 1 + ROWS * COLUMNS)
+    shape = [1, ROWS, COLUMNS, CHANNELS]
+    output = graph.reshape(graph.add('LpNormalization', tokens), *shape)
+    return graph.serialise(REPOSITORY, {'image': [1, 3, HEIGHT, WIDTH]}, {output: shape})
 
 
 class _Transformer(Transformer):

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mesa_vision.camera.arrays import as_frames
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.pixels import as_frame, as_frames
 from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
 from mesa_vision.places.decision import UNKNOWN, UNKNOWN_PRIOR, Answer, Rewards
+from mesa_vision.places.explanation import Explanation
 from mesa_vision.places.model import PlaceModel
 from mesa_vision.places.stream import PlaceStream
 from mesa_vision.places.training import train_places
@@ -88,10 +89,19 @@ class PlaceClassifier(ClassifierMixin, BaseEstimator):
         return np.reshape(rows, (-1, len(self.classes_)))
 
     def score(
-        self, images: Iterable[Any], labels: Iterable[Any], sample_weight: Any = None
+        self,
+        images: Iterable[Any],
+        labels: Iterable[Any],
+        sample_weight: Any = None,
+        *,
+        stamps: Sequence[float] | None = None,
     ) -> float:
-        """The share of labelled images answered right: 'unknown' for a category not taught."""
-        answers = np.array([category_key(label) for label in self.predict(images)], str)
+        """The accuracy of `predict`, from 0 to 1, as with any scikit-learn classifier.
+
+        No answer counts as wrong. For a category that was not taught, 'unknown' is right. Images
+        without a label are left out.
+        """
+        answers = np.array(list(map(category_key, self.predict(images, stamps=stamps))), str)
         texts = _texts(labels, len(answers), 'labels')
         keys = np.array([category_key(text or '') for text in texts], str)
         labelled = keys != ''
@@ -100,6 +110,10 @@ class PlaceClassifier(ClassifierMixin, BaseEstimator):
         truths = np.where(np.isin(keys, list(map(category_key, self.classes_))), keys, UNKNOWN)
         weights = labelled if sample_weight is None else labelled * sample_weight
         return float(np.average(answers == truths, weights=weights))
+
+    def explain(self, image: Any) -> Explanation:
+        """One image's answer, the taught views nearest to it, and which parts of it are new."""
+        return self._tuned_model().explain(as_frame(image))
 
     def stream(self) -> PlaceStream:
         """For frames that come one by one: `update(frame)` answers from the frames so far."""

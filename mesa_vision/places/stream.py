@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mesa_vision.camera.arrays import as_frame
+from mesa_vision.camera.pixels import as_frame
 from mesa_vision.places.chain import Chain
+from mesa_vision.places.classifier import Evidence, FrameClassifier
 from mesa_vision.places.decision import Answer, decide
 from mesa_vision.places.filter import ForwardFilter
 from mesa_vision.places.visits import Observation, ViewClock, Visit, VisitTracker
-
-if TYPE_CHECKING:
-    from mesa_vision.places.model import Evidence, PlaceModel
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class PlaceResult(Answer):
 class PlaceStream:
     """Holds what earlier frames said. After a step back in time, the answers start afresh."""
 
-    def __init__(self, model: PlaceModel) -> None:
+    def __init__(self, model: FrameClassifier) -> None:
         self.model = model
         self.reset()
 

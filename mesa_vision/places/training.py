@@ -16,14 +16,13 @@ from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
 from mesa_vision.places.backbones import Backbone, make_backbone
-from mesa_vision.places.cache import CachedBackbone
 from mesa_vision.places.chain import Transitions
 from mesa_vision.places.decision import UNKNOWN, UNKNOWN_PRIOR, Rewards, check_prior
+from mesa_vision.places.encoding import CachedBackbone, EncodedFrame, as_views, encode_sequence
 from mesa_vision.places.filter import SAME_VIEW, FilterSettings
-from mesa_vision.places.fitting import fit_examples
+from mesa_vision.places.fitting import fit_views
 from mesa_vision.places.held_out import short_stays
 from mesa_vision.places.model import PlaceModel
-from mesa_vision.places.samples import Sample, as_examples, encode_sequence
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +65,7 @@ def add_places(
 
 def check_addable(model: PlaceModel, name: str) -> None:
     """Refuse a model that does not keep its views."""
-    if model.examples is None:
+    if model.views is None:
         raise InputError(
             f'{name} was trained in format version 1, which keeps too little to add to: train '
             'again with `place train`, on the old sequences and the new'
@@ -83,19 +82,19 @@ def _learn(
     cached = CachedBackbone(backbone)
     opened = [iter(frames) for frames in (*sequences, *validation)]  # This checks all the labels.
     encoded = [encode_sequence(cached, frames, jobs) for frames in opened]
-    taught = [sample for samples in encoded[: len(sequences)] for sample in samples]
+    taught = [frame for frames in encoded[: len(sequences)] for frame in frames]
     categories = _categories(taught, earlier.categories if earlier else [])
     _name_new_labels(encoded[len(sequences) :], categories, 'only in validation, so unknown')
 
     history = earlier.training if earlier else {}
-    examples = as_examples(cached, encoded, len(sequences), history.get('sequences', 0))
-    if earlier and earlier.examples:
+    views = as_views(cached, encoded, len(sequences), history.get('sequences', 0))
+    if earlier and earlier.views:
         _name_new_labels(encoded[: len(sequences)], earlier.categories, 'a new category')
-        examples = earlier.examples + examples
+        views = earlier.views + views
     most = MOST_EMBEDDINGS // cached.embeddings
-    training, checking = examples[examples.taught], examples[~examples.taught]
-    examples = training.thinned(categories, most) + checking.thinned(categories, most)
-    scorer, calibrator, results = fit_examples(examples, categories)
+    training, checking = views[views.taught], views[~views.taught]
+    views = training.thinned(categories, most) + checking.thinned(categories, most)
+    scorer, calibrator, results = fit_views(views, categories)
     for name in short_stays(results):
         log.warning(
             '%s has few distinct views, from one short stay or from stays that look the same, and '
@@ -104,13 +103,13 @@ def _learn(
         )
 
     numbers = {category_key(name): number for number, name in enumerate(categories)}
-    tracks = [[(s.stamp, numbers.get(s.key)) for s in samples] for samples in encoded]
-    transitions = Transitions.learn(tracks, len(categories))
+    routes = [[(f.stamp, numbers.get(f.key)) for f in frames] for frames in encoded]
+    transitions = Transitions.learn(routes, len(categories))
     if earlier:
         places = np.array([numbers[category_key(name)] for name in earlier.categories])
         transitions = transitions.including(earlier.transitions, places)
-    frames = Counter(sample.key for sample in taught if sample.views)
-    frames.update({category_key(k): n for k, n in history.get('frames_by_category', {}).items()})
+    counts = Counter(frame.key for frame in taught if frame.views)
+    counts.update({category_key(k): n for k, n in history.get('frames_by_category', {}).items()})
     return PlaceModel(
         categories,
         backbone,
@@ -118,27 +117,27 @@ def _learn(
         calibrator,
         transitions,
         FilterSettings(same_view=SAME_VIEW * scorer.bandwidth),
-        examples,
+        views=views,
         training={
             'sequences': history.get('sequences', 0) + len(encoded),
-            'frames': history.get('frames', 0) + sum(bool(sample.views) for sample in taught),
-            'frames_by_category': {name: frames[category_key(name)] for name in categories},
+            'frames': history.get('frames', 0) + sum(bool(frame.views) for frame in taught),
+            'frames_by_category': {name: counts[category_key(name)] for name in categories},
             'dwell_seconds': dict(zip(categories, transitions.dwell.tolist())),
         },
         validation=results,
     )
 
 
-def _categories(samples: list[Sample], earlier: list[str]) -> list[str]:
+def _categories(frames: list[EncodedFrame], earlier: list[str]) -> list[str]:
     """Each category in its commonest spelling, or in that of the earlier model."""
-    labelled = [sample for sample in samples if sample.key not in ('', UNKNOWN)]
-    spellings = Counter(sample.label for sample in labelled if sample.views)
+    labelled = [frame for frame in frames if frame.key not in ('', UNKNOWN)]
+    spellings = Counter(frame.label for frame in labelled if frame.views)
     names = {category_key(label): label for label, _ in reversed(spellings.most_common())}
-    if unseen := [sample.label for sample in labelled if sample.key not in names]:
+    if unseen := [frame.label for frame in labelled if frame.key not in names]:
         raise InputError(f'every frame of {unseen[0]!r} is black, blown out or blank')
     if odd := [name for name in names.values() if not is_name(name)]:
         raise InputError(f'the category {odd[0]!r} has a control character')
-    if earlier and not any(sample.views for sample in samples):
+    if earlier and not any(frame.views for frame in frames):
         raise InputError('there is nothing to add: no frame has a label and shows something')
     names |= {category_key(name): name for name in earlier}
     if len(names) < 2:
@@ -149,10 +148,10 @@ def _categories(samples: list[Sample], earlier: list[str]) -> list[str]:
     return sorted(names.values(), key=natural_key)
 
 
-def _name_new_labels(sequences: list[list[Sample]], categories: list[str], fate: str) -> None:
+def _name_new_labels(sequences: list[list[EncodedFrame]], categories: list[str], fate: str) -> None:
     """Say what becomes of each label that is not a category, and warn if it may be a typo."""
     known = {'', UNKNOWN, *map(category_key, categories)}
-    new = {s.key: s.label for samples in sequences for s in samples if s.key not in known}
+    new = {f.key: f.label for frames in sequences for f in frames if f.key not in known}
     for label in new.values():
         if similar := near_miss(label, categories):
             log.warning('%r is %s: was %r meant?', label, fate, similar)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from mesa_vision.camera.frame import Frame
+from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.errors import InputError
 from mesa_vision.evaluation.places import expected_labels
 from mesa_vision.places.decision import UNKNOWN, Answer
+from mesa_vision.places.explanation import Explanation, TaughtView
 from mesa_vision.places.visits import Visit
 from mesa_vision.reports.page import report_files, save_plot, write_page
 from mesa_vision.reports.pictures import Picture
@@ -24,10 +28,21 @@ MISTAKES = 8
 THUMBNAILS = 8
 MOST_VISITS = 60
 PICTURE_SIDE = 400
+NEW_COLOUR = 255, 0, 255
 _TEMPLATE, _TIME_LINE, _CONFUSION = 'places.html', 'time_line.png', 'confusion.png'
 
 
-def place_report_files(folder: Path | None) -> list[tuple[Path, str]]:
+@dataclass
+class _Shown:
+    """A frame on the page, and why it got its answer."""
+
+    name: str = ''
+    picture: Picture | None = None
+    nearest: Sequence[TaughtView] = ()
+    new_share: float | None = None
+
+
+def place_report_files(folder: Path | None) -> list[Path]:
     """What `write_place_report` will write, for `check_outputs`."""
     return report_files(folder, _TEMPLATE, _TIME_LINE, _CONFUSION)
 
@@ -41,7 +56,8 @@ def write_place_report(
     task1: Sequence[Answer],
     task2: Sequence[Answer],
     scores: Mapping[str, Any],
-    frames: Iterable[Frame],
+    frames: Iterable[LabelledFrame],
+    explain: Callable[[Frame], Explanation],
     seconds: Sequence[float],
     visits: Sequence[Visit],
 ) -> Path:
@@ -53,14 +69,14 @@ def write_place_report(
     cards = [_card(visit, truths, expected) for visit in visits[:MOST_VISITS]]
     strip = times.searchsorted((np.arange(THUMBNAILS) + 0.5) / THUMBNAILS * times[-1]).tolist()
     wanted = {*strip, *mistakes['task1'], *mistakes['task2'], *(card['frame'] for card in cards)}
-    names, pictures = _pictures(frames, wanted)
+    shown = dict.fromkeys(wanted, _Shown()) | _look_at(frames, wanted, explain)
 
     in_visit = [''] * len(truths)
     for visit in visits:
         in_visit[visit.first : visit.last + 1] = [visit.category] * (visit.last + 1 - visit.first)
     lanes = {'Visits, from the whole recording': in_visit} if visits else {}
     lanes |= {TASKS[task]: [a.label for a in answers[task]] for task in ('task2', 'task1')}
-    thumbnails = [pictures[index].pixels if index in pictures else None for index in strip]
+    thumbnails = [picture.pixels if (picture := shown[i].picture) else None for i in strip]
     line = time_line(labels, times, expected, lanes, thumbnails)
     matrices = confusion_plot(labels, [scores[task]['confusion'] for task in TASKS])
     return write_page(
@@ -77,8 +93,7 @@ def write_place_report(
         cards=cards,
         visits=len(visits),
         mistakes=mistakes,
-        names=names,
-        pictures={index: picture.uri() for index, picture in pictures.items()},
+        shown=shown,
         time_line=save_plot(line, folder / _TIME_LINE),
         confusion=save_plot(matrices, folder / _CONFUSION),
     )
@@ -119,15 +134,32 @@ def _confident_mistakes(expected: Sequence[str | None], answers: Sequence[Answer
     return sorted(answered, key=confidence, reverse=True)[:MISTAKES]
 
 
-def _pictures(
-    frames: Iterable[Frame], wanted: set[int]
-) -> tuple[dict[int, str], dict[int, Picture]]:
-    """The name of each wanted frame, and its picture if that can be read."""
-    names, pictures = {}, {}
-    for index, frame in enumerate(islice(frames, max(wanted) + 1)):
-        if index in wanted:
-            names[index] = frame.name
-            if view := frame.left or frame.right:
-                with suppress(InputError):
-                    pictures[index] = Picture(view(), PICTURE_SIDE)
-    return names, pictures
+def _look_at(
+    frames: Iterable[LabelledFrame], wanted: set[int], explain: Callable[[Frame], Explanation]
+) -> dict[int, _Shown]:
+    """Decode and explain the wanted frames."""
+    shown = {}
+    # A recording that breaks off has already been reported, when it was classified.
+    with suppress(InputError):
+        for index, labelled in enumerate(islice(frames, max(wanted) + 1)):
+            if index in wanted:
+                shown[index] = _show(labelled, explain)
+    return shown
+
+
+def _show(labelled: LabelledFrame, explain: Callable[[Frame], Explanation]) -> _Shown:
+    shown = _Shown(' '.join(filter(None, (labelled.sequence, labelled.name))))
+    if view := labelled.frame.left or labelled.frame.right:
+        with suppress(InputError):
+            image = view()
+            shown.picture, explanation = Picture(image, PICTURE_SIDE), explain(Frame.of(image))
+            shown.nearest = explanation.nearest
+            if explanation.novelty is not None:
+                pixels = shown.picture.pixels
+                new = cv2.resize(explanation.novelty, pixels.shape[1::-1]) > 1
+                outlines = cv2.findContours(
+                    new.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE
+                )
+                cv2.drawContours(pixels, outlines[0], -1, NEW_COLOUR, 2)
+                shown.new_share = float(new.mean())
+    return shown

@@ -8,28 +8,26 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from mesa_vision.data.outputs import check_outputs, write_json
+from mesa_vision.data.outputs import check_outputs, record_outputs, write_json
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.evaluation.visits import score_visits
 from mesa_vision.jobs import Jobs
 from mesa_vision.places.chain import PERIOD
 from mesa_vision.reports.places import place_report_files, write_place_report
-from mesa_vision.workflows.place_batch import (
-    RUN_KIND,
+from mesa_vision.workflows.place_predict import (
     Classified,
     classify,
     load_model,
+    visits_in,
     write_run_file,
 )
 from mesa_vision.workflows.place_sources import Source, input_files
-from mesa_vision.workflows.place_visits import visits_in
 from mesa_vision.workflows.problems import Problems
 
 log = logging.getLogger(__name__)
 
 TASKS = {'task1': False, 'task2': True}
 """Whether each task may use earlier frames."""
-SCORES_KIND = 'the scores of a place model'
 
 
 def evaluate_from_files(
@@ -49,15 +47,16 @@ def evaluate_from_files(
 
     `temporal` says which task's answers go into the run file.
     """
-    outputs = [(json_file, SCORES_KIND), (run_file, RUN_KIND), *place_report_files(report_folder)]
+    outputs = [json_file, run_file, *place_report_files(report_folder)]
     check_outputs(outputs, [report_folder], [model_file, *input_files(sources)])
     model = load_model(model_file, rewards, unknown_prior)
-    frames = list(classify(model, sources, jobs, problems))
+    opened = list(map(iter, sources))  # This checks all the labels.
+    frames = list(classify(model, opened, jobs, problems))
     if not any(frame.readable for frame in frames):
         return None
     scores = score_results(model.categories, frames)
     if json_file:
-        write_json(json_file, scores, kind=SCORES_KIND)
+        write_json(json_file, scores)
     if run_file:
         write_run_file(run_file, frames, temporal)
     if report_folder:
@@ -65,21 +64,23 @@ def evaluate_from_files(
             report_folder,
             title=f'{model_file} on {", ".join(str(source.path) for source in sources)}',
             categories=model.categories,
-            truths=[frame.truth for frame in frames],
+            truths=[frame.labelled.category for frame in frames],
             task1=[frame.result.alone for frame in frames],
             task2=[frame.result for frame in frames],
             scores=scores,
-            frames=(labelled.frame for source in sources for labelled in source),
+            frames=(labelled for source in sources for labelled in source),
+            explain=model.explain,
             seconds=_elapsed(frames),
             visits=visits_in(model.categories, frames),
         )
+        record_outputs(report_folder)
         log.info('wrote %s', page)
     return scores
 
 
 def score_results(categories: Sequence[str], frames: Sequence[Classified]) -> dict[str, Any]:
     """The scores of both tasks, and of the visits."""
-    truths, seconds = [frame.truth for frame in frames], _elapsed(frames)
+    truths, seconds = [frame.labelled.category for frame in frames], _elapsed(frames)
     if unlabelled := truths.count(None):
         log.info('%d of %d frames have no label, and are not scored', unlabelled, len(truths))
     scores = {

@@ -10,7 +10,7 @@ from mesa_vision.jobs import Jobs
 from mesa_vision.places.decision import UNKNOWN_PRIOR, Rewards
 from mesa_vision.places.model import PlaceModel
 from mesa_vision.places.training import add_places, check_addable, train_places
-from mesa_vision.workflows.place_batch import load_model
+from mesa_vision.workflows.place_predict import load_model
 from mesa_vision.workflows.place_sources import Source, input_files
 
 

@@ -23,7 +23,8 @@ from mesa_vision.workflows.problems import Problems
 if TYPE_CHECKING:
     from mesa_vision.counting.count import Count
     from mesa_vision.counting.model import DensityModel
-    from mesa_vision.places.model import Evidence, PlaceModel
+    from mesa_vision.places.classifier import Evidence
+    from mesa_vision.places.model import PlaceModel
     from mesa_vision.places.stream import PlaceResult
 
 T = TypeVar('T')
@@ -184,7 +185,7 @@ def _with_left_decoded(task: _Task | InputError) -> _Task | InputError:
 
 
 def _evidence(model: PlaceModel, frame: Frame) -> Evidence:
-    from mesa_vision.places.model import Evidence  # A job that only counts need not load it.
+    from mesa_vision.places.classifier import Evidence  # Not loaded by a job that only counts.
 
     try:
         return model.evidence(frame)

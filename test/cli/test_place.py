@@ -155,4 +155,5 @@ def test_labels_and_other_outputs_are_not_overwritten(command, places, floor):
     assert Path('floor.csv').read_text() == labels
     for _ in range(2):
         command('place', 'predict', places, floor, '--csv=a', '--visits=b', '--run-file=c')
-    command('place', 'predict', places, floor, '--csv=b', status=2)
+    command('place', 'predict', places, floor, '--csv=floor.csv', '--force')
+    assert Path('floor.csv').read_text() == Path('a').read_text()

@@ -6,6 +6,8 @@ import pytest
 from rooms import TAUGHT, view
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
+from sklearn.model_selection import cross_val_score
 
 import mesa_vision
 from mesa_vision import InputError, PlaceClassifier
@@ -71,3 +73,15 @@ def test_frames_are_learned_from_their_pixels_whatever_gives_them(fitted, tmp_pa
     np.testing.assert_allclose(again.predict_proba(NEW), fitted.predict_proba(NEW))
     again.fit([Frame(lambda image=image: image) for image in IMAGES], LABELS)
     np.testing.assert_allclose(again.predict_proba(NEW), fitted.predict_proba(NEW))
+
+
+def test_the_score_is_the_accuracy_that_scikit_learn_computes(fitted):
+    labels = ['Corridor', 'Office', 'Office', 'unknown']
+    assert fitted.score(NEW, labels) == accuracy_score(labels, fitted.predict(NEW))
+    assert fitted.set_params(temporal=True).score(NEW, labels, stamps=[0, 60, 120, 180]) == 0.75
+    assert cross_val_score(PlaceClassifier('sift'), IMAGES, LABELS, cv=2).min() > 0.7
+
+
+def test_an_explanation_names_the_image_that_was_fitted(fitted):
+    explanation = fitted.explain(IMAGES[7])
+    assert (explanation.answer.label, explanation.nearest[0].name) == (LABELS[7], 'image 7')

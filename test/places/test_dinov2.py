@@ -3,19 +3,21 @@ import socket
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from rooms import view, write_walk
 
 from mesa_vision.backbones import dinov2
+from mesa_vision.camera.frame import Frame
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.errors import InputError
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.jobs import Jobs
 from mesa_vision.places import embedding_graph
 from mesa_vision.places.backbones import Dinov2, Graph, encode
-from mesa_vision.places.examples import unit_patches
 from mesa_vision.places.training import train_places
+from mesa_vision.places.views import unit_patches
 
 # The command, without the pauses between the download's retries.
 IMPATIENT = 'import time; time.sleep = int; from mesa_vision.cli.main import main; exit(main())'
@@ -88,7 +90,7 @@ def test_no_network_gives_one_clear_message(tmp_path):
 @pytest.mark.usefixtures('weights')
 def test_other_floors_of_a_real_building(public_data, tmp_path):
     """Thinned for speed. The classroom is left out of training to stand in for an unknown room."""
-    train = list(read_sequence(public_data / 'tower/train'))[::4]
+    train = list(read_sequence(public_data / 'tower/train'))[::2]
     model = train_places([[visit for visit in train if visit.category != 'Classroom']])
     model.save(tmp_path / 'm')
     banks, model = model.scorer.banks, model.load(tmp_path / 'm')
@@ -102,3 +104,10 @@ def test_other_floors_of_a_real_building(public_data, tmp_path):
     assert first['share'] > 0.6
     assert first['unknown_auroc'] > 0.9
     assert score_places(model.categories, truths, filtered)['score'] > first['score']
+
+    # Half of a taught view is replaced by an orchard.
+    image = train[3].frame.left().copy()
+    pears = cv2.imread(str(public_data / 'pears/train/001.jpg'))
+    image[:, 256:] = pears[: len(image), :256]
+    new = model.explain(Frame.of(image)).novelty > 1
+    assert new[:, :7].mean() < 0.2 < 0.8 < new[:, 9:].mean()

@@ -3,7 +3,6 @@ import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +12,9 @@ from mesa_vision.camera.frame import Frame
 from mesa_vision.data.model_file import open_model, write_model
 from mesa_vision.errors import InputError
 from mesa_vision.places.calibration import LARGEST_LOG_RATIO
+from mesa_vision.places.classifier import Evidence
 from mesa_vision.places.decision import Rewards
-from mesa_vision.places.model import Evidence, PlaceModel
+from mesa_vision.places.model import PlaceModel
 
 NOISE = np.random.default_rng(0).normal(0, 3, (96, 128, 3))
 BLANKS = {
@@ -124,22 +124,13 @@ def test_damage_to_any_array_is_found_on_opening(model, tmp_path, damage):
     with open_model(tmp_path / 'm', 'places') as (manifest, arrays):
         pass
     for name, array in arrays.items():
-        if name == 'ratios' and damage(array).shape == (1, 5):
+        if name == 'ratios' and damage(array).shape == (1, 7):
             continue  # One ratio is a sound model.
         if name == 'patches' and damage(array).dtype != array.dtype:
             continue  # SIFT gives none, so none is NaN.
         write_model(tmp_path / name, 'places', manifest, arrays | {name: damage(array)})
         with pytest.raises(InputError, match=f'{name}: damaged model'):
             PlaceModel.load(tmp_path / name)
-
-
-def test_a_version_1_file_still_answers_the_same():
-    model = PlaceModel.load(Path(__file__).with_name('version1.model'))
-    evidence = [model.evidence(Frame.of(view(name, 99))) for name in [*TAUGHT, 'Library']]
-    assert [model.answer(e).label for e in evidence] == [*TAUGHT, 'unknown']
-    stamps = [second * 10**9 for second in range(4)]
-    confidences = [a.confidence for a in map(model.stream().advance, evidence, stamps)]
-    assert confidences == pytest.approx([0.973, 0.948, 0.947, 0.492], abs=0.02)
 
 
 def test_without_a_prior_for_it_no_run_of_strange_views_is_unknown(model):

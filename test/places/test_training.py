@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from rooms import edge_network, view, walk, write_walk
 from mesa_vision.camera.frame import Frame
 from mesa_vision.data.sequences.sequence import LabelledFrame, read_sequence
 from mesa_vision.errors import InputError
-from mesa_vision.places import cache, training
-from mesa_vision.places.folds import assign_folds
+from mesa_vision.places import encoding, training
+from mesa_vision.places.fitting import assign_folds
 from mesa_vision.places.model import PlaceModel
 from mesa_vision.places.training import add_places, train_places
 
@@ -89,8 +90,8 @@ def test_too_little_to_learn_from(visits, message):
 def test_relabelling_embeds_nothing_and_a_changed_image_once(tmp_path, monkeypatch):
     folder = write_walk(tmp_path / 'floor', [('Kitchen', 3), ('Office', 3)], seed=7)
     first = train(read_sequence(folder))
-    calls, encode = [], cache.encode
-    monkeypatch.setattr(cache, 'encode', lambda *args: calls.append(1) or encode(*args))
+    calls, encode = [], encoding.encode
+    monkeypatch.setattr(encoding, 'encode', lambda *args: calls.append(1) or encode(*args))
     table = folder / 'labels.csv'
     table.write_text(table.read_text().replace('Office', 'Study'))
     second = train(read_sequence(folder))
@@ -151,7 +152,9 @@ def test_adding_keeps_the_spelling_and_points_out_a_near_miss(trained, caplog):
 
 
 def test_a_version_1_model_cannot_be_added_to_even_when_saved_again(tmp_path):
-    PlaceModel.load(Path(__file__).with_name('version1.model')).save(tmp_path / 'm')
+    PlaceModel.load(Path(__file__).parents[1] / 'released/version1/strokes.model').save(
+        tmp_path / 'm'
+    )
     with pytest.raises(InputError, match=r'version 1.*train again'):
         add_places(PlaceModel.load(tmp_path / 'm'), [walk([('Library', 2)])])
 
@@ -159,7 +162,7 @@ def test_a_version_1_model_cannot_be_added_to_even_when_saved_again(tmp_path):
 def test_a_long_new_recording_does_not_crowd_out_the_old_rooms(monkeypatch):
     monkeypatch.setattr(training, 'MOST_EMBEDDINGS', 12)
     model = add_places(train(walk([('Corridor', 6), ('Office', 6)])), [walk([('Office', 30)], 1)])
-    assert np.unique(model.examples.areas, return_counts=True)[1].tolist() == [6, 3, 3]
+    assert np.unique(model.views.areas, return_counts=True)[1].tolist() == [6, 3, 3]
 
 
 def test_each_category_is_reported_and_one_short_stay_is_warned_of(caplog):
@@ -170,7 +173,7 @@ def test_each_category_is_reported_and_one_short_stay_is_warned_of(caplog):
     assert results['Office']['right'] <= 0.5
     assert 'Corridor' in results['Office']['confused_with']
     assert [name for name in results if not results[name]['other_rooms']] == ['Kitchen']
-    assert 'of 6, but of the same stay' in model.summary()
+    assert re.search(r'Kitchen +1 +100% +not tried', model.summary())
     assert [record.args for record in caplog.records if 'short stay' in record.msg] == [
         ('Kitchen',)
     ]
@@ -183,3 +186,27 @@ def test_a_second_lap_does_not_make_other_rooms_unknown():
     assert np.array_equal(train(lap, lap).calibrator.typical, once.calibrator.typical)
     assert not twice.validation['by_category']['Office']['other_rooms']
     assert labels(twice, 'Corridor', 'Office', 'Library') == ['Corridor', 'Office', 'unknown']
+
+
+def test_adding_a_different_room_does_not_make_the_table_fall():
+    before = train(walk([('Corridor', 9), ('Kitchen', 9), ('Office', 9)]))
+    after = add_places(before, [relabelled(walk([('Library', 9)], 1), 'Office')])
+    assert re.search(r'Office +1 +100% +not tried', before.summary())
+    assert re.search(r'Office +2 +100% +[1-4]?\d% of', after.summary())
+    assert 'The rooms of Office differ' in after.summary()
+
+
+def test_an_answer_is_traced_to_the_taught_frames_also_after_adding(tmp_path):
+    first = write_walk(tmp_path / 'first', [('Kitchen', 4), ('Office', 4)], seed=3)
+    second = write_walk(tmp_path / 'second', [('Corridor', 4)], seed=4)
+    train(read_sequence(first)).save(tmp_path / 'm')
+    add_places(PlaceModel.load(tmp_path / 'm'), [read_sequence(second)]).save(tmp_path / 'm')
+    model = PlaceModel.load(tmp_path / 'm')
+    for folder, index in (first, 5), (second, 2):
+        taught = list(read_sequence(folder))[index]
+        same, *others = model.explain(taught.frame).nearest
+        assert (same.source, same.name) == (folder.name, f'00{index}.png')
+        assert (same.category, same.stamp) == (taught.category, taught.frame.stamp)
+        assert same.distance < 0.001 < others[0].distance <= others[1].distance
+    blank = model.explain(Frame.of(np.zeros((9, 9), np.uint8)))
+    assert (blank.answer.label, blank.nearest, blank.novelty) == ('', [], None)

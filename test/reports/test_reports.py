@@ -10,9 +10,11 @@ import pytest
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.mesa.distance import Box
 from mesa_vision.data.dotted import Dotted
+from mesa_vision.data.sequences.sequence import LabelledFrame
 from mesa_vision.evaluation.counting import ImageScore
 from mesa_vision.evaluation.places import score_places
 from mesa_vision.places.decision import Answer
+from mesa_vision.places.explanation import Explanation, TaughtView
 from mesa_vision.reports.counting import WORST_IMAGES, Case, CountingReport
 from mesa_vision.reports.dots import PICTURES, write_dots_report
 from mesa_vision.reports.pictures import SIDE, Picture
@@ -124,14 +126,17 @@ def test_the_place_report_decodes_only_the_frames_that_it_shows(tmp_path):
         task: score_places(categories, truths, answers)
         for task, answers in (('task1', task1), ('task2', task2))
     }
-    frames = [Frame.of(GREY, name=f'{n}.png') for n in range(6)]
-    frames[0] = Frame(pytest.fail)
+    frames = [LabelledFrame(Frame.of(GREY, name=f'{n}.png', source='a/tour')) for n in range(6)]
+    frames[0] = LabelledFrame(Frame(pytest.fail))
+    why = Explanation(task1[0], [TaughtView('Hall', ODD, '7.png', 1.5, 0.25)], np.array([[0, 2.0]]))
     results = {'truths': truths, 'task1': task1, 'task2': task2, 'scores': scores}
-    results |= {'seconds': np.arange(6) * 0.2, 'visits': []}
+    results |= {'seconds': np.arange(6) * 0.2, 'visits': [], 'explain': lambda _: why}
     page = Page(
         write_place_report(tmp_path, title=ODD, categories=categories, frames=frames, **results)
     )
     assert '-2 of 6' in page.text
-    assert 0 < page.text.index('Garage, a new category') < page.text.index('1.png')
+    assert 0 < page.text.index('Garage, a new category') < page.text.index('tour 1.png')
+    assert f'Hall, distance 0.25: {ODD} 7.png, stamp 1.500' in page.text
+    assert '50% of the picture is new' in page.text
     assert f'{ODD} (0.95)' in page.text
     assert (page.plots, len(page.sources)) == (['confusion.png', 'time_line.png'], 4)

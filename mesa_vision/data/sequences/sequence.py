@@ -41,6 +41,12 @@ class LabelledFrame:
         """The frame's name, made unique within its sequence."""
         return f'{self.folder}/{self.frame.name}' if self.folder else self.frame.name
 
+    @property
+    def sequence(self) -> str:
+        """The name of the folder, video or bag in which `name` is unique, without its path."""
+        path = self.frame.source.removesuffix(self.folder)
+        return path and Path(path).resolve().name
+
     def without_pixels(self) -> LabelledFrame:
         """A copy that is cheap to keep and to send."""
         return replace(self, frame=replace(self.frame, left=None, right=None, depth=None))

@@ -15,7 +15,16 @@ from mesa_vision.places.decision import UNKNOWN
 
 
 @dataclass(frozen=True)
-class Examples:
+class Origin:
+    """Where to find a view's picture. Models of format version 2 did not keep this."""
+
+    source: str = ''
+    name: str = ''
+    stamp_ns: int | None = None
+
+
+@dataclass(frozen=True)
+class LabelledViews:
     """A row for each view, in the order of recording."""
 
     embeddings: NDArray[np.float16]
@@ -25,16 +34,20 @@ class Examples:
     areas: NDArray[np.str_]
     taught: NDArray[np.bool_]
     """False for the views of a validation sequence."""
+    origins: NDArray[np.object_]
+    """An Origin for each."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: NDArray[Any]) -> Examples:
-        return Examples(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: NDArray[Any]) -> LabelledViews:
+        return LabelledViews(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def __add__(self, other: Examples) -> Examples:
+    def __add__(self, other: LabelledViews) -> LabelledViews:
         names = [field.name for field in fields(self)]
-        return Examples(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
+        return LabelledViews(
+            *(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names)
+        )
 
     def rows(self) -> Floats:
         """All the embeddings, each view's followed by its close-up's."""
@@ -51,15 +64,15 @@ class Examples:
         found = [numbers.setdefault(category_key(label), len(numbers)) for label in labels]
         return np.array(found, np.int64)[rows]
 
-    def thinned(self, categories: Sequence[str], most: int) -> Examples:
+    def thinned(self, categories: Sequence[str], most: int) -> LabelledViews:
         """At most so many views, shared evenly among the classes and, in each, among its areas.
 
         Little is lost, since neighbouring frames are near copies.
         """
         kept = []
         for rows, quota in _shares(self.classes(categories), max(most, 2 * len(categories))):
-            areas = [rows[_spaced(area, n)] for area, n in _shares(self.areas[rows], quota)]
-            kept.append(_spaced(np.sort(np.concatenate(areas)), quota))
+            areas = [rows[spaced(area, n)] for area, n in _shares(self.areas[rows], quota)]
+            kept.append(spaced(np.sort(np.concatenate(areas)), quota))
         return self[np.sort(np.concatenate(kept))] if kept else self
 
 
@@ -80,7 +93,7 @@ def _shares(groups: NDArray[Any], total: int) -> list[tuple[NDArray[Any], int]]:
     return shares
 
 
-def _spaced(rows: NDArray[Any], count: int) -> NDArray[Any]:
+def spaced(rows: NDArray[Any], count: int) -> NDArray[Any]:
     """At most `count` of the rows, evenly spread."""
     chosen = np.linspace(0, len(rows) - 1, min(len(rows), count)).round().astype(int)
     return np.asarray(rows[chosen])
