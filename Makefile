@@ -34,6 +34,7 @@ lint: .venv/.library
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+	bash .ci/check-javascript.sh
 
 bench: setup
 	@$(IN_VENV) python -m benchmarks $(ARGS)

@@ -7,7 +7,13 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mesa_vision.cli.arguments import add_command, add_frame_options, at_least, frame_options
+from mesa_vision.cli.arguments import (
+    add_command,
+    add_force,
+    add_frame_options,
+    at_least,
+    frame_options,
+)
 from mesa_vision.cli.output import write_rows
 from mesa_vision.errors import InputError
 from mesa_vision.workflows.problems import Problems
@@ -32,10 +38,11 @@ def add_commands(commands: Commands) -> None:
     add('input', type=Path, metavar='INPUT', help='an image, a folder, a video or a bag')
     add(
         '--class',
-        dest='kind',
+        dest='classes',
+        action='append',
         required=True,
         metavar='NAME',
-        help="one of COCO's 80 classes, such as person, car, chair or bottle",
+        help="one of COCO's 80 classes, such as person, car, chair or bottle; may be repeated",
     )
     add('-o', '--output', type=Path, required=True, metavar='DIR', help='for frames and their dots')
     add(
@@ -57,6 +64,7 @@ def add_commands(commands: Commands) -> None:
         metavar='DIR',
         help='a DETR model on disk (config.json and model.safetensors), instead of the download',
     )
+    add_force(parser)
     add_frame_options(parser)
 
 
@@ -66,9 +74,9 @@ def _suggest(args: argparse.Namespace) -> int:
     if args.confidence >= 1:
         raise InputError(f'--confidence is a probability below 1, not {args.confidence:g}')
     problems = Problems()
-    counts = suggest_dots(
+    header, rows = suggest_dots(
         args.input,
-        args.kind,
+        args.classes,
         args.output,
         frame_options(args),
         number=args.frames,
@@ -76,6 +84,6 @@ def _suggest(args: argparse.Namespace) -> int:
         detector_folder=args.detector,
         problems=problems,
     )
-    write_rows(None, ['image', 'count'], counts)
+    write_rows(None, header, rows)
     log.info('The dots are model-labelled: check them with `count label %s`.', args.output)
     return problems.status

@@ -232,6 +232,8 @@ def _state(image: Dotted) -> str:
     """What a user should know of an image's dots, if anything."""
     if image.dots is None:
         return 'not labelled' if image.draft is None else 'not finished, and so not used'
+    if image.finished is not None and not image.finished.issuperset(image.draft_labels or ()):
+        return 'not finished for some classes, whose dots are not used'
     return 'model-labelled, and not checked' if image.suggested_by else ''
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.depth_messages import as_metres
 from mesa_vision.camera.frame import Frame, Image
-from mesa_vision.camera.frozen import frozen_side
 from mesa_vision.camera.mounting import arranged
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
+from mesa_vision.camera.pairing import frozen_side
 from mesa_vision.data.bags.bag import bag_frames, is_bag, listed_bag_frames
 from mesa_vision.data.images import list_images, picture_folder, read_channels, read_image
 from mesa_vision.data.names import fold, is_image, list_folder, some_names

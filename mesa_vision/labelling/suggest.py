@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -14,9 +14,9 @@ from mesa_vision.camera.frame import Image
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.data.dots.marks import CORNER
 from mesa_vision.data.dotted import Dots
-from mesa_vision.data.provenance import check_replaceable
+from mesa_vision.data.provenance import file_digest, output_marks
 from mesa_vision.errors import InputError
-from mesa_vision.labelling.annotations import Annotations, rounded
+from mesa_vision.labelling.annotations import Annotations
 from mesa_vision.labelling.frame_folder import is_image_folder, open_frame_folder
 from mesa_vision.labelling.pick import left_image
 from mesa_vision.labelling.suggest_detector import Boxes, Detector
@@ -26,19 +26,23 @@ from mesa_vision.workflows.problems import Problems
 log = logging.getLogger(__name__)
 
 RECORDING_FRAMES = 20
-SMALL = 0.2
-"""Of the picture's longer side. Where the typical box is smaller, the detector misses many."""
+MANY, SMALL = 12, 1 / 3
+"""The detector misses much of a class of which it finds this many boxes, none longer than this
+share of the picture's longer side. Elsewhere, tiles add more false boxes than true ones."""
 TILE = 0.6
-"""Of the picture's width and height: four tiles overlap by a small box."""
-SAME_OBJECT = 0.3
-"""Intersection over union."""
+"""A tile's share of the picture's width and height, so that four tiles overlap by a small box."""
+SAME_OBJECT, PART_OF_OBJECT = 0.4, 0.7
+"""Two boxes of a class show one object if their intersection over union exceeds the first number,
+or if more than the second share of one lies inside the other."""
+SAME_OUTLINE = 0.8
+"""The intersection over union above which boxes of different classes show one object."""
 CROWDED = 40
-"""Objects in a frame, beyond which the detector finds only a part."""
+"""With more objects than this in a frame, the detector finds only a part, even in tiles."""
 
 
 def suggest_dots(
     source: Path,
-    kind: str,
+    classes: str | Sequence[str],
     output: Path,
     options: FrameOptions = DEFAULT_OPTIONS,
     *,
@@ -46,16 +50,19 @@ def suggest_dots(
     confidence: float,
     detector_folder: Path | None = None,
     problems: Problems,
-) -> list[tuple[str, int]]:
-    """Dot `number` spread frames, saving each at once. Return their names and counts.
+) -> tuple[list[str], list[list[object]]]:
+    """Dot `number` spread frames, saving each at once. Return the header and rows of counts.
 
     The default is all of a folder, or 20 of a recording. Dots that a person made or edited stay.
     """
     with open_frame_folder(source, output, options) as folder:
-        detector, annotations = Detector(kind, detector_folder), Annotations(folder)
+        detector, annotations = Detector(classes, detector_folder), Annotations(folder)
         length = folder.source_length
         number = min(length, number or (length if is_image_folder(source) else RECORDING_FRAMES))
-        counts, kept = [], 0
+        names = detector.classes
+        columns = names if len(names) > 1 else []
+        rows: list[list[object]] = []
+        kept = crowded = 0
         for step in progress(range(number), 'suggest'):
             index = int((step + 0.5) * length / number)
             if index in folder.dotted and not _is_untouched_suggestion(annotations, index):
@@ -63,30 +70,60 @@ def suggest_dots(
                 continue
             frame = folder.frames[index]
             try:
-                dots = find_dots(detector, left_image(frame), confidence)
+                boxes = find_objects(detector, left_image(frame), confidence)
             except InputError as error:
                 problems.report(str(error))
                 continue
-            annotations.suggest(index, rounded(dots), detector.name)
-            counts.append((frame.name, len(dots)))
+            labels = [names[int(number)] for number in boxes[:, 5]]
+            dots, sizes = _centres(boxes) - CORNER, _sides(boxes)
+            annotations.suggest(
+                index, dots, detector.name, labels=labels, sizes=sizes, classes=names
+            )
+            rows.append([frame.name, len(boxes), *map(labels.count, columns)])
+            crowded += len(boxes) > CROWDED
     if kept:
         log.info('%s: %d frames keep the dots that they had', output, kept)
-    if crowded := sum(count > CROWDED for _, count in counts):
+    if crowded:
         log.warning('%d frames are crowded, and the detector may have missed much', crowded)
-    return counts
+    return ['image', 'count', *(f'count_{name}' for name in columns)], rows
 
 
-def find_dots(detect: Callable[[Image], Boxes], image: Image, confidence: float) -> Dots:
-    """The centres of the objects' boxes. Where those are small, four tiles are searched too."""
+def find_objects(detect: Callable[[Image], Boxes], image: Image, confidence: float) -> Boxes:
+    """One box for each object. For a class of many small objects, four tiles are searched too."""
     size = np.array(image.shape[1::-1])
     boxes = detect(image)
-    boxes = boxes[boxes[:, 4] >= confidence]
-    if len(boxes) and np.median((boxes[:, 2:4] - boxes[:, :2]).max(axis=1)) < SMALL * size.max():
+    boxes = _one_for_each(boxes[boxes[:, 4] >= confidence])
+    crowds = [
+        number
+        for number in set(boxes[:, 5])
+        if len(own := boxes[boxes[:, 5] == number]) >= MANY
+        and _sides(own).max() < SMALL * size.max()
+    ]
+    if crowds:
         close_up = _tile_boxes(detect, image)
-        close_up = close_up[close_up[:, 4] >= confidence]
-        seen_again = (_overlaps(boxes, close_up) > SAME_OBJECT).any(axis=1)
-        boxes = np.concatenate([close_up, boxes[~seen_again]])
-    return np.asarray(np.clip(_centres(boxes) - CORNER, 0, size - 1))
+        close_up = close_up[(close_up[:, 4] >= confidence) & np.isin(close_up[:, 5], crowds)]
+        boxes = _one_for_each(np.concatenate([close_up, boxes]))
+    boxes[:, :4] = np.clip(boxes[:, :4], 0, np.tile(size, 2))
+    return boxes
+
+
+def _one_for_each(boxes: Boxes) -> Boxes:
+    """Non-maximum suppression: of the boxes that show one object, the most confident stays."""
+    boxes = boxes[np.argsort(-boxes[:, 4], kind='stable')]
+    sides = np.minimum(boxes[:, None, 2:4], boxes[:, 2:4])
+    shared = np.maximum(0, sides - np.maximum(boxes[:, None, :2], boxes[:, :2])).prod(axis=2)
+    areas = _sides(boxes).prod(axis=1)
+    unions, smaller = areas[:, None] + areas - shared, np.minimum(areas[:, None], areas)
+    same = np.where(
+        boxes[:, None, 5] == boxes[:, 5],
+        (shared > SAME_OBJECT * unions) | (shared > PART_OF_OBJECT * smaller),
+        shared > SAME_OUTLINE * unions,
+    )
+    kept: list[int] = []
+    for index in range(len(boxes)):
+        if not same[index, kept].any():
+            kept.append(index)
+    return boxes[kept]
 
 
 def _tile_boxes(detect: Callable[[Image], Boxes], image: Image) -> Boxes:
@@ -96,7 +133,7 @@ def _tile_boxes(detect: Callable[[Image], Boxes], image: Image) -> Boxes:
     for quarter in product((0, 1), repeat=2):
         left, top = (size - tile) * quarter
         boxes = detect(image[top : top + tile[1], left : left + tile[0]])
-        boxes = np.add(boxes, (left, top, left, top, 0))
+        boxes = np.add(boxes, (left, top, left, top, 0, 0))
         found.append(boxes[((_centres(boxes) >= size / 2) == quarter).all(axis=1)])
     return np.concatenate(found)
 
@@ -105,17 +142,11 @@ def _centres(boxes: Boxes) -> Dots:
     return (boxes[:, :2] + boxes[:, 2:4]) / 2
 
 
-def _overlaps(first: Boxes, second: Boxes) -> NDArray[np.float64]:
-    """The intersection over union of every pair."""
-    sides = np.minimum(first[:, None, 2:4], second[:, 2:4])
-    sides = np.maximum(0, sides - np.maximum(first[:, None, :2], second[:, :2]))
-    one, other = ((boxes[:, 2:4] - boxes[:, :2]).prod(axis=1) for boxes in (first, second))
-    return np.asarray(sides.prod(axis=2) / (one[:, None] + other - sides.prod(axis=2) + 1e-9))
+def _sides(boxes: Boxes) -> NDArray[np.float64]:
+    return boxes[:, 2:4] - boxes[:, :2]
 
 
 def _is_untouched_suggestion(annotations: Annotations, index: int) -> bool:
-    try:
-        check_replaceable(annotations.folder.dots_file(index), 'dots')
-    except InputError:
-        return False
-    return bool(annotations[index].suggested_by)
+    file = annotations.folder.dots_file(index)
+    suggested = bool(annotations[index].suggested_by) and file.is_file()
+    return suggested and file_digest(file) in output_marks(file)

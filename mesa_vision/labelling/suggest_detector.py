@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -40,15 +41,17 @@ _RESNET_NAMES = {
     r'\.downsample\.0\.': '.shortcut.convolution.',
     r'\.downsample\.1\.': '.shortcut.normalization.',
 }
+_RESNET_DEPTHS = {'resnet50': [3, 4, 6, 3], 'resnet101': [3, 4, 23, 3]}
 
 Boxes = NDArray[np.float64]
-"""(n, 5) of left, top, right, bottom, in pixels from the image's corner, and confidence."""
+"""(n, 6) of left, top, right and bottom in pixels from the image's corner, the confidence, and the
+index of the class among the detector's `classes`."""
 
 
 class Detector:
-    """Finds the objects of one class. `folder` holds config.json and model.safetensors."""
+    """Finds the objects of some classes. `folder` holds config.json and model.safetensors."""
 
-    def __init__(self, kind: str, folder: Path | None = None) -> None:
+    def __init__(self, classes: str | Sequence[str], folder: Path | None = None) -> None:
         try:
             import transformers
         except ImportError as error:
@@ -61,11 +64,16 @@ class Detector:
         config = read_json(config_file)
         if not isinstance(config, dict) or config.get('model_type') != 'detr':
             raise InputError(f'{config_file}: not the configuration of a DETR model')
-        self.class_number = _class_number(kind, config.get('id2label', {}))
+        known = {fold(name): int(number) for number, name in config.get('id2label', {}).items()}
+        if 'n/a' in known:  # COCO's list, and not a user's own.
+            known = {name: number for name, number in known.items() if name not in _UNTRAINED}
+        asked = [classes] if isinstance(classes, str) else classes
+        self.classes = list(dict.fromkeys(_known_name(name, known) for name in asked))
+        self._numbers = [known[name] for name in self.classes]
         self.network = _load(folder or fetch('model.safetensors').parent, config)
 
     def __call__(self, image: Image) -> Boxes:
-        """Every box whose likeliest class is ours, however low its confidence."""
+        """Every box whose likeliest class is one of ours, however low its confidence."""
         import torch
 
         size = np.array(image.shape[1::-1])
@@ -76,22 +84,38 @@ class Detector:
             found = self.network(torch.from_numpy(rgb).permute(2, 0, 1)[None])
         chances = found.logits[0].softmax(-1).numpy()[:, :-1]  # The last class is "no object".
         centres, sides = np.split(found.pred_boxes[0].numpy() * np.tile(size, 2), 2, axis=1)
-        boxes = np.c_[centres - sides / 2, centres + sides / 2, chances[:, self.class_number]]
-        return np.asarray(boxes[chances.argmax(axis=1) == self.class_number], np.float64)
+        rows, indices = np.nonzero(chances.argmax(axis=1)[:, None] == self._numbers)
+        boxes = np.c_[centres - sides / 2, centres + sides / 2, chances.max(axis=1)]
+        return np.c_[boxes[rows], indices].astype(np.float64)
 
 
 def _missing(library: str) -> str:
     return f'the detector needs {library}: pip install "mesa_vision[cnn]"'
 
 
-def _class_number(kind: str, names: dict[str, str]) -> int:
-    numbers = {fold(name): int(k) for k, name in names.items() if fold(name) not in _UNTRAINED}
-    wanted = fold(kind).replace('_', ' ')
-    if wanted not in numbers:
-        close = get_close_matches({'people': 'person'}.get(wanted, wanted), numbers, 1, 0.8)
-        hint = f'did you mean {close[0]!r}?' if close else f'it knows {", ".join(sorted(numbers))}'
-        raise InputError(f'the detector has no class {kind!r}: {hint}')
-    return numbers[wanted]
+def _known_name(name: str, known: Collection[str]) -> str:
+    for spelling in fold(name), fold(name).replace('_', ' '):
+        if spelling in known:
+            return spelling
+    close = get_close_matches({'people': 'person'}.get(spelling, spelling), known, 1, 0.8)
+    hint = f'did you mean {close[0]!r}?' if close else f'it knows {", ".join(sorted(known))}'
+    raise InputError(f'the detector has no class {name!r}: {hint}')
+
+
+def _resnet(folder: Path, config: dict[str, Any]) -> dict[str, Any] | None:
+    """Transformers' own form of the timm backbone that a configuration names, if it names one."""
+    given = config.get('backbone_config') or {}
+    if given and given.get('model_type') != 'timm_backbone':
+        return None
+    name = str(given.get('backbone') or config.get('backbone') or 'resnet50')
+    depths = _RESNET_DEPTHS.get(name.partition('.')[0])
+    dilated = config.get('dilation') or given.get('output_stride') not in (None, 32)
+    if dilated or not depths:
+        raise InputError(
+            f'{folder}: its backbone is {"a dilated " * bool(dilated)}{name}, but only a DETR on a '
+            f'plain {" or ".join(_RESNET_DEPTHS)} can be loaded'
+        )
+    return {'model_type': 'resnet', 'depths': depths, 'out_features': ['stage4']}
 
 
 def _load(folder: Path, config: dict[str, Any]) -> Any:
@@ -100,9 +124,8 @@ def _load(folder: Path, config: dict[str, Any]) -> Any:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    from_timm = not config.get('backbone_config')
-    if from_timm:
-        config['backbone_config'] = {'model_type': 'resnet', 'out_features': ['stage4']}
+    if from_timm := _resnet(folder, config):
+        config = config | {'backbone_config': from_timm}
     try:
         loaded: Any = transformers.DetrForObjectDetection.from_pretrained(
             folder,
@@ -115,6 +138,9 @@ def _load(folder: Path, config: dict[str, Any]) -> Any:
     except (OSError, ImportError, RuntimeError, SafetensorError) as error:
         raise InputError(f'{folder}: cannot load the detector: {error}') from error
     network, loading = loaded
-    if missing := sorted(loading['missing_keys']):  # They would be filled with random numbers.
-        raise InputError(f'{folder}: the weights do not fit the detector: {missing[0]} is missing')
+    # Missing weights would be random, and spare ones mean that this is another network.
+    spare = [key for key in loading['unexpected_keys'] if not key.endswith('num_batches_tracked')]
+    for keys, fault in (loading['missing_keys'], 'is missing'), (spare, 'has no place in it'):
+        if keys:
+            raise InputError(f'{folder}: the weights do not fit the detector: {min(keys)} {fault}')
     return network.eval()

@@ -30,9 +30,9 @@ def read_marks(path: Path) -> list[Marks]:
         found = _read(path)
     check_count(path, sum(len(image.marks) for image in found))
     for image in found:  # Tools save an empty label for a mark that was given none.
-        image.marks = [
-            mark._replace(classes=tuple(filter(str.strip, mark.classes))) for mark in image.marks
-        ]
+        for index, mark in enumerate(image.marks):
+            if not all(map(str.strip, mark.classes)):
+                image.marks[index] = mark._replace(classes=tuple(filter(str.strip, mark.classes)))
     return found
 
 

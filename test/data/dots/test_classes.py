@@ -93,12 +93,13 @@ def test_labels_that_number_the_objects_are_no_classes(folder):
     assert (len(image.dots), image.labels) == (9, None)
 
 
-def test_a_class_that_is_added_later_is_not_taken_as_absent_from_earlier_frames(folder):
+def test_a_class_that_is_added_later_is_not_taken_as_absent_from_earlier_frames(folder, caplog):
     put(folder, 'a.csv', 'x,y\n1,2\n')
     notes = Notes(classes=frozenset({'cup'}))
     write_dots(folder / 'b.csv', DOTS, notes, labels=['cup', 'cup', 'chair'])
     assert counts(folder, 'object', 'cup', 'chair') == [[1, None, None], [None, 2, None]]
     assert read_dotted(folder)[1].draft_labels == ('chair',)
+    assert 'whose dots are not used: b.png' in caplog.text
     assert [
         image.dots for image in read_dotted(folder, label=['new', 'newer'], required=False)
     ] == [None] * 2
