@@ -112,13 +112,6 @@ def at_least(lowest: float) -> Callable[[str], Any]:
     return number
 
 
-def add_label(parser: argparse.ArgumentParser) -> None:
-    """Add --label."""
-    parser.add_argument(
-        '--label', metavar='NAME', help='the class to count, where the annotations have several'
-    )
-
-
 def add_labels(parser: argparse.ArgumentParser, default: str = 'every class') -> None:
     """Add --label, which gives a list of names or None."""
     parser.add_argument(
@@ -144,7 +137,7 @@ def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--force',
         action='store_true',
-        help='replace outputs even if they were edited or are files of another kind',
+        help='replace outputs even if they were edited, or are not our own',
     )
 
 

@@ -11,9 +11,7 @@ from typing import Any
 Row = Sequence[Any]
 
 
-def write_rows(
-    path: Path | None, header: Sequence[str], rows: Iterable[Row], *, kind: str = ''
-) -> None:
+def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Row]) -> None:
     """Write a CSV table as its rows arrive, to the file or else to standard output."""
     from mesa_vision.data.tables import write_table
 
@@ -33,8 +31,6 @@ def write_results(
     header: Sequence[str],
     rows: Iterator[Row],
     was_read: Callable[[Row], bool],
-    *,
-    kind: str = '',
 ) -> None:
     """Write a table with a row for each frame. If none could be read, an earlier table stays."""
     first = []

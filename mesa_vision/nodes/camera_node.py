@@ -25,7 +25,7 @@ from mesa_vision.nodes.camera_settings import CameraSettings
 from mesa_vision.nodes.health import Health
 from mesa_vision.nodes.parameters import declare, declare_device, let_the_last_request_win
 from mesa_vision.nodes.process import TrackedNode, cause
-from mesa_vision.nodes.worker import Worker
+from mesa_vision.nodes.worker import FrameWorker
 
 Model = TypeVar('Model', bound=Any)
 
@@ -54,7 +54,7 @@ class CameraNode(TrackedNode, Generic[Model]):
         self._resets = 0
         self._stream: Any = None
         self._stream_since: tuple[int, int] | None = None
-        self._worker = Worker(self._work, self._on_drop)
+        self._worker = FrameWorker(self._work, self._on_drop)
 
     def load(self, path: Path) -> Model:
         """Open a model and make it ready for its first frame, or raise InputError."""

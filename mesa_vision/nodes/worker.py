@@ -18,7 +18,7 @@ HIGHEST_LOAD = 0.85
 """A worker that needs more than this share of the time would not catch up with a queue."""
 
 
-class Worker(Generic[T]):
+class FrameWorker(Generic[T]):
     """A worker slower than its source takes the newest item. A faster one takes them all.
 
     The queue is for bursts: DDS holds later images back while it resends a lost fragment, and
