@@ -16,6 +16,7 @@ SAME_ROOM = 0.5
 """A room lies in a region if this share of the smaller of the two lies in the other."""
 SLIVER = 0.5
 """Metres. A thinner strip beside an outline that the owner drew is a slip of the hand."""
+AROUND_GOAL = 0.4 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,14 @@ def _claims(divided: Layout, rooms: Sequence[SavedRoom]) -> dict[int, list[_Clai
     claims: dict[int, list[_Claim]] = {}
     for room in rooms:
         goal = np.reshape(room.edits.get('goal', [])[:2], (-1, 2))
-        places = [
-            (cells_inside(grid, outline), abs(signed_area(outline)) / grid.resolution**2)
-            for outline in room.outlines
-        ]
-        if not places and 'polygon' not in room.edits:  # The owner gave only a name and a goal.
-            places = [(grid.cells(goal)[0], 1)]
-        for cells, area in places:
+        outlines = room.outlines
+        if not outlines and 'polygon' not in room.edits:  # The owner gave only a name and a goal.
+            outlines = [point + AROUND_GOAL for point in goal]
+        for outline in outlines:
+            cells, area = (
+                cells_inside(grid, outline),
+                abs(signed_area(outline)) / grid.resolution**2,
+            )
             shared = np.bincount(divided.numbers[cells], minlength=len(areas))
             fits = shared / np.maximum(areas, max(area, 1))
             inside = (shared > 0) & (shared >= SAME_ROOM * np.minimum(areas, area))

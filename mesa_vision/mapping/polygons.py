@@ -22,7 +22,10 @@ def rings_around(grid: Grid, box: Box, cells: Array) -> list[Array]:
     least = SMALLEST_RING / (grid.resolution / 2) ** 2
     kept = [outer, *(ring for ring in others if cv2.contourArea(ring) > least)]
     corner = np.array([box[1].start, box[0].start]) - 0.25
-    return [grid.to_world(cv2.approxPolyDP(ring, 1.1, True)[:, 0] / 2 + corner) for ring in kept]
+    simplified = (cv2.approxPolyDP(ring, 1.1, True) for ring in kept)
+    # A ring around one row of cells would be simplified to a line.
+    rings = [few if len(few) > 2 else ring for few, ring in zip(simplified, kept)]
+    return [grid.to_world(ring[:, 0] / 2 + corner) for ring in rings]
 
 
 def one_polygon(rings: Sequence[Array]) -> Array:

@@ -101,9 +101,10 @@ def read_saved_rooms(path: Path, grid: Grid | None) -> tuple[list[SavedRoom], di
         entries = [(state, _checked(e)) for state in _LISTS for e in document.pop(state, [])]
         records = document.pop(_RECORD, None)
         if records is None:
+            originals = {e.get('automatic_name'): (state, e) for state, e in reversed(entries)}
             records = [
                 _likely_record(number, state, entry, frame, grid)
-                for number, (state, entry) in enumerate(entries, start=1)
+                for number, (state, entry) in enumerate(originals.values(), start=1)
                 if entry.get('automatic_name')
             ]
         return _joined(_with_edits(records, entries, frame)), document

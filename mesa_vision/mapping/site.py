@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from mesa_vision.data.images import read_channels, write_image
 from mesa_vision.data.provenance import check_replaceable
 from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.errors import InputError
+from mesa_vision.mapping.alignment import move_between
 from mesa_vision.mapping.floor_map import (
     FloorMap,
     read_floor_map,
@@ -39,6 +41,8 @@ from mesa_vision.mapping.saved_rooms import (
     rounded,
     write_saved_rooms,
 )
+
+log = logging.getLogger(__name__)
 
 ROOMS, PICTURE, GEOMETRY = 'rooms.json', 'rooms.png', 'rooms.yaml'
 FLOOR_PICTURE, FLOOR = 'rooms_floor.png', 'rooms_floor.yaml'
@@ -95,6 +99,10 @@ class Site:
         self._written: Layout | None = None
         self.refresh()
         self.world_frame: str | None = self._other_keys.get('world_frame')
+        self._floors: dict[str | None, FloorMap] = {}
+        """The floor map on which the saved rooms of each world frame lie."""
+        with suppress(InputError):
+            self._floors[self.world_frame] = read_floor_map(folder / FLOOR)
 
     def refresh(self) -> bool:
         """Take in the owner's latest edits, and say whether there were any.
@@ -142,6 +150,8 @@ class Site:
             ]
         self._divided, self.world_frame, self._arranged = divided, world_frame, True
         here = [room for room in self._saved if room.world_frame in (None, world_frame)]
+        if divided and divided.floor:
+            self._follow(divided.floor, here)
         self._layout = layout = divided and matched(
             divided, here, lambda: self._add(SavedRoom(0, world_frame))
         )
@@ -198,8 +208,8 @@ class Site:
 
     def saved_layout(self) -> Layout | None:
         """The rooms of the folder's copy of the floor map or, without one, those of rooms.png."""
-        if (self.folder / FLOOR).exists():
-            return Layout.of(read_floor_map(self.folder / FLOOR))
+        if floor := self._floors.get(self.world_frame):
+            return Layout.of(floor)
         if not (grid := self._saved_grid()):
             return None
         numbers = read_channels(self.folder / PICTURE)[::-1].astype(np.int32)
@@ -210,6 +220,20 @@ class Site:
         room.number = max((other.number for other in self._saved), default=0) + 1
         self._saved.append(room)
         return room
+
+    def _follow(self, floor: FloorMap, rooms: Sequence[SavedRoom]) -> None:
+        """If a new floor map shows the building in another place, take its rooms there."""
+        before, self._floors[self.world_frame] = self._floors.get(self.world_frame), floor
+        if not (before and before is not floor and (move := move_between(before, floor))):
+            return
+        log.warning('the building lies elsewhere on the new floor map: its rooms move with it')
+        for room in rooms:
+            room.outlines = [move.points(outline).round(3) for outline in room.outlines]
+            for values in room.found, room.edits:
+                if values.get('polygon'):
+                    values['polygon'] = rounded(move.points(np.array(values['polygon'])))
+                if values.get('goal'):
+                    values['goal'] = rounded(move.pose(values['goal']))
 
     def _place(self, room: SavedRoom, polygon: Array) -> None:
         """An owner's room stays anchored where it was when it was edited, so it cannot drift."""
@@ -246,7 +270,7 @@ class Site:
         layout, before = self._layout, self._written
         if layout and layout is before and (self.folder / PICTURE).exists():
             return
-        floor: FloorMap | None = layout.floor if layout else None
+        floor = layout.floor if layout else None
         if layout:
             depth = np.uint8 if layout.numbers.max() < 256 else np.uint16
             write_image(self.folder / PICTURE, layout.numbers[::-1].astype(depth))

@@ -1,10 +1,15 @@
 import json
+import math
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from floor_plans import plan
 
+from mesa_vision.data.outputs import adopt_outputs
 from mesa_vision.errors import InputError
+from mesa_vision.mapping.floor_map import read_floor_map
 from mesa_vision.mapping.layout import Layout
 from mesa_vision.mapping.site import Site, find_room
 
@@ -129,6 +134,37 @@ def test_named_rooms_stay_apart_when_a_new_map_loses_their_wall(tmp_path):
     for _ in range(2):
         now = run(tmp_path, merged)
         assert (now((4.5, 5))['name'], now((5.3, 5))['name']) == ('Café', at(MIDDLE)['name'])
+
+
+@pytest.mark.parametrize('origin', [(4.0, 0.0, 0.0), (-7.0, 12.0, 2.5)])
+def test_rooms_follow_a_new_map_whose_frame_starts_elsewhere(tmp_path, origin):
+    def there(point):
+        moved = complex(*point) * np.exp(1j * origin[2]) + complex(*origin[:2])
+        return moved.real, moved.imag
+
+    at = run(tmp_path)
+    edit(tmp_path, {at(WEST)['name']: {'name': 'Café', 'goal': [2, 4, 1]}, at(EAST)['name']: None})
+    now = run(tmp_path, offices(walls=[(1, 6.4, 2, 7)], origin=origin))
+    assert [now(there(p))['name'] for p in (WEST, MIDDLE)] == ['Café', at(MIDDLE)['name']]
+    assert now(there(EAST)) is None
+    yaw = math.remainder(1 + origin[2], math.tau)
+    assert now(there(WEST))['goal'] == pytest.approx([*there((2, 4)), yaw], abs=0.1)
+
+
+def test_edits_of_a_released_site_are_told_from_its_own_values(tmp_path):
+    released = Path(__file__).parents[1] / 'released/version2'
+    shutil.copytree(released / 'site', tmp_path, dirs_exist_ok=True)
+    adopt_outputs([tmp_path / 'rooms.png', tmp_path / 'rooms.yaml'])
+    edits = {'category': 'Pantry', 'goal': [4.5, -3.0, 0]}
+    edit(tmp_path, {'Kitchen 1': edits})
+    run(tmp_path, Layout.of(read_floor_map(released / 'floor.yaml')))
+    rooms = {room['name']: room for room in saved(tmp_path)['rooms']}
+    assert {name: room['edited'] for name, room in rooms.items()} == {
+        'Büro 12': [],
+        'Corridor 1': [],
+        'Kitchen 1': list(edits),
+    }
+    assert {key: rooms['Kitchen 1'][key] for key in edits} == edits
 
 
 def test_an_automatic_name_never_passes_to_another_room(tmp_path):
