@@ -103,12 +103,15 @@ class _Sum:
     """The stamp and the misfit of each suspect keyframe since the sum was 0."""
     proof: float = 0.0
     """The seconds of close fit since the start or the last fault."""
+    scattered: float = 0.0
+    """The seconds of misfit since the last search for their cause, with no credit taken off."""
     cleared: int = 0
     """How often a search for the cause of a small misfit has found none."""
 
     def add(self, stamp_ns: int, misfit: float, seconds: float) -> None:
         if misfit > self.rule.suspect:
             self.seconds = min(self.seconds + seconds, self.rule.limit)
+            self.scattered += seconds
             self.suspects = [*self.suspects[-KEPT:], (stamp_ns, misfit)]
         elif not math.isnan(misfit):
             self.lessen(self.rule.credit * seconds)
@@ -254,15 +257,36 @@ class Agreement(Generic[T]):
                 return self._judge(name)
         if self._open and not any(total.seconds for total in self._sums.values()):
             self._sound_from, self._open = self._open.end_ns, None
+            self._sums['walls'].scattered = 0.0
         elif self._open and any(misfits[name] > rule.suspect for name, rule in _RULES.items()):
             self._open.end_ns = self._stamp_ns
+        elif not self._open and self._sums['walls'].scattered >= _RULES['walls'].limit * 0.75:
+            self._judge_scattered()
         return None
+
+    def _symptoms(self, checked: list[_Checked]) -> Symptoms:
+        evidence, misfits = [c.evidence for c in checked], np.array([c.misfits for c in checked])
+        return Symptoms(evidence, misfits, self._distances, self._trajectory)
+
+    def _judge_scattered(self) -> None:
+        """A map that is shifted along a corridor misfits only now and then, but always alike."""
+        self._sums['walls'].scattered = 0.0
+        history = [each for each in self._checked if each.stamp_ns >= self._sound_from]
+        symptoms = self._symptoms(history[:: 1 + len(history) // (2 * JUDGED)])
+        if cause := symptoms.explanation('walls'):
+            self._start_episode(cause, self._stamp_ns, ['walls'])
+            self._explain(self._episodes[-1], cause)
+
+    def _start_episode(self, cause: Cause, start_ns: int, measures: list[str]) -> None:
+        self._open = _Episode(cause, False, start_ns, self._stamp_ns)
+        self._episodes.append(self._open)
+        for name, total in self._sums.items():
+            total.proof = 0.0
+            total.seconds = total.rule.limit if name in measures else total.seconds
 
     def _judge(self, measure: str) -> None:
         """Look for the cause of a measure's misfit, and open an episode or clear the suspicion."""
-        recent = list(self._checked)[-JUDGED:]
-        evidence, misfits = [c.evidence for c in recent], np.array([c.misfits for c in recent])
-        symptoms = Symptoms(evidence, misfits, self._distances, self._trajectory)
+        symptoms = self._symptoms(list(self._checked)[-JUDGED:])
         if self._open:
             self._open.end_ns = self._stamp_ns
             if self._time - self._searched_at > REVIEW:
@@ -281,16 +305,13 @@ class Agreement(Generic[T]):
         if not (cause or certain):
             return total.lessen()
         # Only its walls prove a map. Any map has some free floor.
-        with_walls = measure in MAP_MEASURES and any(e.keyframe.surfaces for e in evidence)
-        witness = self._sums['walls'] if with_walls else total
-        start = total.suspects[0][0] if witness.proof >= total.rule.limit else self._sound_from
-        self._open = _Episode(symptoms.unexplained(measure), False, start, self._stamp_ns)
-        self._episodes.append(self._open)
-        total.seconds, witness.seconds = total.rule.limit, witness.rule.limit
+        depth = any(each.keyframe.surfaces for each in symptoms.evidence)
+        witness = 'walls' if measure in MAP_MEASURES and depth else measure
+        proven = self._sums[witness].proof >= total.rule.limit
+        start = total.suspects[0][0] if proven else self._sound_from
+        self._start_episode(symptoms.unexplained(measure), start, [measure, witness])
         if cause:
-            self._explain(self._open, cause)
-        for each in self._sums.values():
-            each.proof = 0.0
+            self._explain(self._episodes[-1], cause)
         return None
 
     def _review(self, episode: _Episode, symptoms: Symptoms) -> None:
@@ -308,7 +329,7 @@ class Agreement(Generic[T]):
         """A mistake holds since the inputs last fitted better as they are, or from the start."""
         episode.cause, episode.explained = cause, True
         before = [each for each in self._checked if each.stamp_ns < episode.start_ns]
-        better = (each.stamp_ns + 1 for each in reversed(before) if self._gain(cause, each) < -0.3)
+        better = (each.stamp_ns + 1 for each in reversed(before) if self._gain(cause, each) < -0.2)
         oldest = self._checked[0].stamp_ns if len(self._checked) == KEPT else self._sound_from
         episode.start_ns = min(episode.start_ns, max(next(better, oldest), self._sound_from))
 

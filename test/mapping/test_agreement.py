@@ -129,6 +129,11 @@ def test_without_depth_the_path_is_still_checked_against_the_map():
     assert 'AMCL ignores' in judged(frames, turned)[0].faults[0].text
 
 
+def test_a_map_that_is_shifted_along_the_corridor_is_found():
+    gate, verdicts = judged(drive(error=lambda _: (-1, 0, 0)), FLOOR.floor_map())
+    assert all('not fit the floor map' in gate.doubt(verdict.stamp_ns) for verdict in verdicts)
+
+
 def test_a_parked_camera_over_a_table_is_no_fault():
     down = mounted(0, 0, 1.5, 0, 1.5, 0)
     table = View(np.full((96, 128), 0.7), (100, 100, 63.5, 47.5))
