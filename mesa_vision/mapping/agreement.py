@@ -155,6 +155,8 @@ class Agreement(Generic[T]):
 
     def _start_recording(self, stamp_ns: int) -> None:
         self._jumps, self._jumped = Jumps(), False
+        self._owed: Array | None = None
+        """The motion of all jumps since the last countable frame."""
         self._checked: deque[_Checked] = deque(maxlen=KEPT)
         self._trajectory: list[tuple[float, Pose]] = []
         self._sums = {name: _Sum(rule) for name, rule in _RULES.items()}
@@ -352,6 +354,12 @@ class Agreement(Generic[T]):
                 verdict.placed = verdict.countable or episode.cause.kind in _DEPTH_FAULTS
             elif undecided and time >= overdue:
                 break
+            # Jumps wait for a frame that is used: a localiser that got lost may jump back.
+            if verdict.jump is not None:
+                self._owed = verdict.jump if self._owed is None else verdict.jump @ self._owed
+            verdict.jump, self._owed = (
+                (self._owed, None) if verdict.countable else (None, self._owed)
+            )
             settled.append(self._waiting.popleft()[1])
         return settled
 

@@ -79,6 +79,7 @@ def test_only_the_time_for_which_the_localiser_was_lost_is_withheld():
     )
     (fault,) = gate.faults
     assert 'localiser' in fault.text
+    assert all(np.allclose(v.jump, np.eye(4)) for v in verdicts if v.jump is not None)
     assert (fault.start_ns / 1e9, fault.end_ns / 1e9) == pytest.approx((18, 30), abs=16)
     assert not any(v.countable or v.placed for v in verdicts if 19 <= v.frame < 30)
     assert all(v.countable and not gate.doubt(v.stamp_ns) for v in verdicts if v.frame < 17)
