@@ -174,8 +174,7 @@ def _summary(name: str, annotation: Annotation) -> dict[str, Any]:
 
 def _estimate(estimate: Estimate) -> dict[str, Any]:
     """The rings are the counter's own points. Each has its x, y, class and width."""
-    count = estimate.count
-    points = count.points if count else []
+    count, points = estimate.count, estimate.points
     return {
         'model': id(estimate.fit),
         'note': count.reason if count else estimate.problem,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from mesa_vision.data.dots.search import find_marks
 from mesa_vision.data.dotted import UNNAMED, Dotted, read_dotted
 from mesa_vision.data.export import frame_stem, look_different, write_frame
 from mesa_vision.data.images import list_images, picture_folder, read_image
+from mesa_vision.data.names import fold
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.data.sources import open_frames
@@ -53,7 +55,7 @@ class FrameFolder:
         """What the folder's files said when it was opened."""
         self.has_foreign_dots = False
         self._pictures: dict[int, Path] = {}
-        self._stems = Counter(frame_stem(frame.name) for frame in frames)
+        self._claims = Counter(key for frame in frames for key in _file_stems(frame.name))
         self._stereo = any(frame.right or frame.depth for frame in frames)
         self._home = path / 'left' if self._stereo else path
         if path.is_dir() and (pictures := list_images(picture_folder(path))):
@@ -87,35 +89,18 @@ class FrameFolder:
         """a.csv for a.png, or a.png.csv where a.csv is another tool's or could be a.jpg's."""
         name = self._pictures[index].name if index in self._pictures else self.frames[index].name
         usual, spare = self._home / f'{frame_stem(name)}.csv', self._home / f'{name}.csv'
-        taken = self._stems[frame_stem(name)] > 1 or (usual.exists() and not holds_only_dots(usual))
+        shared = self._claims[fold(frame_stem(name))] > 1
+        taken = shared or (usual.exists() and not holds_only_dots(usual))
         if spare.exists() and not holds_only_dots(spare):
             raise InputError(f"{spare}: is another tool's file: give -o a new folder for the dots")
         return spare if taken or spare.exists() else usual
 
     def _open(self, pictures: list[Path]) -> None:
-        """Match the pictures that the folder holds already to the frames, and read their dots."""
+        """Read the dots of the pictures that the folder holds already."""
         self._home = pictures[0].parent
         self._stereo = self._home == self.path / 'left'
         clear_drafts(self._home)
-        indices = {
-            key: k for k, f in enumerate(self.frames) for key in (frame_stem(f.name), f.name)
-        }
-        for image in read_dotted(self.path, label=list(self.labels) or None, required=False):
-            name = image.frame.name
-            index = indices.get(name, indices.get(frame_stem(name)))
-            if index is None or index in self._pictures:
-                index = len(self.frames)
-                self.frames.append(image.frame)
-                self._stems[frame_stem(name)] += 1
-            elif not self._pictures and look_different(self.frames[index], image.frame):
-                raise InputError(
-                    f'{self._home / name}: is not the frame of that name in the input, so this '
-                    'folder belongs to another recording or camera: give -o a new folder'
-                )
-            self._pictures[index] = self._home / name
-            self.frames[index] = replace(self.frames[index], left=image.frame.left)
-            if image.dots is not None or image.draft is not None:
-                self.dotted[index] = image
+        self._match(read_dotted(self.path, label=self.labels, required=False))
         sources = find_marks(self.path, pictures, False)
         pairs = [pair for found in sources.values() for pair in found]
         self._find_classes([image for _, image in pairs])
@@ -127,6 +112,33 @@ class FrameFolder:
             for picture, found in sources.items()
             for file, _ in found
         )
+
+    def _match(self, images: list[Dotted]) -> None:
+        """Find each picture's frame. A copy has its name, and an exported frame its stem."""
+        copied = self.originals and not self._stereo
+        key = str if copied else frame_stem
+        indices = {key(frame.name): index for index, frame in enumerate(self.frames)}
+        checked = False
+        for image in images:
+            picture, index = self._home / image.frame.name, indices.get(key(image.frame.name))
+            if index is None or index in self._pictures:
+                index = len(self.frames)
+                self.frames.append(image.frame)
+                self._claims.update(_file_stems(picture.name))
+            elif not checked or (copied and not self._is_copy(picture)):
+                checked = True
+                if look_different(self.frames[index], image.frame):
+                    raise InputError(
+                        f'{picture}: is not the frame of that name in the input, so this folder '
+                        'belongs to another recording or camera: give -o a new folder'
+                    )
+            self._pictures[index] = picture
+            self.frames[index] = replace(self.frames[index], left=image.frame.left)
+            if image.dots is not None or image.draft is not None:
+                self.dotted[index] = image
+
+    def _is_copy(self, picture: Path) -> bool:
+        return self.originals is not None and filecmp.cmp(self.originals / picture.name, picture)
 
     def _find_classes(self, images: list[Marks]) -> None:
         usual, noted = set[str](), set[str]()
@@ -170,6 +182,11 @@ def open_frame_folder(
             raise InputError(f'{source}: there are no frames')
         check_outputs(folders=[output])
         yield FrameFolder(output, frames, picture_folder(source) if as_stored else None, labels)
+
+
+def _file_stems(name: str) -> set[str]:
+    """What a picture's file of dots may be called, without its .csv."""
+    return {fold(frame_stem(name)), fold(name)}
 
 
 def is_image_folder(path: Path) -> bool:

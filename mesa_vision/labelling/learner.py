@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.backbones.dinov2 import fetch_weights
-from mesa_vision.counting.count import Count
+from mesa_vision.counting.count import Count, Point
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.counting.progress import Round
 from mesa_vision.counting.quick import QuickTrainer
@@ -83,7 +83,7 @@ class Worker:
                 return
             except Exception as error:  # Labelling goes on, and the page gives the cause.
                 expected = isinstance(error, InputError | OSError | MemoryError)
-                self.problem, busy = str(error) if expected else repr(error), True
+                self.problem, busy = str(error) if expected else repr(error), False
                 log.error('%s', self.problem, exc_info=not expected)
             self.activity = ''
             if not busy:
@@ -166,6 +166,7 @@ class Estimate:
 
     fit: Fit
     count: Count | None
+    points: Sequence[Point] = ()
     problem: str = ''
 
 
@@ -229,9 +230,10 @@ class Proposer:
 
     def _estimate(self, index: int, fit: Fit) -> Estimate:
         try:
-            return Estimate(fit, fit.model.stream().update(self._frames[index]))
+            count = fit.model.stream().update(self._frames[index])
+            return Estimate(fit, count, count.points)
         except Exception as error:  # One frame that cannot be counted must not stop the others.
-            return Estimate(fit, None, str(error) or repr(error))
+            return Estimate(fit, None, problem=str(error) or repr(error))
 
     def _impression(self, index: int, fit: Fit | None) -> Impression | None:
         try:

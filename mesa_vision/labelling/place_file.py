@@ -13,7 +13,7 @@ from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.documents import decode, read_bytes
 from mesa_vision.data.outputs import check_outputs
 from mesa_vision.data.sequences.folders import find_recordings
-from mesa_vision.data.sequences.labels import read_label_table
+from mesa_vision.data.sequences.labels import FrameNames, read_label_table
 from mesa_vision.data.sequences.sequence import LabelledFrame, label_frames, read_sequence
 from mesa_vision.data.sequences.spans import ROUNDING_NS, WALL_CLOCK_NS
 from mesa_vision.data.sources import open_frames
@@ -84,9 +84,8 @@ class PlaceFile:
             frames = list(read_sequence(self.sequence, labels=self.path))
         else:
             frames = label_frames([each.frame for each in self.frames], self.path)
-        named = sum(map(bool, table.texts('category')))
-        others = set(table.texts('image')) - {''} if len(table.rows) > len(frames) else None
-        if others or named > sum(bool(each.category) for each in frames):
+        names = FrameNames([each.name for each in frames])
+        if any(image and names.find(self.path, image) is None for image in table.texts('image')):
             raise InputError(f'{self.path}: saving would lose the rows of other frames: {advice}')
         return _visits(frames, {int(cell) for cell in table.texts(_CUT_COLUMN) if cell.isdecimal()})
 
@@ -96,14 +95,14 @@ class PlaceFile:
         if is_image_folder(self.sequence):
             header = ['image', 'stamp', 'category', 'area', _CUT_COLUMN]
             rows = [
-                [self.frames[k].name, stamp_text(stamps[k]), *room, str(start)]
-                for start, end, room in spans
+                [self.frames[k].name, stamp_text(stamps[k]), *name, str(start)]
+                for start, end, name in spans
                 for k in range(start, end)
             ]
         else:
             first_column, edges = _span_edges(self.frames)
             header = [first_column, 'end', 'category', 'area', _CUT_COLUMN]
-            rows = [[edges[start], edges[end - 1], *room, str(start)] for start, end, room in spans]
+            rows = [[edges[start], edges[end - 1], *name, str(start)] for start, end, name in spans]
         needed = {
             'stamp': any(stamp is not None for stamp in stamps),
             'area': any(room.area for room in visits.values()),
@@ -155,9 +154,8 @@ def _lost_by_saving(table: Table) -> str:
             return f'its column {heading!r}' if heading.strip() else 'a column with no heading'
     lines = decode(read_bytes(table.path)).splitlines()
     filled = [line for line in lines if line.strip(f' \t"{table.delimiter}')]
-    comments = [line for line in filled if line.lstrip(' "').startswith('#')]
     if len(filled) > len(table.rows) + 1:
-        return f'a line that is no label, such as {(comments or filled)[0][:40]!r}'
+        return f'a line that is not a label, such as {filled[0][:40]!r}'
     return ''
 
 

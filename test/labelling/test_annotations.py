@@ -136,12 +136,22 @@ def test_another_tools_dots_are_corrected_and_its_files_left_alone(tmp_path, too
     assert before.items() <= contents(tmp_path).items()
 
 
-def test_pictures_of_one_stem_get_a_file_each(tmp_path):
+@pytest.mark.parametrize('other', ['frame0.jpg', 'Frame0.jpg'])
+def test_pictures_of_one_stem_get_a_file_each(tmp_path, other):
     write_blobs(tmp_path, [0]).joinpath('frame0.csv').unlink()
-    shutil.copy(tmp_path / 'frame0.png', tmp_path / 'frame0.jpg')
+    shutil.copy(tmp_path / 'frame0.png', tmp_path / other)
     with opened(tmp_path) as annotations:
         annotations.change(1, ONE_MORE)
     assert counts(tmp_path) == [None, 1]
+
+
+def test_an_output_that_holds_another_picture_of_the_same_name_is_refused(tmp_path):
+    output, source = (
+        write_blobs(tmp_path / 'output', [3, 4]),
+        write_blobs(tmp_path / 'new', [3, 20]),
+    )
+    with pytest.raises(InputError, match=r'frame1\.png: is not the frame'), opened(source, output):
+        pass
 
 
 def test_a_bags_frames_are_exported_as_they_are_dotted(tmp_path, monkeypatch):

@@ -56,6 +56,7 @@ def test_from_undotted_pictures_to_a_saved_model(chromium, tmp_path):
         assert same_dots(saved(folder, first).dots, truth[first])
         assert len(list(folder.glob('*.csv'))) == 1
 
+        page.until_text('#learning', 'from 1 frame')
         rings = page.marks('rings')
         assert page.text('.count') == str(len(rings))
         second = finish()
@@ -75,6 +76,7 @@ def test_from_undotted_pictures_to_a_saved_model(chromium, tmp_path):
         assert len(third.draft) == 0 < len(rings) - len(third.dots)
 
         page.until_text('#learning', 'from 3 frames')
+        # Enter does nothing in the moment after a newer model has changed the rings.
         page.until(lambda: page.press(Keys.ENTER) or 'All frames are done' in page.text('#step'))
         assert 'Save model' in page.text('#step')
         page.find('#save')[0].click()
@@ -187,6 +189,7 @@ def test_the_keyboard_alone_dots_frames_class_by_class(browser, tmp_path):
         assert [each.text for each in page.find('.class b')] == ['pear', 'leaf', 'weed']
         assert counts(second) == [None] * 3
         page.press(f'2 r{Keys.LEFT * 5}{Keys.UP * 5} {Keys.RIGHT * 10}{Keys.DOWN * 10} ')
+        page.pause()
         page.press(Keys.ENTER, holding=Keys.SHIFT)
         page.until(lambda: page.text('#name') == first)
         assert counts(second) == [0, 1, 0]

@@ -66,6 +66,7 @@ def test_a_folders_own_labels_keep_their_stamps_and_areas(tmp_path):
         ('image,category,remark\n000.png,Office,dark\n', "its column 'remark'"),
         ('image,category\n000.png,Office\n777.png,Lab\n', 'rows of other frames'),
         ('image,category\n000.png,Office\n777.png,\n', 'rows of other frames'),
+        ('image,category\n# Second floor\n000.png,Office\n', 'saving would lose'),
         (',image,category\n7,000.png,Office\n', 'a column with no heading'),
         ('image,category,\n000.png,Office,dark\n', 'a column with no heading'),
         ('#,image,category\n1,000.png,Office\n', "its column '#'"),
@@ -74,7 +75,7 @@ def test_a_folders_own_labels_keep_their_stamps_and_areas(tmp_path):
     ],
 )
 def test_a_file_that_saving_would_damage_is_refused(tmp_path, text, cause):
-    folder, file = write_walk(tmp_path / 'walk', [('Office', 1)]), tmp_path / 'mine.csv'
+    folder, file = write_walk(tmp_path / 'walk', [('Office', 3)]), tmp_path / 'mine.csv'
     (folder / 'labels.csv').unlink()
     file.write_text(text)
     with pytest.raises(InputError, match=cause), opened(folder, file):

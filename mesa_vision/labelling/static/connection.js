@@ -44,7 +44,8 @@ function withStorage(use) {
 export const recall = (name) => withStorage((storage) => JSON.parse(storage.getItem(PREFIX + name)));
 
 export const remember = (name, value) =>
-  withStorage((storage) => storage.setItem(PREFIX + name, JSON.stringify(value)));
+  withStorage((storage) =>
+    (value === null ? storage.removeItem(PREFIX + name) : storage.setItem(PREFIX + name, JSON.stringify(value))));
 
 /** The edits that are not saved yet. All tabs on the same data share them. */
 class Outbox {

@@ -24,8 +24,10 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 const shown = { showDots: true, showDensity: false };
 /** @type {Record<'done' | 'undone', { name: string, label: string, change: Change, inverse: Change }[]>} */
 const steps = { done: [], undone: [] };
-/** The rings that became dots at the user's first correction, by frame and `keyOf`. */
-const adopted = new Set();
+/** @type {Map<string, Set<string>>} For each frame, the dots that a model placed, by `keyOf`. */
+const adopted = new Map();
+/** The classes that the user has added, which are listed even while they have no dots. */
+const addedClasses = new Set(recall('added classes'));
 const skipped = new Set();
 let data;
 let state;
@@ -42,8 +44,8 @@ let picture = { loading: new AbortController(), ready: false, problem: '' };
 let densityAddress = '';
 let leaving = false;
 let wantsOpenClass = true;
-/** When the page last put something new before the user, which a stray Enter must not accept. */
-let changedAt = -Infinity;
+/** When the page last put something new before the user, which a stray key must not accept. */
+const lastChange = { frame: -Infinity, rings: -Infinity };
 /** @type {import('./count_view.js').Scene} */
 let scene = { layers: [], targets: [], unsaved: [], part: [], ...shown };
 
@@ -63,10 +65,9 @@ function onData(news) {
 }
 
 function onState(news) {
-  const first = !state;
   state = news;
   setClasses(recall('classes') ?? classes);
-  if (!first && (!name || data.names.includes(name))) return;
+  if (data.names.includes(name)) return;
   const bookmarked = new URLSearchParams(location.hash.slice(1)).get('frame');
   if (data.names.includes(bookmarked)) goTo(bookmarked, true);
   else goToNext();
@@ -74,14 +75,14 @@ function onState(news) {
 
 // Classes
 
-/** Take the user's classes and the folder's. Until there is a named one, dots have no name. */
+/** List the user's classes and the folder's, keeping the order of `wanted`. There is always one. */
 function setClasses(wanted) {
   const waiting = connection.edits.flatMap(({ add = [], finished = {} }) =>
     [...add.map((dot) => dot[2]), ...Object.keys(finished)]);
   const used = new Set([...state.classes, ...waiting]);
   const spelling = (each) => [...used].find((other) => folded(other) === folded(each)) ?? each;
   classes = [...new Set([...wanted.map(spelling), ...used])].filter((each) =>
-    !data.hiddenClasses.includes(each) && (each !== data.unnamed || used.has(each)));
+    !data.hiddenClasses.includes(each) && (used.has(each) || addedClasses.has(each)));
   if (!classes.length) classes = [data.unnamed];
   if (!classes.includes(label)) [label] = classes;
   remember('classes', classes);
@@ -93,12 +94,15 @@ function addClass(typed) {
     return showNotice(`The folder has “${typed}” already. To see it, run the command again with another --label.`);
   }
   const added = classes.find(isIt) ?? typed;
+  remember('added classes', [...addedClasses.add(added)]);
   setClasses([...classes, added]);
   chooseClass(added);
 }
 
 function removeClass(unwanted) {
-  setClasses(classes.filter((each) => each !== unwanted));
+  addedClasses.delete(unwanted);
+  remember('added classes', [...addedClasses]);
+  setClasses(classes);
   render();
 }
 
@@ -128,7 +132,13 @@ function ringsOf(each) {
 /** Whether a dot is still where a model put it, and nobody has accepted it. */
 function isModels(dot) {
   if (!frame) return false;
-  return frame.finished.includes(dot[2]) ? Boolean(frame.suggestedBy) : adopted.has(`${name} ${keyOf(dot)}`);
+  return frame.finished.includes(dot[2]) ? Boolean(frame.suggestedBy) : adoptedHere().has(keyOf(dot));
+}
+
+function adoptedHere() {
+  const keys = adopted.get(name) ?? new Set(recall(`rings ${name}`));
+  adopted.set(name, keys);
+  return keys;
 }
 
 function render() {
@@ -138,7 +148,7 @@ function render() {
   frame = arrived && ownEdits(connection.edits).reduce(applied, arrived);
   // The rings must not change between a press and its release.
   if (!pointer.pressed) {
-    if (estimate && arrived?.estimate?.model !== estimate.model) changedAt = performance.now();
+    if (estimate && arrived?.estimate?.model !== estimate.model) lastChange.rings = performance.now();
     estimate = arrived?.estimate ?? null;
   }
   if (frame && wantsOpenClass) {
@@ -248,11 +258,12 @@ async function goToNext() {
  */
 function edit(...changes) {
   if (!frame) return;
+  // A detector's dots remain rings if their class stops being finished.
+  if (frame.suggestedBy) adopting(frame.dots.filter(isModels));
   const after = changes.reduce(applied, frame);
   const change = difference(frame, after);
-  const removedRings = changes.flatMap(({ remove = [] }) => remove).map((dot) => dot.slice(0, 3));
-  // Rings that are removed are listed too, though they never reached the file: see `ringsOf`.
-  change.remove = /** @type {Dot[]} */ (removedRings);
+  // This lists removed rings too, which never reached the file, so that `ringsOf` knows of them.
+  change.remove = changes.flatMap(({ remove = [] }) => remove).map(([x, y, each]) => [x, y, each]);
   steps.done.push({ name, label, change, inverse: difference(after, frame) });
   steps.undone.length = 0;
   showNotice('');
@@ -270,7 +281,8 @@ function revert(from, to, direction) {
 
 /** The change that makes rings dots of the frame. They still count only once they are accepted. */
 function adopting(rings) {
-  for (const ring of rings) adopted.add(`${name} ${keyOf(ring)}`);
+  for (const ring of rings) adoptedHere().add(keyOf(ring));
+  if (rings.length) remember(`rings ${name}`, [...adoptedHere()]);
   return { add: rings };
 }
 
@@ -312,33 +324,35 @@ function finishing(labels) {
 
 function finishAndGoOn(labels, change) {
   if (frame && !labels.every((each) => frame && isDone(frame, each))) edit(change, finishing(labels));
-  changedAt = performance.now();
+  lastChange.frame = performance.now();
   const [next] = openClasses();
-  if (next === undefined) goToNext();
-  else chooseClass(next);
+  if (next !== undefined) return chooseClass(next);
+  remember(`rings ${name}`, null);
+  goToNext();
 }
 
-const isTooSoon = () => performance.now() - changedAt < DOUBLE_PRESS_MS;
+const isRecent = (time) => performance.now() - time < DOUBLE_PRESS_MS;
 
 /** Finish classes as they are shown. */
 function accept(labels) {
+  if (isRecent(lastChange.frame)) return showNotice('That was a double press, so nothing more was finished.');
   const layers = scene.layers.filter((layer) => labels.includes(layer.label));
   const counted = (kind) => layers.flatMap((layer) => layer[kind]).filter((dot) => inside(dot, scene.part));
   const allDone = labels.every((each) => frame && isDone(frame, each));
   if (!allDone && !counted('dots').length && !counted('rings').length) {
     return showNotice('There are no dots to accept. If there is nothing to dot, press E.');
   }
-  if (counted('rings').length && (isTooSoon() || !shown.showDots)) {
+  const rings = labels.flatMap(ringsOf);
+  if (rings.length && (isRecent(lastChange.rings) || !shown.showDots)) {
     shown.showDots = true;
     render();
     return showNotice('These rings are new. Check them, and press Enter again.');
   }
-  if (allDone && isTooSoon()) return;
-  finishAndGoOn(labels, { add: labels.flatMap(ringsOf) });
+  finishAndGoOn(labels, adopting(rings));
 }
 
 function finishAsEmpty() {
-  if (!frame || isTooSoon()) return;
+  if (!frame || isRecent(lastChange.frame)) return;
   const dots = ofClass(frame.dots, label, frame.part);
   if (!dots.every(isModels)) return showNotice('There are dots of yours here. To remove them all, press C first.');
   finishAndGoOn([label], { remove: dots });
@@ -416,7 +430,7 @@ byId('class-form').onsubmit = (event) => {
   event.preventDefault();
   const typed = tidied(inputById('new-class').value);
   inputById('new-class').value = '';
-  changedAt = performance.now();
+  lastChange.frame = performance.now();
   if (typed && state) addClass(typed);
   else dropFocus();
 };

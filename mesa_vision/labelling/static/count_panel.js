@@ -19,6 +19,7 @@ export function showPanel(page) {
     progress: `${done} done`,
     step: nextStep(page, current, done),
     'finish-text': current.state === 'done' || current.state === 'none' ? 'Go on' : current.rings ? 'Accept' : 'Done',
+    hidden: data.hiddenClasses.length ? `Not shown, since no --label names them: ${data.hiddenClasses.join(', ')}` : '',
     note: estimate?.note ? `About this frame: ${estimate.note}` : '',
   });
   setEnabled({
@@ -114,7 +115,7 @@ const progressText = ({ stage, seconds }) => ` for ${seconds} s${stage ? `: ${st
 
 function showLearner({ state: { learner }, online }, label) {
   const { problem, frames, downloadProblem, advice, errors } = learner;
-  const activity = online ? learner.activity : '';
+  const activity = online ? learner.activity : 'stopped';
   const history = errors.flatMap((fit) => fit.filter((each) => each.label === label));
   const last = history.at(-1);
   const constant = last?.constant == null ? '' : `, where a constant guess is off by ${decimal(last.constant)}`;
@@ -123,14 +124,15 @@ function showLearner({ state: { learner }, online }, label) {
   const failure = problem ? `Learning failed: ${problem}`
     : downloadProblem && `The download failed, so a simpler model stands in: ${downloadProblem}`;
   setTexts({
-    learning: activity ? `${activity}…` : problem ? 'failed' : frames ? `from ${plural(frames, 'frame')}` : 'waiting',
+    learning: activity || (problem ? 'failed' : frames ? `from ${plural(frames, 'frame')}` : 'waiting'),
     learner: {
       downloading: `Downloading DINOv2, once (${learner.seconds} s). You can go on labelling.`,
+      stopped: '',
       learning: `Learning${progressText(learner)}`,
     }[activity] ?? (problem ? '' : advice || atRest),
     failure: activity === 'downloading' ? '' : failure,
   });
-  byId('learning').classList.toggle('busy', Boolean(activity));
+  byId('learning').classList.toggle('busy', Boolean(activity) && online);
   byId('retry').hidden = !byId('failure').textContent;
   drawCurve(history);
 }

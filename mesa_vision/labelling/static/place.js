@@ -118,15 +118,16 @@ const withProposedCuts = (some) =>
   withCuts(some, (state.cuts ?? []).filter((frame) => !visitAt(some, frame).category));
 
 /**
- * Add the scan's cuts to a walk that was edited before they came. Nobody has said where its last
- * visit ends, so that visit's name stays only around the frame at which it was given.
+ * Add the scan's cuts to a walk that was edited before they came. If it is still one visit, its
+ * name was meant for the room on show, and so stays only around that frame.
  */
 function addLateCuts() {
   const namedAt = frames.indices.get(recall('awaits cuts')) ?? playhead;
   remember('awaits cuts', null);
-  const { start, category } = visits[visits.length - 1];
-  const unnamed = withProposedCuts(changed(visits, start, { category: '' }));
-  edit(changed(unnamed, Math.max(start, namedAt), { category }));
+  const early = visits.length === 1 ? visits[0].category : '';
+  const all = withProposedCuts(early ? changed(visits, 0, { category: '' }) : visits);
+  edit(early ? changed(all, namedAt, { category: early }) : all);
+  if (early && all.length > 1) showNotice(`The cuts have come. “${early}” now names only the visit that was on show.`);
   if (beforeTyping) beforeTyping = visits;
   render();
 }
@@ -220,7 +221,7 @@ function runHeldLetter() {
 function typeAnywhere(event) {
   const { key, target, ctrlKey, metaKey, altKey, shiftKey } = event;
   if (!state || target === field || key === 'Shift' || byId('keys').hasAttribute('open')) return;
-  const isLetter = /^\p{L}$/u.test(key) && !ctrlKey && !metaKey && !altKey;
+  const isLetter = /^[\p{L}1-9]$/u.test(key) && !ctrlKey && !metaKey && !altKey;
   if (!isLetter) return runHeldLetter();
   event.preventDefault();
   if (event.repeat) return;
