@@ -175,7 +175,8 @@ class Annotations:
         found = _dots(dots, labels, sizes)
         with self._lock, _locked(self.folder.path):
             annotation = Annotation(found, frozenset(classes), suggested_by=model)
-            annotation = annotation.with_classes_of(self._on_disk(index))
+            earlier = self._on_disk(index)  # Earlier releases saved a model's dots with no class.
+            annotation = annotation.with_classes_of(earlier.only(earlier.classes - {UNNAMED}))
             self._write(index, annotation, overwrite=False)
             self._known[index] = annotation
 
@@ -257,10 +258,6 @@ def _read(file: Path, folder: FrameFolder) -> Annotation:
     classes = notes.classes or folder.usual_classes or ['']
     finished = frozenset(map(folder.class_called, classes if notes.finished else ()))
     return Annotation(dots, finished, notes.part, notes.suggested_by)
-
-
-def rounded(dots: ArrayLike) -> ArrayLike:
-    return dots
 
 
 def _dots(
