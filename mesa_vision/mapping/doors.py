@@ -102,11 +102,22 @@ class _Regions:
 
 def split_at_doors(floor_map: FloorMap) -> Array:
     """Number the rooms from 1. Cells that belong to none are 0."""
-    resolution, free = floor_map.grid.resolution, np.pad(floor_map.free, 1)
-    rooms = _rooms(np.pad(_explored(floor_map), 1), np.pad(floor_map.occupied, 1), resolution)
-    # A map of an open area has no walls around anything. Its edges must then do instead.
-    rooms = rooms if rooms.any() else _rooms(free, ~free, resolution)
-    return _with_cupboards(rooms[1:-1, 1:-1].copy(), resolution)
+    # Many maps are mostly an unexplored margin.
+    left, top, columns, rows = cv2.boundingRect(
+        (floor_map.free | floor_map.occupied).view(np.uint8)
+    )
+    box = np.s_[top : top + rows, left : left + columns]
+    resolution = floor_map.grid.resolution
+    explored, free, walls = (
+        np.pad(cells[box], 1)
+        for cells in (_explored(floor_map), floor_map.free, floor_map.occupied)
+    )
+    found = _rooms(explored, walls, resolution)
+    if not found.any():  # An open area has no walls around it, so the map's edges must do instead.
+        found = _rooms(free, ~free, resolution)
+    rooms = np.zeros(floor_map.grid.shape, np.int32)
+    rooms[box] = _with_cupboards(found[1:-1, 1:-1], resolution)
+    return rooms
 
 
 def _rooms(free: Array, walls: Array, resolution: float) -> Array:

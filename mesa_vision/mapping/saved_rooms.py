@@ -95,7 +95,8 @@ def read_saved_rooms(path: Path, grid: Grid | None) -> tuple[list[SavedRoom], di
         document = json.loads(read_bytes(path), object_pairs_hook=_without_repeats)
         if not isinstance(document, dict) or PRESENT not in document:
             raise InputError(f'{path}: has no list "rooms": move it away, or choose another folder')
-        if 'world_frame' not in document and (taken := {'count', 'objects'} & set(document)):
+        taken = {'count', 'objects', 'warnings'} & set(document)
+        if taken and 'world_frame' not in document:
             raise InputError(f'{path}: a patrol would replace its "{min(taken)}": rename that key')
         frame = document.get('world_frame')
         entries = [(state, _checked(e)) for state in _LISTS for e in document.pop(state, [])]
