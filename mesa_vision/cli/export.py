@@ -7,7 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mesa_vision.cli.arguments import add_command, add_frame_options, at_least, frame_options
+from mesa_vision.cli.arguments import (
+    add_command,
+    add_device,
+    add_force,
+    add_frame_options,
+    at_least,
+    frame_options,
+)
 from mesa_vision.data.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -54,6 +61,8 @@ def add_commands(commands: Commands) -> None:
         metavar='MODEL',
         help='choose the frames that would teach this counter most, in place of evenly spread ones',
     )
+    add_device(parser)
+    add_force(parser)
     add_frame_options(parser)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from mesa_vision.cli.arguments import (
     add_command,
+    add_device,
     add_force,
     add_frame_options,
     at_least,
@@ -64,6 +65,7 @@ def add_commands(commands: Commands) -> None:
         metavar='DIR',
         help='a DETR model on disk (config.json and model.safetensors), instead of the download',
     )
+    add_device(parser)
     add_force(parser)
     add_frame_options(parser)
 

@@ -21,6 +21,7 @@ from mesa_vision.data.calibration_file import read_calibration, write_calibratio
 from mesa_vision.data.dotted import Dotted, Labels, read_dotted
 from mesa_vision.data.images import write_image
 from mesa_vision.data.names import fold, is_image, list_folder
+from mesa_vision.data.provenance import ADVICE, may_overwrite
 from mesa_vision.data.sources import open_frames
 from mesa_vision.errors import InputError
 from mesa_vision.progress import progress
@@ -48,8 +49,8 @@ def export_frames(
     out = Path(out)
     if count < 1 or before < 0:
         raise InputError(f'count must be at least 1 and before at least 0, not {count}, {before}')
-    if out.exists() and (not out.is_dir() or list_folder(out)):
-        raise InputError(f'{out}: already exists and is not empty: choose a new folder')
+    if out.exists() and (not out.is_dir() or (list_folder(out) and not may_overwrite())):
+        raise InputError(f'{out}: already exists and is not empty: {ADVICE}')
     with open_frames(source, options) as frames:
         # A frame without its partners, or without its lead-in, would be of no use in training.
         views = [(bool(frame.right), bool(frame.depth)) for frame in frames]
@@ -62,8 +63,9 @@ def export_frames(
             written = list(_write_chosen(usable, sorted(chosen), before, write))
             if not written:
                 raise InputError(f'{source}: none of the chosen frames can be decoded')
-            for entry in list_folder(draft):
-                entry.rename(out / entry.name)
+            for file in filter(Path.is_file, sorted(draft.rglob('*'))):
+                (target := out / file.relative_to(draft)).parent.mkdir(exist_ok=True)
+                file.replace(target)
     return [out / path.relative_to(draft) for path in written]
 
 

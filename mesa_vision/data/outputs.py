@@ -33,17 +33,14 @@ def check_outputs(
     files: Iterable[Output] = (),
     folders: Iterable[Path | None] = (),
     inputs: Iterable[Path | None] = (),
-    *,
-    reports: Iterable[Output] = (),
 ) -> None:
     """Refuse outputs that cannot or must not be written, and clear what killed runs left there.
 
-    A model goes with its kind, which is 'counter' or 'places'. A report is a folder with an
-    index.html.
+    A model goes with its kind, which is 'counter' or 'places'.
     """
-    pages = [(folder / 'index.html', kind) for folder, kind in _with_kinds(reports)]
-    outputs = _with_kinds(files) + pages
-    all_folders = [*filter(None, folders), *(page.parent for page, _ in pages)]
+    pairs = (file if isinstance(file, tuple) else (file, None) for file in files)
+    outputs = [(file, kind) for file, kind in pairs if file]
+    all_folders = list(filter(None, folders))
     sources = {path.resolve() for path in inputs if path}
     for folder in all_folders:
         if folder.resolve() in sources:
@@ -85,25 +82,20 @@ def adopt_outputs(files: Iterable[Path]) -> None:
             mark_output(file, file)
 
 
-def write_json(path: Path, values: Mapping[str, Any], *, kind: str = '') -> None:
+def write_json(path: Path, values: Mapping[str, Any]) -> None:
     """Write results for other programs to read."""
-    with atomic_write(path, 'w', kind=kind) as file:
+    with atomic_write(path, 'w') as file:
         print(json.dumps(values, indent=2), file=file)
 
 
-def write_array(path: Path, array: NDArray[Any], *, kind: str = '') -> None:
+def write_array(path: Path, array: NDArray[Any]) -> None:
     """Write an .npy file."""
     import numpy as np
 
     content = io.BytesIO()  # Given a real file, numpy reports a full disk without the cause.
     np.save(content, array)
-    with atomic_write(path, kind=kind) as file:
+    with atomic_write(path) as file:
         file.write(content.getbuffer())
-
-
-def _with_kinds(outputs: Iterable[Output]) -> list[tuple[Path, str | None]]:
-    pairs = (output if isinstance(output, tuple) else (output, None) for output in outputs)
-    return [(path, kind) for path, kind in pairs if path]
 
 
 def _check_file(file: Path) -> None:

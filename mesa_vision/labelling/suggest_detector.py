@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.devices import requested_device
 from mesa_vision.backbones.download import download
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import resized, to_bgr8
@@ -70,7 +71,7 @@ class Detector:
         asked = [classes] if isinstance(classes, str) else classes
         self.classes = list(dict.fromkeys(_known_name(name, known) for name in asked))
         self._numbers = [known[name] for name in self.classes]
-        self.network = _load(folder or fetch('model.safetensors').parent, config)
+        self.network = _load(folder or fetch('model.safetensors').parent, config).to(_device())
 
     def __call__(self, image: Image) -> Boxes:
         """Every box whose likeliest class is one of ours, however low its confidence."""
@@ -81,12 +82,28 @@ class Detector:
         width, height = np.maximum(32, np.rint(size * scale)).astype(int).tolist()
         rgb = (to_bgr8(resized(image, (width, height)))[..., ::-1] - MEAN) / DEVIATION
         with torch.inference_mode():
-            found = self.network(torch.from_numpy(rgb).permute(2, 0, 1)[None])
-        chances = found.logits[0].softmax(-1).numpy()[:, :-1]  # The last class is "no object".
-        centres, sides = np.split(found.pred_boxes[0].numpy() * np.tile(size, 2), 2, axis=1)
+            found = self.network(
+                torch.from_numpy(rgb).permute(2, 0, 1)[None].to(self.network.device)
+            )
+        chances = (
+            found.logits[0].softmax(-1).cpu().numpy()[:, :-1]
+        )  # The last class is "no object".
+        centres, sides = np.split(found.pred_boxes[0].cpu().numpy() * np.tile(size, 2), 2, axis=1)
         rows, indices = np.nonzero(chances.argmax(axis=1)[:, None] == self._numbers)
         boxes = np.c_[centres - sides / 2, centres + sides / 2, chances.max(axis=1)]
         return np.c_[boxes[rows], indices].astype(np.float64)
+
+
+def _device() -> str:
+    """PyTorch runs the detector, so it has a GPU or the CPU to choose from."""
+    import torch
+
+    asked = requested_device()
+    if asked in ('cpu', 'openvino') or (asked == 'auto' and not torch.cuda.is_available()):
+        return 'cpu'
+    if not torch.cuda.is_available():
+        raise InputError(f'the detector cannot use the device {asked}: PyTorch finds no GPU')
+    return 'cuda'
 
 
 def _missing(library: str) -> str:

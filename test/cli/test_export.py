@@ -23,3 +23,11 @@ def test_a_model_picks_the_frame_that_differs_from_the_many(command, counter, do
     )
     assert '000000_at' in picked
     assert '000000_at' not in spread
+
+
+def test_a_folder_that_holds_files_is_written_to_only_by_force(command):
+    write_bag('drive', [Frame.of(np.zeros((4, 12), 'u1'))])
+    export = 'export', 'drive', '--side-by-side', '-o', 'frames'
+    first = command(*export).out
+    assert '--force' in command(*export, status=2).err
+    assert command(*export, '--force').out == first

@@ -138,22 +138,22 @@ def test_a_report_keeps_someones_page(tmp_path):
     (tmp_path / 'index.html').write_text('<html>')
     check_outputs(folders=[tmp_path])
     with pytest.raises(InputError, match=r'index\.html: would be overwritten'):
-        check_outputs(reports=[tmp_path])
+        check_outputs([tmp_path / 'index.html'], [tmp_path])
 
 
 @pytest.mark.parametrize(
-    ('files', 'reports'),
-    [(['a', 'b/../a'], []), (['a'], ['a']), (['a/index.html'], ['a']), (['a', 'a/b'], [])],
+    ('files', 'folders'),
+    [(['a', 'b/../a'], []), (['a'], ['a']), (['a', 'a/b'], [])],
 )
-def test_one_path_cannot_take_two_outputs(tmp_path, files, reports):
+def test_one_path_cannot_take_two_outputs(tmp_path, files, folders):
     with pytest.raises(InputError, match='two outputs'):
-        check_outputs([tmp_path / f for f in files], reports=[tmp_path / r for r in reports])
+        check_outputs([tmp_path / f for f in files], [tmp_path / f for f in folders])
 
 
 def test_outputs_may_share_a_folder_or_a_device(tmp_path):
     null = tmp_path / 'null'
     null.symlink_to(os.devnull)
-    check_outputs([tmp_path / 'a.json', null, null], [tmp_path], reports=[tmp_path])
+    check_outputs([tmp_path / 'a.json', null, null], [tmp_path])
     assert list(tmp_path.iterdir()) == [null]
 
 

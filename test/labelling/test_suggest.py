@@ -7,6 +7,8 @@ import pytest
 from blobs import write_blobs
 
 from mesa_vision.cli.main import main
+from mesa_vision.data.dots.marks import Notes
+from mesa_vision.data.dots.native import write_dots
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.errors import InputError
 from mesa_vision.labelling.annotations import Annotations, Change
@@ -137,3 +139,10 @@ def test_a_detector_that_would_be_loaded_as_another_is_refused(detector, tmp_pat
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     with pytest.raises(InputError, match=cause):
         Detector('person', config.parent)
+
+
+def test_suggestions_that_were_saved_without_a_class_are_replaced(detector, tmp_path):
+    (write_blobs(tmp_path, [1]) / 'frame0.csv').unlink()
+    write_dots(tmp_path / 'frame0.csv', [[3, 4]], Notes(suggested_by='tiny-detr'))
+    assert suggest(detector, tmp_path, tmp_path) == 0
+    assert read_dotted(tmp_path)[0].labels == ('person',)
