@@ -5,12 +5,9 @@ import re
 import numpy as np
 
 from benchmarks.measure import DATA, print_table
-from mesa_vision.camera.poses import Pose, mounted
+from benchmarks.patrol_scenes import camera_at, patrolled
 from mesa_vision.data.sequences.categories import cold_category
-from mesa_vision.demo.robot import planar
-from mesa_vision.mapping.patrol import Patrol
-from mesa_vision.mapping.rooms import room_map
-from mesa_vision.mapping.stay import Observation
+from mesa_vision.mapping.stay import Reading
 
 WRONG_SHARE, RUN_SECONDS, SURE = 0.2, 2.0, 0.9
 SEEDS = range(3)
@@ -40,15 +37,13 @@ def corrupt(times, truth, rng):
 
 def score(poses, truth, seed):
     """Return the share of poses in a room of the right category, and the number of rooms."""
-    names, camera = [*sorted(set(truth)), 'unknown'], mounted(0, 0, 1, 0, 0, 0)
-    patrol = Patrol()
+    names, readings = [*sorted(set(truth)), 'unknown'], []
     for (time, *pose), label in zip(
         poses, corrupt(poses[:, 0], truth, np.random.default_rng(seed))
     ):
         shares = {name: SURE if name == label else (1 - SURE) / (len(names) - 1) for name in names}
-        patrol.add(Observation(round(time * 1e9), Pose(planar(*pose) @ camera), shares))
-    patrol.end_recording()
-    found = room_map(patrol.findings(), 'map')
+        readings.append(Reading(round(time * 1e9), camera_at(pose), shares))
+    found = patrolled(readings)
     categories = {room.number: room.category for room in found.rooms}
     said = [categories.get(number) for number in found.layout.rooms_at(poses[:, 1:3])]
     return np.mean(truth == said), len(found.rooms)

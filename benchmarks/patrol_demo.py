@@ -7,7 +7,11 @@ import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.measure import print_table
+from benchmarks.patrol_scenes import patrolled, timed
+from mesa_vision.camera.frame import decoded_once
 from mesa_vision.camera.poses import Poses
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.counting.settings import Settings
@@ -17,54 +21,43 @@ from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.data.sources import read_frames
 from mesa_vision.demo.building import write_building
-from mesa_vision.mapping.findings import Findings
-from mesa_vision.mapping.names import named
-from mesa_vision.mapping.patrol import Patrol
-from mesa_vision.mapping.rooms import room_map
 from mesa_vision.mapping.sighting import sight
-from mesa_vision.mapping.stay import Observation
+from mesa_vision.mapping.stay import Reading
 from mesa_vision.places.model import PlaceModel
 from mesa_vision.places.training import train_places
-from mesa_vision.workflows.patrol_files import floor_layout
+from mesa_vision.workflows.patrol_files import count_text, floor_layout
 
 
 def observe(bag, counter, places):
-    """Return the observations, and the CPU seconds of the models and of making the rest."""
-    poses, counts = RecordedPoses(bag, Poses()), counter.stream()
-    observations, models, rest = [], 0.0, 0.0
-    for frame in read_frames(bag):
+    """Return the readings, and the CPU seconds of the models and of making the sightings."""
+    poses, counts, rooms = RecordedPoses(bag, Poses()), counter.stream(), places.stream()
+    readings, models, rest = [], 0.0, 0.0
+    for frame in map(decoded_once, read_frames(bag)):
         start = time.process_time()
-        count, answer = counts.update(frame), places.answer(places.evidence(frame))
+        count, place = counts.update(frame), rooms.update(frame)
         middle = time.process_time()
-        shares = dict(zip([*places.categories, 'unknown'], answer.probabilities.tolist()))
+        shares = dict(zip([*places.categories, 'unknown'], place.probabilities.tolist()))
         pose, sighting = poses.pose(frame, 'map')[1], sight(frame, count)
-        if observations:  # The first frame also loads libraries and compiled code.
+        if readings:  # The first frame also loads libraries and compiled code.
             models, rest = models + middle - start, rest + time.process_time() - middle
-        observations.append(Observation(frame.stamp_ns, pose, shares, sighting))
-    return observations, models, rest
+        reading = Reading(frame.stamp_ns, pose, shares, (sighting,))
+        readings.append(replace(reading, evidence_seconds=place.observation.seconds))
+    return readings, models, rest
 
 
-def drive(observations, layout, laps=1):
-    patrol, lap_ns = Patrol(Findings(layout)), len(observations) * 10**9
-    for lap in range(laps):
-        for each in observations:
-            patrol.add(replace(each, stamp_ns=each.stamp_ns + lap * lap_ns))
-    patrol.end_recording()
-    return named(room_map(patrol.findings(), 'map'), [])
-
-
-def room_rows(building, found, how):
+def room_rows(floor, found, how):
     for room in found.rooms:
-        true, tally = building.space_at(room.goal), room.tally
-        count = '' if tally.count is None else f'{tally.count:.1f}'
-        interval = '' if tally.high is None else f'{tally.low:.1f} to {tally.high:.1f}'
-        seen = '' if tally.seen is None else f'{tally.seen:.0%}'
-        yield how, true.category, room.category, true.balls, count, interval, seen
+        space, tally = floor.space_at(np.array(room.goal[:2])), found.tallies[room.number]
+        truth = floor.truth(space)
+        classes = (f'{name} {n.count:.0f} of {truth[name]}' for name, n in tally.classes.items())
+        names = floor.spaces[space].category, room.category
+        yield how, *names, truth.total(), count_text(tally), ', '.join(classes)
 
 
-def peak_megabytes(observations, layout, laps):
+def peak_megabytes(readings, layout, laps):
+    readings = timed(readings * laps)
     tracemalloc.start()
-    drive(observations, layout, laps)
+    patrolled(readings, layout=layout)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return f'{peak / 1e6:.1f}'
@@ -80,31 +73,19 @@ def main(models=None, seed=0):
         else:
             counter = train_counter([list(read_dotted(train))], None, Settings(stereo=True))
             places = train_places([read_sequence(train)])
-        observations, in_models, in_sighting = observe(building.world.bag, counter, places)
+        readings, in_models, in_sighting = observe(building.world.bag, counter, places)
         layouts = {'Floor map': floor_layout(building.floor_map), 'No floor map': None}
 
-    rooms, costs, frames = [], [], len(observations)
+    rooms, costs, frames = [], [], len(readings)
     for how, layout in layouts.items():
-        rooms += room_rows(building, drive(observations, layout), how)
+        rooms += room_rows(building.floor, patrolled(readings, layout=layout), how)
         start = time.process_time()
-        drive(observations, layout)
+        patrolled(readings, layout=layout)
         mapping = in_sighting + time.process_time() - start
         times = f'{1000 * in_models / frames:.0f}', f'{1000 * mapping / frames:.1f}'
-        peaks = (peak_megabytes(observations, layout, laps) for laps in (1, 2, 10))
-        costs.append((how, *times, f'{mapping / in_models:.1%}', *peaks))
-    print_table(['', 'Room', 'Named', 'Balls', 'Count', 'Interval', 'Seen'], rooms)
-    print_table(
-        [
-            '',
-            'Models, CPU ms a frame',
-            'Mapping',
-            'Share',
-            'MB, 1 lap',
-            'MB, 2 laps',
-            'MB, 10 laps',
-        ],
-        costs,
-    )
+        costs.append((how, *times, *(peak_megabytes(readings, layout, n) for n in (1, 3, 6))))
+    print_table(['', 'Room', 'Named', 'Truth', 'Count', 'By class'], rooms)
+    print_table(['', 'Models, CPU ms a frame', 'Mapping', 'MB, 1 lap', '3 laps', '6 laps'], costs)
 
 
 if __name__ == '__main__':

@@ -1,12 +1,12 @@
 """Each object counts once: discs painted onto the surfaces of a real RGB-D walk."""
 
 import argparse
-from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from benchmarks.measure import DATA, print_table
+from benchmarks.patrol_scenes import patrolled, timed
 from mesa_vision.camera.calibration import Calibration
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.poses import Pose
@@ -14,15 +14,13 @@ from mesa_vision.camera.rectification import back_project
 from mesa_vision.counting.settings import FEATURES, Settings
 from mesa_vision.counting.train import train_counter
 from mesa_vision.data.dotted import Dotted
-from mesa_vision.mapping.patrol import Patrol
-from mesa_vision.mapping.rooms import room_map
 from mesa_vision.mapping.sighting import sight
-from mesa_vision.mapping.stay import Observation
+from mesa_vision.mapping.stay import Reading
 
 CAMERA = Calibration.pinhole(640, 480, 585.0)
 RADIUS, APART, COLOUR = 0.03, 0.15, (220, 60, 220)
 TOTALS = (25, 35, 45, 60)
-PERIOD_NS = 166_666_667
+RATE = 6
 
 
 def read_walk():
@@ -73,27 +71,23 @@ def observe(walk, model, total, seed):
     discs, stream = scatter(walk, total, np.random.default_rng([seed, total])), model.stream()
     frames = (paint(*view, discs).frame for view in walk)
     sightings = [sight(frame, stream.update(frame)) for frame in frames]
-    return [Observation(None, Pose(view[2]), None, each) for view, each in zip(walk, sightings)]
+    return [Reading(None, Pose(view[2]), None, (each,)) for view, each in zip(walk, sightings)]
 
 
-def fuse(observations):
+def fuse(readings):
     """Return the count of the whole area, and its one room's tally."""
-    patrol = Patrol()
-    for index, each in enumerate(observations):
-        patrol.add(replace(each, stamp_ns=index * PERIOD_NS))
-    patrol.end_recording()
-    found = room_map(patrol.findings(), 'world')
-    return found.count, found.rooms[0].tally
+    found = patrolled(timed(readings, rate=RATE))
+    return found.count, found.tallies[found.rooms[0].number]
 
 
 def rows(features):
     walk = read_walk()
     model = train(walk, features)
     for total in TOTALS:
-        observations = observe(walk, model, total, seed=1)
-        (once, tally), (twice, _) = fuse(observations), fuse(2 * observations)
-        best = max(each.sighting.count for each in observations)
-        used = sum(each.sighting.familiar for each in observations)
+        readings = observe(walk, model, total, seed=1)
+        (once, tally), (twice, _) = fuse(readings), fuse(2 * readings)
+        best = max(each.sightings[0].count for each in readings)
+        used = sum(each.sightings[0].familiar for each in readings)
         interval = '' if tally.high is None else f'{tally.low:.1f} to {tally.high:.1f}'
         yield (
             total,

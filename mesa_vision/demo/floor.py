@@ -5,16 +5,19 @@ The corridor runs along the scene's z, which is the map's x. The map's y is the 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from mesa_vision.demo.clutter import poster, shelves
-from mesa_vision.demo.render import Array, Face, Point, Scene
+from mesa_vision.demo.figures import Walker, person_picture, plant
+from mesa_vision.demo.render import Array, Face, Figure, Point, Scene
 from mesa_vision.demo.rooms import HEIGHT, KINDS, Room, corridor
 from mesa_vision.demo.textures import Surface
+from mesa_vision.demo.world import BALL
 from mesa_vision.mapping.floor_map import FloorMap
 from mesa_vision.mapping.grid import Grid
 
@@ -59,6 +62,14 @@ class Floor:
 
     spaces: list[Space]
     scene: Scene
+    plants: Sequence[Figure] = ()
+    walkers: Sequence[Walker] = ()
+
+    def truth(self, space: int) -> Counter[str]:
+        """How many of each class the space with this index holds."""
+        figures = [*self.plants, *(walker.at(0) for walker in self.walkers)]
+        inside = (f for f in figures if self.space_at(on_map(np.array(f.centre))) == space)
+        return Counter([BALL] * self.spaces[space].balls + [figure.label for figure in inside])
 
     def space_at(self, point: Array) -> int:
         """The index of the space at a point of the map. A doorway belongs to the corridor."""
@@ -118,6 +129,26 @@ def build_floor(categories: Sequence[str], rng: np.random.Generator) -> Floor:
     faces += [face for each in scenes for face in each.faces]
     balls = np.vstack([each.balls for each in (scene, *scenes)])
     return Floor([Space('Corridor', hall, len(scene.balls)), *spaces], Scene(faces, balls))
+
+
+def with_figures(floor: Floor, rng: np.random.Generator, walked: Collection[int]) -> Floor:
+    """Put a few plants into each space, and someone who paces into those with these indices."""
+    plants: list[Figure] = []
+    walkers = []
+    for index, space in enumerate(floor.spaces):
+        room = space.room
+        beside = room.aisle - 0.3
+        places = [(side * beside, 0, z) for side in (1, -1) for z in np.arange(2, room.length - 1)]
+        if index in walked:
+            ends = np.array([(beside, 0, 2), (beside, 0, room.length - 1)])
+            start, end = ends @ space.turn.T + space.entrance
+            walkers.append(Walker(start, end, person_picture(rng)))
+            places = places[len(places) // 2 :]
+        free = np.array(places) @ space.turn.T + space.entrance
+        doors = np.array([each.entrance for each in floor.spaces[1:]])
+        free = free[np.linalg.norm(free[:, None] - doors, axis=2).min(axis=1) > 1.2]
+        plants += [plant(x, z, rng) for x, _, z in rng.permutation(free)[: rng.integers(1, 4)]]
+    return replace(floor, plants=plants, walkers=walkers)
 
 
 def _furnished(room: Room, balls: int) -> Scene:

@@ -53,6 +53,6 @@ def running(command: list[str], **options: Any) -> Iterator[subprocess.Popen[Any
         finally:
             process.send_signal(signal.SIGINT)
             try:
-                process.wait(20)
+                process.wait(120)
             except subprocess.TimeoutExpired:
                 process.kill()

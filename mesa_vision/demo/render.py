@@ -1,10 +1,11 @@
-"""Draws textured rectangles and balls through a pinhole camera.
+"""Draws textured rectangles, balls and upright figures through a pinhole camera.
 
 World axes, in metres: x to the right, y up from the floor, z along the room.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -32,6 +33,17 @@ class Face:
     across: Point
     down: Point
     texture: Image
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A large thing that looks the same from all sides, drawn as a picture facing the camera."""
+
+    label: str
+    centre: Point
+    height: float
+    picture: Image
+    """BGR from 0 to 255, premultiplied with an alpha from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +87,10 @@ def projection(camera: Calibration, position: Point, yaw: float, pitch: float) -
     return np.reshape(camera.P, (3, 4)) @ to_optical
 
 
-def render(scene: Scene, matrix: Array, camera: Calibration) -> tuple[Image, Image]:
-    """The scene in bgr8, drawn at twice the size to smooth its edges, and its faces' depth."""
+def render(
+    scene: Scene, matrix: Array, camera: Calibration, figures: Sequence[Figure] = ()
+) -> tuple[Image, Image]:
+    """The picture in bgr8, drawn at twice the size to smooth edges, and depth without the balls."""
     doubled = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ matrix
     planes, textures, texels = scene.arrays
     planes = doubled @ planes
@@ -85,6 +99,8 @@ def render(scene: Scene, matrix: Array, camera: Calibration) -> tuple[Image, Ima
     canvas, nearness = _draw_faces(
         np.linalg.inv(planes[facing]), textures[facing], texels, 2 * camera.height, 2 * camera.width
     )
+    for figure in figures:
+        _draw_figure(canvas, nearness, figure, doubled, 2 * camera.focal)
     centres, depths = project(scene.balls, doubled)
     for index in np.argsort(-depths):
         radius = 2 * camera.focal * BALL_RADIUS / depths[index]
@@ -99,6 +115,16 @@ def project(points: Array, matrix: Array) -> tuple[Array, Array]:
     seen = points @ matrix[:, :3].T + matrix[:, 3]
     seen = seen[seen[:, 2] > _NEAREST]
     return seen[:, :2] / seen[:, 2:], seen[:, 2]
+
+
+def dots_in_view(points: Array, matrix: Array, depth: Image) -> tuple[Array, Array, Image]:
+    """The pixels, depths and indices of the points that a picture with this depth shows."""
+    indices = np.flatnonzero(points @ matrix[2, :3] + matrix[2, 3] > _NEAREST)
+    dots, depths = project(points[indices], matrix)
+    shown = np.asarray(((dots >= 0) & (dots <= np.subtract(depth.shape[::-1], 1))).all(axis=1))
+    columns, rows = np.rint(dots[shown]).astype(int).T
+    shown[shown] = ~is_hidden(depths[shown], depth[rows, columns])
+    return dots[shown], depths[shown], indices[shown]
 
 
 @compiled(fastmath=True)
@@ -149,6 +175,22 @@ def _draw_faces(
                     lower = (1 - u) * texels[bottom + left, c] + u * texels[bottom + right, c]
                     canvas[y, x, c] = int((1 - v) * upper + v * lower + 0.5)
     return canvas, nearness
+
+
+def _draw_figure(
+    canvas: Image, nearness: Image, figure: Figure, matrix: Array, focal: float
+) -> None:
+    for centre, depth in zip(*project(np.array([figure.centre]), matrix)):
+        scale = focal * figure.height / depth / len(figure.picture)
+        half = scale * np.array(figure.picture.shape[1::-1]) / 2
+        window, start = _window(canvas, centre - half, centre + half)
+        if window.size:
+            placed = np.column_stack([scale * np.eye(2), centre - start - half + scale / 2])
+            drawn = cv2.warpAffine(figure.picture, placed, window.shape[1::-1])
+            behind, _ = _window(nearness, centre - half, centre + half)
+            drawn[behind * (depth - 0.3) > 1] = 0  # The floor at its foot does not hide it.
+            window[...] = drawn[..., :3] + window * (1 - drawn[..., 3:])
+            behind[drawn[..., 3] > 0.5] = 1 / depth
 
 
 def _draw_ball(canvas: Image, nearness: Image, centre: Array, radius: float, depth: float) -> None:

@@ -53,7 +53,8 @@ def film(
     """Exposure drifts by a factor of two, the white balance wanders, and the sensor is noisy."""
     phases = rng.uniform(0, math.tau, 4)
     for index, (x, y, yaw) in enumerate(poses):
-        shot = shoot(floor.scene, (-y, CAMERA_HEIGHT, x), -yaw, size)
+        figures = [*floor.plants, *(each.at(index * PERIOD_NS / 1e9) for each in floor.walkers)]
+        shot = shoot(floor.scene, (-y, CAMERA_HEIGHT, x), -yaw, size, figures)
         waves = np.sin(phases + index / np.array([2.7, 4.3, 5.9, 7.1]))
         gains = np.diag(np.exp(0.35 * waves[0] - 0.13 + 0.06 * waves[1:]))
         assert shot.frame.left

@@ -6,24 +6,37 @@ import logging
 import shutil
 import subprocess
 import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mesa_vision.data.documents import read_json
 from mesa_vision.data.provenance import check_replaceable
 from mesa_vision.data.sequences.sequence import read_sequence
-from mesa_vision.demo.building import TAUGHT, Building, write_building
+from mesa_vision.demo.building import TAUGHT, write_building
+from mesa_vision.demo.floor import Floor
 from mesa_vision.demo.private_ros import keep_ros_private, node_command, running
 from mesa_vision.errors import InputError
-from mesa_vision.mapping.findings_file import FINDINGS
-from mesa_vision.mapping.rooms_file import ROOMS
+from mesa_vision.mapping.site import ROOMS
+from mesa_vision.mapping.store_file import STORE
 from mesa_vision.places.training import train_places
 
 log = logging.getLogger(__name__)
 
 _MARK = '.mesa_vision_demo'
 _QUIET = '--log-level', 'warn'
+
+
+class RoomScore(NamedTuple):
+    name: str
+    category: str | None
+    counts: Mapping[str, float]
+    true_category: str
+    true_counts: Counter[str]
 
 
 def run_demo(out: Path) -> None:
@@ -60,20 +73,29 @@ def run_demo(out: Path) -> None:
     ):
         _finish('replay', replay)
     _finish('room_mapper', mapper)
-    print(f'\n{_room_scores(building, out)}\n')
+    print(f'\n{_table(list(room_scores(building.floor, out)))}\n')
     print(f'frames    {out / "frames" / "index.html"}\nreport    {out / "index.html"}')
 
 
-def _room_scores(building: Building, out: Path) -> str:
+def room_scores(floor: Floor, out: Path) -> Iterator[RoomScore]:
+    """What the mapper saved of each room, beside the truth."""
     if not (out / ROOMS).exists():
         raise InputError('the room_mapper node saved no map; see above')
-    lines = [f'{"room":<12}{"category":<10}{"count":>6}   truth']
     for room in read_json(out / ROOMS)['rooms']:
-        true = building.space_at(room['goal'])
-        count = '-' if room['count'] is None else f'{room["count"]:.1f}'
-        untaught = '' if true.category in TAUGHT else ' (not taught)'
-        found = f'{room["name"]:<12}{room["category"] or "-":<10}{count:>6}'
-        lines.append(f'{found}   {true.category}{untaught}, {true.balls}')
+        space = floor.space_at(np.array(room['goal'][:2]))
+        counts = {label: each['count'] for label, each in (room['classes'] or {}).items()}
+        true = floor.spaces[space].category, floor.truth(space)
+        yield RoomScore(room['name'], room['category'], counts, *true)
+
+
+def _table(scores: Sequence[RoomScore]) -> str:
+    labels = sorted({label for score in scores for label in score.true_counts})
+    lines = [f'{"room":<12}{"category":<10}{"truth":<22}' + ''.join(f'{n:>12}' for n in labels)]
+    for name, category, counts, true_category, true_counts in scores:
+        true = true_category + ('' if true_category in TAUGHT else ' (not taught)')
+        found = (f'{counts[n]:.0f}' if n in counts else '-' for n in labels)
+        cells = (f'{f"{count} of {true_counts[n]}":>12}' for n, count in zip(labels, found))
+        lines.append(f'{name:<12}{category or "-":<10}{true:<22}' + ''.join(cells))
     return '\n'.join(lines)
 
 
@@ -81,7 +103,7 @@ def clear_demo(out: Path) -> None:
     """Remove an earlier demo's building, map and report, and never anything else."""
     if (out / _MARK).exists():
         _remove_building(out / 'building')
-        for name in FINDINGS, ROOMS, 'index.html':
+        for name in STORE, ROOMS, 'history.csv', 'index.html':
             (out / name).unlink(missing_ok=True)
     elif out.exists() and any(out.iterdir()):
         raise InputError(f'{out}: holds other files: choose a new or empty folder')

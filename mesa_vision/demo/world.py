@@ -16,7 +16,7 @@ from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.calibration_file import write_calibration
 from mesa_vision.data.images import write_image
 from mesa_vision.data.tables import write_table
-from mesa_vision.demo.render import Array, Point, Scene, is_hidden, project, projection, render
+from mesa_vision.demo.render import Array, Figure, Point, Scene, dots_in_view, projection, render
 from mesa_vision.demo.rooms import LENGTH, build_room
 from mesa_vision.errors import InputError
 
@@ -26,16 +26,19 @@ SIZE = (480, 360)
 BASELINE = 0.2
 PERIOD_NS = 200_000_000
 START_NS = 1_000 * 10**9
+BALL = 'ball'
 PITCH = np.radians(12)
 
 
 @dataclass(frozen=True)
 class Shot:
-    """A stereo frame, a dot on each ball in its left view, and each ball's depth in metres."""
+    """A stereo frame, a dot on each thing in its left view, and each one's depth and class."""
 
     frame: Frame
     dots: Array
     depths: Array
+    labels: Sequence[str] | None = None
+    """None in a world that has only balls."""
     category: str = ''
     area: str = ''
 
@@ -58,17 +61,22 @@ class World:
         return cls(*(out / name for name in names))
 
 
-def shoot(scene: Scene, position: Point, yaw: float, size: tuple[int, int] = SIZE) -> Shot:
+def shoot(
+    scene: Scene,
+    position: Point,
+    yaw: float,
+    size: tuple[int, int] = SIZE,
+    figures: Sequence[Figure] = (),
+) -> Shot:
     """What the stereo camera sees from one pose."""
     cameras = [Calibration.pinhole(*size, 0.8 * size[0], offset) for offset in (0, BASELINE)]
     matrices = [projection(camera, position, yaw, PITCH) for camera in cameras]
-    (left, faces), (right, _) = (render(scene, *each) for each in zip(matrices, cameras))
-    dots, depths = project(scene.balls, matrices[0])
-    inside = np.asarray(((dots >= 0) & (dots <= np.subtract(size, 1))).all(axis=1))
-    columns, rows = np.rint(dots[inside]).astype(int).T
-    inside[inside] = ~is_hidden(depths[inside], faces[rows, columns])
+    (left, depth), (right, _) = (render(scene, *each, figures) for each in zip(matrices, cameras))
+    centres = np.vstack([scene.balls, *(figure.centre for figure in figures)])
+    dots, depths, shown = dots_in_view(centres, matrices[0], depth)
+    labels = [BALL] * len(scene.balls) + [figure.label for figure in figures]
     frame = Frame.of(left, right, left_calibration=cameras[0], right_calibration=cameras[1])
-    return Shot(frame, dots[inside], depths[inside])
+    return Shot(frame, dots, depths, [labels[index] for index in shown] if figures else None)
 
 
 def drive(
@@ -141,4 +149,7 @@ def _write_left(folder: Path, shot: Shot, *, with_dots: bool) -> None:
     assert shot.frame.left
     write_image(folder / f'{shot.frame.name}.png', shot.frame.left())
     if with_dots:
-        write_table(folder / f'{shot.frame.name}.csv', ('x', 'y'), shot.dots.round(2).tolist())
+        header, rows = ['x', 'y'], shot.dots.round(2).tolist()
+        if shot.labels is not None:
+            header, rows = [*header, 'label'], [[*dot, n] for dot, n in zip(rows, shot.labels)]
+        write_table(folder / f'{shot.frame.name}.csv', header, rows)

@@ -50,13 +50,13 @@ class MappedObject:
     last_seen: float | None
     """The stamp, in seconds, of the last frame in which it was found."""
     seen_from: tuple[float, float, float]
-    """The x, y and yaw of the camera when it had the object best in view."""
+    """The x, y and yaw at which the robot has it in view: where it stood for its best view."""
     picture: bytes = b''
     """A small JPEG from that view, if there is one."""
 
 
 @dataclass(frozen=True)
-class Visit:
+class RoomVisit:
     """One stay in one room."""
 
     source: str
@@ -88,7 +88,7 @@ class RoomMap:
     objects: list[MappedObject] = field(default_factory=list)
     dense: Array = field(default_factory=lambda: np.zeros((0, 4)))
     """Rows of x, y, z and count, for things that lie too close together to be listed singly."""
-    visits: list[tuple[Visit, int]] = field(default_factory=list)
+    visits: list[tuple[RoomVisit, int]] = field(default_factory=list)
     """Each visit with the number of its room, or 0."""
     visited: frozenset[int] = frozenset()
     """The rooms that the latest patrol entered. The others keep their earlier counts."""

@@ -85,10 +85,9 @@ class DensityCounterNode(CameraNode[DensityModel]):
         return {'unfamiliar': self._unfamiliar, **self._latest}
 
     def _sighting_of(self, header: Header, frame: Frame, count: Count) -> Sighting:
-        try:
-            seen = sight(frame, count)
-        except InputError as error:  # An unreadable right view or depth image costs only the depth.
-            seen = replace(sight(frame, count, with_depth=False), why_no_depth=str(error))
+        assert self.model
+        name, advice = Path(self._model_file).stem, self.model.training.get('advice', '')
+        seen = replace(sight(frame, count), counter=name, advice=advice)
         if seen.why_no_depth:
             self.health.note(f'counting goes on, but without depth to map by: {seen.why_no_depth}')
         return sighting_message(header, seen)

@@ -1,96 +1,125 @@
-"""`mesa-vision patrol`: from recordings to rooms, visits and a report."""
+"""`mesa-vision patrol`: from recordings to rooms, objects, visits and a report."""
 
 from __future__ import annotations
 
+import heapq
 import logging
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from mesa_vision.camera.frame import Frame
+import numpy as np
+
+from mesa_vision.camera.detections import Box
+from mesa_vision.camera.frame import Frame, decoded_once
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.camera.poses import NoPose, Pose, Poses
-from mesa_vision.camera.shared_views import decoded_once
 from mesa_vision.data.bags.bag import is_bag
+from mesa_vision.data.bags.detections import detection_topic, with_detections
 from mesa_vision.data.bags.poses import RecordedPoses, recorded_map
 from mesa_vision.data.sources import read_frames
 from mesa_vision.errors import InputError
 from mesa_vision.jobs import Jobs
-from mesa_vision.mapping.findings import Findings
 from mesa_vision.mapping.floor_map import FloorMap
-from mesa_vision.mapping.fusion import RANGE
 from mesa_vision.mapping.layout import Layout
-from mesa_vision.mapping.names import named
 from mesa_vision.mapping.patrol import Patrol
-from mesa_vision.mapping.rooms import RoomMap, room_map
-from mesa_vision.mapping.rooms_file import read_rooms
-from mesa_vision.mapping.sighting import sight
-from mesa_vision.mapping.stay import Observation
+from mesa_vision.mapping.results import RoomMap
+from mesa_vision.mapping.sighting import Sighting, sight, sight_boxes
+from mesa_vision.mapping.stay import Reading
+from mesa_vision.mapping.visibility import RANGE
 from mesa_vision.places.decision import UNKNOWN
-from mesa_vision.progress import progress
-from mesa_vision.workflows.patrol_files import (
-    check_folder,
-    floor_layout,
-    patrol_notes,
-    write_folder,
-)
+from mesa_vision.workflows.patrol_files import SiteFolder, floor_layout
 from mesa_vision.workflows.problems import Problems
+from mesa_vision.workflows.runner import Result, Runner
 
 if TYPE_CHECKING:
-    from mesa_vision.counting.model import CountStream, DensityModel
-    from mesa_vision.places.model import Evidence, PlaceModel
+    from mesa_vision.counting.count import Count
+    from mesa_vision.counting.model import DensityModel
+    from mesa_vision.places.model import PlaceModel
 
 log = logging.getLogger(__name__)
 
+NEWS = (0.39, 0.25, math.radians(15))
+"""A frame adds something once this many seconds, metres or radians lie between it and the last."""
 _CALENDAR_NS = 10**18
 """Stamps above this tell the date. A simulator's start from 0."""
 
 
+class _Posed(NamedTuple):
+    frame: Frame
+    pose: Pose | None
+    boxes: list[Box] | None
+    frames: int = 1
+    """How many frames it stands for: itself and those that were skipped before it."""
+
+
 @dataclass
 class PatrolJob:
-    """One run over some recordings. Either model may be missing."""
+    """One run over some recordings. Any of the models and the detections may be missing."""
 
     places: PlaceModel | None = None
-    counter: DensityModel | None = None
+    counters: Mapping[str, DensityModel] = field(default_factory=dict)
+    detections: Sequence[str] = ()
+    """A topic for each camera."""
+    classes: Sequence[str] = ()
+    """The only classes to map, if any are given."""
+    temporal: bool = False
     floor: Path | None = None
     world_frame: str | None = None
     mount: Sequence[float] = ()
     pose_topic: str | None = None
+    clock_offset: float = 0.0
     farthest: float = RANGE
-    options: FrameOptions = DEFAULT_OPTIONS
+    cameras: Sequence[FrameOptions] = (DEFAULT_OPTIONS,)
     jobs: Jobs = field(default_factory=Jobs)
     problems: Problems = field(default_factory=Problems)
     _no_pose: Counter[str] = field(default_factory=Counter, init=False)
-    _looking_up: int = field(default=0, init=False)
+    _details: dict[str, str] = field(default_factory=dict, init=False)
+    _detected: Counter[str] = field(default_factory=Counter, init=False)
+    _described: int = field(default=0, init=False)
 
-    def run(self, inputs: Sequence[Path], folder: Path) -> RoomMap:
-        """Map the inputs, write the folder, and return what it says."""
-        check_folder(folder, [*inputs, self.floor])
-        inputs, world_given = self._in_order(inputs), bool(self.world_frame)
-        patrol = Patrol(Findings(self._layout(inputs)), self.farthest)
-        poses = Poses(self.mount, prefer_topic=bool(self.pose_topic))
+    def run(self, inputs: Sequence[Path], output: Path) -> RoomMap:
+        """Map the inputs into the site's folder, and return what it then says."""
+        folder = SiteFolder(output, [*inputs, self.floor])
         for path in inputs:
-            for observation in progress(self._observations(path, poses), 'mapping'):
-                patrol.add(observation)
-            if is_bag(path):  # The next bag may be the rest of this recording.
-                patrol.catch_up()
-            else:
-                patrol.end_recording()
-        if not patrol.trace.frames:
-            raise InputError(f'{inputs[0]}: no frame could be read')
-        if world_given and not patrol.trace.posed:
-            raise InputError(f'{inputs[0]}: {self._why_no_pose()}')
+            for topic in self.detections:
+                detection_topic(path, topic)
+        inputs, world_given = self._in_order(inputs), bool(self.world_frame)
+        layout = self._layout(inputs)
+        poses = [Poses(self.mount, clock_offset=self.clock_offset) for _ in self.cameras]
+        self._choose_world(inputs, folder, layout)
 
-        notes = list(self._notes(patrol, len(inputs)))
-        for note in notes:
-            log.warning('%s', note)
+        patrol = Patrol(folder.store, self.farthest)
+        if edited := folder.floor_layout():
+            patrol.use_floor(edited)
+        runner = Runner(list(self.counters.values()), self._sight, self.places)
+        for path in inputs:
+            frames = partial(self._frames, path, poses)
+            for result in runner.run([frames], self.jobs, self.problems, 'mapping'):
+                patrol.add(self._reading(result))
+            if not is_bag(path):  # The next bag may be the rest of this recording.
+                patrol.end_recording()
         patrol.end_recording()
-        found = named(room_map(patrol.findings(), self.world_frame), read_rooms(folder))
-        write_folder(folder, found, patrol.trace, ', '.join(map(str, inputs)), notes)
-        return found
+        if not patrol.frames:
+            raise InputError(f'{inputs[0]}: no frame could be read')
+        if world_given and not patrol.frames['posed']:
+            raise InputError(f'{inputs[0]}: {self._why_no_pose()}')
+        if self.detections and not self._described:
+            raise InputError(
+                f'{inputs[0]}: no message on {", ".join(self.detections)} has the stamp of an '
+                'image: the detector must copy the header of the image that it looked at'
+            )
+
+        record = patrol.store.log
+        record.title, record.notes = ', '.join(map(str, inputs)), tuple(self._notes(patrol, inputs))
+        record.counted_by = (*self.counters, *self.detections)
+        for note in record.notes:
+            log.warning('%s', note)
+        return folder.save(patrol.store, patrolled=True)
 
     def _in_order(self, inputs: Sequence[Path]) -> Sequence[Path]:
         """By date if all tell theirs, so that the latest visit is the last, and else as given."""
@@ -98,7 +127,7 @@ class PatrolJob:
             return inputs
         starts = {}
         for path in inputs:
-            first = next(read_frames(path, self.options), None)
+            first = next(read_frames(path, self.cameras[0]), None)
             starts[path] = (first and first.stamp_ns) or 0
         dated = min(starts.values()) > _CALENDAR_NS
         return sorted(inputs, key=starts.__getitem__) if dated else inputs
@@ -108,8 +137,9 @@ class PatrolJob:
         if self.floor:
             self.world_frame = self.world_frame or 'map'
             return floor_layout(self.floor)
-        for path in reversed(inputs):
-            if msg := recorded_map(path):
+        for path in filter(is_bag, reversed(inputs)):
+            first = next(read_frames(path, self.cameras[0]), None)
+            if msg := recorded_map(path, first.topic if first else ''):
                 frame = msg.header.frame_id.lstrip('/') or 'map'
                 if self.world_frame in (None, frame):
                     try:
@@ -121,63 +151,118 @@ class PatrolJob:
                     return layout
         return None
 
-    def _observations(self, path: Path, poses: Poses) -> Iterator[Observation]:
-        """The models' costly steps run side by side, unless the counter needs frames in order."""
-        counts = self.counter.stream() if self.counter else None
-        places = self.places.stream() if self.places else None
-        jobs = Jobs(1) if self.counter and self.counter.needs_order else self.jobs
-        results = jobs.map(partial(self._run_models, counts), self._posed_frames(path, poses))
-        for seen, evidence, causes in results:
-            for cause in causes:
-                self.problems.report(cause)
-            if places and evidence:
-                said = places.advance(evidence, seen.stamp_ns).observation
-                if said.probabilities is not None:
-                    shares = zip([*places.model.categories, UNKNOWN], said.probabilities.tolist())
-                    seen = replace(seen, probabilities=dict(shares), evidence_seconds=said.seconds)
-            yield seen
+    def _choose_world(
+        self, inputs: Sequence[Path], folder: SiteFolder, layout: Layout | None
+    ) -> None:
+        """Take the world frame of the first pose, and see whether the saved store is in it."""
+        for path in filter(is_bag, inputs):
+            poses = Poses(self.mount, clock_offset=self.clock_offset)
+            recorded = RecordedPoses(path, poses, self.pose_topic)
+            for frame in read_frames(path, self.cameras[0]):
+                try:
+                    self.world_frame = recorded.pose(frame, self.world_frame)[0]
+                except NoPose:
+                    continue
+                if layout:
+                    folder.use_floor(layout, self.world_frame)
+                elif 'odom' in self.world_frame and folder.store.world_frame == self.world_frame:
+                    folder.start_afresh(f'{self.world_frame} may have been reset since')
+                else:
+                    folder.use_world(self.world_frame)
+                return
 
-    def _posed_frames(self, path: Path, poses: Poses) -> Iterator[tuple[Frame, Pose | None]]:
+    def _frames(self, path: Path, poses: Sequence[Poses]) -> Iterator[tuple[Frame, tuple]]:
+        """The cameras' frames in the order of recording, each with what `_reading` needs."""
+        each = [self._camera(path, number, own) for number, own in enumerate(poses)]
+        if not any(counter.needs_order for counter in self.counters.values()):
+            each = [_with_news(frames) for frames in each]
+        for frame, pose, boxes, frames in heapq.merge(
+            *each, key=lambda p: p.frame.recorded_ns or 0
+        ):
+            frame, detected = decoded_once(frame), None
+            if boxes is not None:
+                self._described += 1
+                self._detected.update(box.label for box in boxes)
+                try:
+                    detected = sight_boxes(frame, boxes, self.classes, with_depth=bool(pose))
+                except InputError as error:
+                    self.problems.report(f'{path}: {error}')
+            yield frame, (pose, detected, frames)
+
+    def _camera(self, path: Path, number: int, poses: Poses) -> Iterator[_Posed]:
         recorded = RecordedPoses(path, poses, self.pose_topic)
-        for frame in read_frames(path, self.options):
+        frames = read_frames(path, self.cameras[number])
+        described: Iterable[tuple[Frame, list[Box] | None]] = ((frame, None) for frame in frames)
+        if self.detections:
+            described = with_detections(path, self.detections[number], frames)
+        for frame, boxes in described:
             pose = None
             try:
-                self.world_frame, pose = recorded.pose(frame, self.world_frame)
-                self._looking_up += bool(pose.matrix[2, 2] > 0.9)
+                pose = recorded.pose(frame, self.world_frame)[1]
             except NoPose as error:
-                self._no_pose[str(error)] += 1
-            yield frame, pose
+                self._no_pose[error.kind] += 1
+                self._details.setdefault(error.kind, str(error))
+            yield _Posed(frame, pose, boxes)
 
-    def _run_models(
-        self, stream: CountStream | None, task: tuple[Frame, Pose | None]
-    ) -> tuple[Observation, Evidence | None, list[str]]:
-        """A failure costs only that model's result, and its cause is returned."""
-        frame, pose = task
-        frame, causes = decoded_once(frame), []
-        evidence = sighting = None
-        try:
-            evidence = self.places.evidence(frame) if self.places else None
-        except InputError as error:
-            causes.append(str(error))
-        try:
-            if stream:
-                sighting = sight(frame, stream.update(frame), with_depth=bool(pose))
-        except InputError as error:
-            causes.append(str(error))
-        causes = [c if frame.name in c else f'{frame.name}: {c}' for c in dict.fromkeys(causes)]
-        return Observation(frame.stamp_ns, pose, None, sighting, frame.source), evidence, causes
+    def _sight(self, frame: Frame, extra: tuple, count: Count) -> Sighting:
+        return sight(frame, count, classes=self.classes, with_depth=bool(extra[0]))
+
+    def _reading(self, result: Result[tuple]) -> Reading:
+        (pose, detected, frames), frame = result.extra, result.frame
+        sightings = [
+            replace(counted.value or Sighting({}, familiar=False), counter=name)
+            for name, counted in zip(self.counters, result.counts)
+        ]
+        sightings += [detected] if detected else []
+        seen = Reading(frame.stamp_ns, pose, None, tuple(sightings), frame.source)
+        seen = replace(seen, camera=frame.frame_id, frames=frames)
+        if self.places and result.place and result.place.observation.probabilities is not None:
+            shares = result.place.answer(self.temporal).probabilities.tolist()
+            probabilities = dict(zip([*self.places.categories, UNKNOWN], shares))
+            seconds = result.place.observation.seconds
+            return replace(seen, probabilities=probabilities, evidence_seconds=seconds)
+        return seen
 
     def _why_no_pose(self) -> str:
-        return max(self._no_pose, key=self._no_pose.__getitem__, default='')
+        return next((self._details[kind] for kind, _ in self._no_pose.most_common(1)), '')
 
-    def _notes(self, patrol: Patrol, recordings: int) -> Iterator[str]:
+    def _notes(self, patrol: Patrol, inputs: Sequence[Path]) -> Iterator[str]:
         """What the reader must know to trust the result."""
-        trace = patrol.trace
-        yield from patrol_notes(trace, self._why_no_pose())
-        if self._looking_up > trace.posed / 2:
-            yield (
-                "The camera looks straight up. If it does not, its images' frame is no optical "
-                'frame (z forward, x right): give --mount.'
-            )
-        if recordings > 1 and 'odom' in (self.world_frame or ''):
+        for name, counter in self.counters.items():
+            if advice := counter.training.get('advice'):
+                yield f'The counts of {name} cannot be trusted. {advice}'
+        yield from patrol.notes(self._why_no_pose())
+        known = [*self._detected, *(name for c in self.counters.values() for name in c.classes)]
+        for name in self.classes:
+            if name.casefold() not in map(str.casefold, known):
+                found = ', '.join(sorted(set(known))) or 'none'
+                yield f'Nothing of the class {name} was detected. The classes found are: {found}.'
+        if len(inputs) > 1 and 'odom' in (self.world_frame or ''):
             yield f'These recordings fit together only if {self.world_frame} was never reset.'
+
+
+def _with_news(frames: Iterable[_Posed]) -> Iterator[_Posed]:
+    """Skip the frames that show what the last one taken showed. The very last is always taken."""
+    taken = skipped = None
+    for posed in frames:
+        posed = posed._replace(frames=1 + (skipped.frames if skipped else 0))
+        if taken is None or _is_news(posed, taken):
+            yield posed
+            taken, skipped = posed, None
+        else:
+            skipped = posed
+    if skipped:
+        yield skipped
+
+
+def _is_news(posed: _Posed, last: _Posed) -> bool:
+    if posed.frame.stamp is None or last.frame.stamp is None:
+        return True
+    seconds = abs(posed.frame.stamp - last.frame.stamp)
+    # A detector's frames cost little, and it may have looked at only a few of them.
+    if posed.boxes is not None and (last.boxes is None or seconds >= NEWS[0] / 2):
+        return True
+    if seconds >= NEWS[0] or not (posed.pose and last.pose):
+        return seconds >= NEWS[0]
+    step = np.linalg.inv(last.pose.matrix) @ posed.pose.matrix
+    return bool(np.linalg.norm(step[:3, 3]) >= NEWS[1] or step[2, 2] <= math.cos(NEWS[2]))

@@ -1,13 +1,16 @@
 import csv
 import json
+import shutil
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 from hall import BALLS, FLOOR, MOUNT, ROUTE, look
 
+from benchmarks.patrol_scenes import detect, detections_message
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.poses import mounted
 from mesa_vision.counting.settings import Settings
@@ -15,10 +18,12 @@ from mesa_vision.counting.train import train_counter
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.dotted import Dotted
 from mesa_vision.data.sources import read_frames
-from mesa_vision.demo.building import write_floor_map
+from mesa_vision.demo.figures import plant
 from mesa_vision.demo.robot import planar, tf_message
+from mesa_vision.mapping.floor_map import write_floor_map
+from mesa_vision.workflows import patrol as workflow
 
-PLACES = Path(__file__).parents[1] / 'places' / 'version1.model'
+PLACES = Path(__file__).parents[1] / 'released' / 'version1' / 'strokes.model'
 
 
 @pytest.fixture(scope='module')
@@ -76,7 +81,8 @@ def test_rooms_are_named_by_a_user_and_then_counted(command, robot):
     page = Path('out/index.html').read_text()
     assert '=&lt;b&gt;Office' in page
     assert '=<b>' not in page
-    assert 'would be lost' in command('rooms', robot / 'floor.yaml', '-o', 'out', status=2).err
+    command('rooms', robot / 'floor.yaml', '-o', 'out')
+    assert {room['name'][4:]: room['count'] for room in rooms_in('out')['rooms']} == counts
 
 
 def test_a_missing_link_is_named_and_a_mount_stands_in_for_it(command, robot):
@@ -84,15 +90,17 @@ def test_a_missing_link_is_named_and_a_mount_stands_in_for_it(command, robot):
     command(*patrol, '--place-model', PLACES, '--mount', *MOUNT)
     assert rooms_in('out')['count'] > 1
 
+    before = rooms_in('out')['count']
     assert 'no transform links map to camera' in command(*patrol).err
-    assert (rooms_in('out')['rooms'], rooms_in('out')['count']) == ([], None)
-    assert not Path('out/rooms.png').exists()
+    assert rooms_in('out')['count'] == before
     assert [visit['lower_bound'] for visit in visits_in('out')] == ['true']
     assert 'links mpa' in command(*patrol, '--world-frame', 'mpa', status=2).err
     assert 'no odometry or pose on /odom' in command(*patrol, '--pose', '/odom', status=2).err
 
 
-@pytest.mark.parametrize('name', ['rooms.json', 'rooms.yaml', 'visits.csv', 'index.html'])
+@pytest.mark.parametrize(
+    'name', ['rooms.json', 'rooms.yaml', 'visits.csv', 'history.csv', 'index.html']
+)
 def test_someone_elses_file_is_not_replaced(command, robot, name):
     Path('out').mkdir()
     Path('out', name).write_text('{"mine": 1}')
@@ -111,3 +119,97 @@ def test_the_report_says_why_depth_was_left_out(command, robot):
     command('patrol', 'millimetres', '--count-model', robot / 'counter', '-o', 'out')
     assert 'floats must be metres' in Path('out/index.html').read_text()
     assert visits_in('out')[0]['lower_bound'] == 'true'
+
+
+PLANTS = [plant(-y, x, np.random.default_rng(0)) for x, y in [(2.2, 3.5), (3.6, 5.5), (6.2, -4.5)]]
+
+
+def write_detected(name, poses, plants=PLANTS, kind='vision_msgs', start=100, rate=1, late_ns=0):
+    """An RGB-D bag with TF and a perfect detector's boxes around the balls and the plants."""
+    frames, others = (
+        [],
+        [('/tf_static', 0, tf_message(0, [('base_link', 'camera', mounted(*MOUNT))]))],
+    )
+    for index, pose in enumerate(poses):
+        frame, boxes = detect(FLOOR.scene, pose, plants, balls=True)
+        stamp = round((start + index / rate) * 1e9)
+        frames.append(replace(frame, stamp_ns=stamp))
+        others.append(('/tf', stamp, tf_message(stamp, [('map', 'base_link', planar(*pose))])))
+        others.append(('/boxes', stamp + 10**7, detections_message(stamp + late_ns, boxes, kind)))
+    write_bag(name, frames, others=others)
+    return name
+
+
+def classes_in(folder, label):
+    rooms = rooms_in(folder)['rooms']
+    kinds = [FLOOR.spaces[FLOOR.space_at(room['goal'][:2])].category for room in rooms]
+    return {kind: room['classes'][label]['count'] for kind, room in zip(kinds, rooms)}
+
+
+@pytest.mark.parametrize(('kind', 'late_ns'), [('vision_msgs', 0), ('yolo_msgs', 60 * 10**6)])
+def test_a_detector_gives_counts_and_objects_without_any_model(command, robot, kind, late_ns):
+    bag = write_detected('bag', ROUTE, kind=kind, late_ns=late_ns)
+    out = command(
+        'patrol', bag, '--detections', 'boxes', '--floor', robot / 'floor.yaml', '-o', 'out'
+    ).out
+    assert classes_in('out', 'ball') == pytest.approx(BALLS, abs=1)
+    assert classes_in('out', 'plant') == {'Corridor': 0, 'Office': 2, 'Kitchen': 1}
+    assert '  plant ' in out
+    saved = rooms_in('out')
+    kitchen = next(room for room in saved['rooms'] if room['goal'][1] < -2)
+    (found,) = (
+        o for o in saved['objects'] if (o['label'], o['room']) == ('plant', kitchen['name'])
+    )
+    assert (found['x'], found['y']) == pytest.approx((6.2, -4.5), abs=0.2)
+    assert found['confidence'] > 0.9
+    assert found['moving'] is False
+    assert 100 < found['last_seen'] < 100 + len(ROUTE)
+
+
+def test_a_second_patrol_adds_to_the_history_and_keeps_what_it_did_not_see(command, robot):
+    options = '--detections', '/boxes', '--class', 'Plant', '-o', 'out'
+    command('patrol', write_detected('one', ROUTE), *options, '--floor', robot / 'floor.yaml')
+    saved = rooms_in('out')
+    for room in saved['rooms']:
+        room['capacity'] = 0
+    Path('out/rooms.json').write_text(json.dumps(saved))
+    history = Path('out/history.csv').read_text().replace('\n', '\r\n')
+    Path('out/history.csv').write_bytes(history.encode('utf-8-sig'))  # As a spreadsheet saves it.
+
+    command('patrol', write_detected('two', ROUTE[:42], PLANTS[1:], start=90_000), *options)
+    assert classes_in('out', 'Plant') == {'Corridor': 0, 'Office': 1, 'Kitchen': 1}
+    assert all(room['over_capacity'] == (room['count'] > 0) for room in rooms_in('out')['rooms'])
+    rows = list(csv.DictReader(Path('out/history.csv').read_text('utf-8-sig').splitlines()))
+    assert sorted((float(row['stamp']), float(row['count'])) for row in rows) == [
+        *[(100, count) for count in (0, 1, 2)],
+        *[(90_000, count) for count in (0, 1, 1)],
+    ]
+
+
+def test_mistakes_about_detections_are_named(command):
+    patrol = 'patrol', write_detected('bag', ROUTE[:3]), '-o', 'out', '--detections'
+    assert 'it has them on /boxes' in command(*patrol, '/detections', status=2).err
+    assert 'is a tf2_msgs/msg/TFMessage' in command(*patrol, '/tf', status=2).err
+    assert 'classes found are: ball' in command(*patrol, '/boxes', '--class', 'chair').err
+    late = write_detected('late', ROUTE[:3], late_ns=10**11)
+    assert 'copy the header' in command('patrol', late, *patrol[2:], '/boxes', status=2).err
+
+
+def test_skipping_frames_of_a_fast_bag_keeps_the_counts(command, robot, monkeypatch):
+    steps = np.arange(0, 20, 1 / 10)
+    poses = np.column_stack([np.interp(steps, range(len(ROUTE)), each) for each in ROUTE.T])
+    patrol = 'patrol', write_detected('bag', poses, rate=15), '--detections', '/boxes', '-o'
+    command(*patrol, 'skipped')
+    monkeypatch.setattr(workflow, 'NEWS', (0, 0, 0))
+    command(*patrol, 'all')
+    assert rooms_in('skipped')['count'] == pytest.approx(rooms_in('all')['count'], abs=1)
+    assert sum(int(visit['frames']) for visit in visits_in('skipped')) == len(poses)
+
+
+def test_two_counters_both_count(command, robot):
+    shutil.copy(robot / 'counter', 'second')
+    counters = '--count-model', robot / 'counter', '--count-model', 'second'
+    command('patrol', robot / 'unmounted', *counters, '--mount', *MOUNT, '-o', 'out')
+    (room,) = rooms_in('out')['rooms']
+    assert room['classes']['counter'] == room['classes']['second']
+    assert room['count'] == 2 * room['classes']['second']['count'] > 0

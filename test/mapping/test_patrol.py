@@ -3,68 +3,141 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hall import BALLS, FLOOR, ROUTE, counts, lap, layout, look, mapped, observe, sure_of, timed
+from hall import (
+    BALLS,
+    CAMERA,
+    FLOOR,
+    ROUTE,
+    SIZE,
+    count_of,
+    counts,
+    lap,
+    layout,
+    look,
+    mapped,
+    observe,
+    reading,
+    sure_of,
+    tallies,
+    timed,
+)
 
+from benchmarks import patrol_people
+from benchmarks.patrol_scenes import detect, patrolled, spoilt
+from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.mounting import arranged
 from mesa_vision.camera.options import FrameOptions
 from mesa_vision.camera.poses import Pose
+from mesa_vision.demo.figures import plant
 from mesa_vision.demo.floor import on_map
 from mesa_vision.demo.render import Scene
 from mesa_vision.demo.robot import planar
-from mesa_vision.mapping import trace
-from mesa_vision.mapping.findings import Findings
+from mesa_vision.mapping import patrol as patrol_module
 from mesa_vision.mapping.patrol import Patrol
-from mesa_vision.mapping.sighting import sight
+from mesa_vision.mapping.results import Estimate
+from mesa_vision.mapping.room_map import find
+from mesa_vision.mapping.sighting import sight, sight_boxes
+from mesa_vision.mapping.store import Store
 
-TRUE = pytest.approx(BALLS, rel=0.1, abs=1)
 SPACES = np.array([FLOOR.space_at(pose[:2]) for pose in ROUTE])
-IN_OFFICE = np.flatnonzero(SPACES == 1)
+IN_OFFICE, IN_KITCHEN = np.flatnonzero(SPACES == 1), np.flatnonzero(SPACES == 2)
+PLACES = on_map(FLOOR.scene.balls)
+BALL_SPACES = np.array([FLOOR.space_at(place) for place in PLACES])
+
+
+def changed(frame, **fields):
+    return replace(frame, sightings=(replace(frame.sightings[0], **fields),))
+
+
+def with_depth(change):
+    """The lap, with each depth image changed by a function."""
+    frames = []
+    for pose in ROUTE:
+        frame, _, count = look(pose)
+        depth = change(frame.depth().copy(), pose)
+        frames.append(reading(pose, sight(replace(frame, depth=lambda d=depth: d), count)))
+    return timed(frames)
 
 
 @pytest.mark.parametrize('floor', [True, False])
 def test_each_object_counts_once_in_its_room(floor):
     found = mapped(lap(), floor=floor)
-    assert counts(found) == TRUE
-    assert found.count == pytest.approx(sum(BALLS.values()), rel=0.05)
-    assert sum(frame.sighting.count for frame in lap()) > 4 * found.count
+    assert counts(found) == BALLS
+    assert sum(frame.sightings[0].count for frame in lap()) > 4 * found.count
+    listed = np.array([(each.x, each.y) for each in found.objects])
+    assert len(listed) == found.count == len(PLACES)
+    assert np.linalg.norm(PLACES[:, None] - listed, axis=2).min(axis=1).max() < 0.25
+    assert not any(each.moving for each in found.objects)
     names = {room.number: room.name for room in found.rooms}
     order = ['Corridor 1', 'Office 1', 'Corridor 1', 'Kitchen 1', 'Corridor 1']
     assert [names[number] for _, number in found.visits] == order
     for room in found.rooms:
-        assert room.tally.low < BALLS[room.category] < room.tally.high
+        tally = found.tallies[room.number]
+        assert tally.low < BALLS[room.category] < tally.high < 1.2 * BALLS[room.category]
         assert FLOOR.spaces[FLOOR.space_at(np.array(room.goal[:2]))].category == room.category
-        assert room.tally.seen > 0.7 if floor else room.tally.seen is None
+        assert tally.seen > 0.7 if floor else tally.seen is None
 
 
 @pytest.mark.parametrize('twice', [lambda: 2 * lap(), lambda: timed(2 * lap())])
 def test_a_second_lap_changes_nothing_whether_or_not_the_clock_restarts(twice):
-    assert counts(mapped(twice())) == pytest.approx(counts(mapped(lap())), abs=0.3)
+    assert counts(mapped(twice())) == BALLS
 
 
-def test_a_room_reports_its_latest_visit():
-    balls = FLOOR.scene.balls
-    emptied = Scene(FLOOR.scene.faces, balls[[FLOOR.space_at(at) != 1 for at in on_map(balls)]])
+def test_what_is_seen_to_be_gone_is_removed():
+    emptied = Scene(FLOOR.scene.faces, FLOOR.scene.balls[BALL_SPACES != 1])
     found = mapped(timed(lap() + observe(ROUTE[: IN_OFFICE[-1] + 3], emptied)))
     assert counts(found) == pytest.approx(BALLS | {'Office': 0}, abs=1)
+    assert tallies(found)['Office'].low == 0
     office = [visit.tally.count for visit, _ in found.visits if visit.category == 'Office']
-    assert office == pytest.approx([BALLS['Office'], 0], abs=1)
+    assert office == [BALLS['Office'], counts(found)['Office']]
 
 
-def test_a_glance_a_day_later_is_not_filled_in_from_yesterday():
-    def office(start):
-        again = timed([lap()[IN_OFFICE[-1] - 1]], start)
-        return mapped(lap() + again).find('Office').tally
-
-    assert office(start=200).count == pytest.approx(BALLS['Office'], abs=1)
-    assert office(start=86_400).seen < 0.2
-    assert office(start=86_400).count < 1
+def test_a_later_patrol_finds_what_is_new_and_keeps_the_earlier_counts_to_compare():
+    fewer = Scene(FLOOR.scene.faces, FLOOR.scene.balls[BALL_SPACES != 1])
+    found = mapped(observe(ROUTE, fewer), timed(lap(), 90_000))
+    assert counts(found) == BALLS
+    assert sorted(tally.count for tally in found.before.values()) == [0, 11, 19]
 
 
-def test_objects_that_move_count_as_the_mean_number_present():
-    rng, pose = np.random.default_rng(0), (0.9, 0.0, 0.0)
-    spots = (rng.uniform((-0.8, 0.075, 3.5), (0.8, 0.075, 7), (5, 3)) for _ in range(12))
-    frames = [observe([pose], Scene(FLOOR.scene.faces, balls))[0] for balls in spots]
-    assert mapped(timed(frames)).count == pytest.approx(5, abs=0.5)
+@pytest.mark.parametrize(('start', 'frames'), [(800, 1), (86_400, 6)])
+def test_a_glance_keeps_the_count_of_what_it_did_not_see_with_its_age(start, frames):
+    glance = timed(lap()[IN_OFFICE[-1] - frames : IN_OFFICE[-1]], start)
+    found = mapped(lap(), glance)
+    assert counts(found) == BALLS
+    assert 100 + IN_KITCHEN[0] <= tallies(found)['Kitchen'].last_seen <= 100 + IN_KITCHEN[-1]
+    assert min(each.last_seen for each in found.objects) < 200
+
+
+def test_a_long_pause_before_leaving_a_room_loses_nothing():
+    stop = IN_KITCHEN[-2]
+    assert counts(mapped(timed(lap()[:stop] + [lap()[stop]] * 360 + lap()[stop:]))) == BALLS
+    assert counts(mapped(lap()[:stop] + timed(lap()[stop:], 100 + stop + 360))) == BALLS
+
+
+def test_a_stamp_that_is_a_little_early_is_no_new_recording():
+    frames, late = list(lap()), IN_KITCHEN[-2]
+    frames[late] = replace(frames[late], stamp_ns=frames[late - 1].stamp_ns - 10**7)
+    found = mapped(frames)
+    assert (counts(found), len(found.visits)) == (BALLS, 5)
+
+
+def test_unfamiliar_frames_are_left_out_and_erase_nothing():
+    doubted = [changed(frame, familiar=False) for frame in lap()]
+    assert set(counts(mapped(doubted)).values()) == {None}
+    assert counts(mapped(timed(lap() + doubted))) == BALLS
+
+
+def test_depth_that_ends_at_three_metres_or_has_a_large_hole_gives_what_was_measured():
+    found = mapped(with_depth(lambda depth, _: np.where(depth > 3, np.nan, depth)))
+    assert counts(found) == pytest.approx(BALLS, abs=2)
+    assert found.count <= len(PLACES)
+
+    def glass(depth, _):
+        depth[30:, :64] = np.nan
+        return depth
+
+    found = mapped(with_depth(glass))
+    assert all(0.7 * BALLS[room] <= count <= BALLS[room] for room, count in counts(found).items())
 
 
 @pytest.mark.parametrize('with_odometry', [True, False])
@@ -81,31 +154,35 @@ def test_a_jump_of_the_localiser_does_not_double_the_count(with_odometry):
         )
         for n, f in enumerate(frames)
     ]
-    steady = mapped(frames, floor=False).count
-    assert steady > 2
-    assert mapped(jumped, floor=False).count == pytest.approx(steady, rel=0.05)
+    assert mapped(jumped, floor=False).count == mapped(frames, floor=False).count > 2
 
 
-def test_unfamiliar_frames_are_left_out():
-    def doubted(frame):
-        view = replace(frame.sighting.view, density=frame.sighting.view.density + 0.01)
-        return replace(frame, sighting=replace(frame.sighting, familiar=False, view=view))
+def test_objects_found_while_the_localiser_was_wrong_are_put_back():
+    wrong = range(IN_OFFICE[-1] - 2, IN_OFFICE[-1] + 5)
+    frames = [
+        replace(f, pose=Pose(planar(0.6 * (n in wrong), 0, 0) @ f.pose.matrix, f.pose.matrix))
+        for n, f in enumerate(lap())
+    ]
+    found = mapped(frames)
+    listed = np.array([(each.x, each.y) for each in found.objects])
+    assert counts(found) == BALLS
+    assert np.linalg.norm(PLACES[:, None] - listed, axis=2).min(axis=1).max() < 0.25
 
-    frames = [doubted(f) if n % 4 == 0 else f for n, f in enumerate(lap())]
-    assert counts(mapped(frames)) == pytest.approx(BALLS, abs=2)
-    assert set(counts(mapped(map(doubted, lap()))).values()) == {None}
+
+def test_a_patrol_whose_depth_is_wrong_leaves_the_earlier_counts():
+    found = mapped(lap(), timed(with_depth(lambda depth, _: depth / 4), 90_000))
+    assert (counts(found), len(found.objects)) == (BALLS, len(PLACES))
 
 
 def test_a_room_that_was_not_entered_has_no_count_and_no_category():
     found = mapped(lap()[: IN_OFFICE[-1] + 3])
     kitchen = next(room for room in found.rooms if room.goal[1] < -2)
-    assert (kitchen.name, kitchen.category, kitchen.tally.count) == ('Room 1', None, None)
+    assert (kitchen.category, found.tallies[kitchen.number].count) == (None, None)
 
 
 def test_without_poses_visits_get_lower_bounds_and_there_is_no_map():
     frames = [replace(frame, pose=None) for frame in lap()]
-    fluke = frames[IN_OFFICE[8]]
-    frames[IN_OFFICE[8]] = replace(fluke, sighting=replace(fluke.sighting, count=99.0))
+    frames[IN_OFFICE[8]] = changed(frames[IN_OFFICE[8]], classes={'object': Estimate(99, 98, 100)})
     found = mapped(frames, floor=False)
     assert (found.layout, found.rooms, found.count) == (None, [], None)
     visits = [visit for visit, _ in found.visits]
@@ -114,11 +191,105 @@ def test_without_poses_visits_get_lower_bounds_and_there_is_no_map():
     assert 0 < visits[1].tally.count <= BALLS['Office']
 
 
-def test_without_depth_rooms_are_named_and_their_counts_are_lower_bounds():
-    found = mapped([replace(f, sighting=replace(f.sighting, view=None)) for f in lap()])
-    for room in found.rooms:
-        assert room.tally.lower_bound
-        assert 0 < room.tally.count <= BALLS[room.category]
+def test_without_depth_the_bounds_leave_out_what_is_seen_through_doors():
+    empty_corridor = Scene(FLOOR.scene.faces, FLOOR.scene.balls[BALL_SPACES != 0])
+    frames = [changed(frame, view=None) for frame in observe(ROUTE, empty_corridor)]
+    found = tallies(mapped(frames))
+    assert all(tally.lower_bound for tally in found.values())
+    assert found['Corridor'].count == 0
+    assert all(3 < found[room].count <= BALLS[room] for room in ('Office', 'Kitchen'))
+    assert counts(mapped(lap(), timed(frames, 90_000))) == BALLS
+
+
+def test_two_counters_without_class_names_both_count():
+    odd = Scene(FLOOR.scene.faces, FLOOR.scene.balls[::2])
+    frames = [
+        replace(
+            one,
+            sightings=(
+                replace(one.sightings[0], counter='all'),
+                replace(*two.sightings, counter='half'),
+            ),
+        )
+        for one, two in zip(lap(), observe(ROUTE, odd))
+    ]
+    office = tallies(mapped(frames))['Office']
+    half = np.sum(BALL_SPACES[::2] == 1)
+    assert {name: each.count for name, each in office.classes.items()} == {'all': 14, 'half': half}
+    assert office.count == 14 + half
+
+
+def test_a_class_is_not_said_to_be_absent_from_rooms_where_nobody_looked_for_it():
+    other = [
+        changed(f, classes={'cup': Estimate(0)}, detections=f.sightings[0].detections[:0])
+        for f in lap()
+    ]
+    found = tallies(mapped(lap(), timed(other[: IN_OFFICE[-1]], 90_000)))
+    assert {name: each.count for name, each in found['Office'].classes.items()} == {
+        'object': 14,
+        'cup': 0,
+    }
+    assert list(found['Kitchen'].classes) == ['object']
+
+
+@pytest.mark.parametrize('seed', range(2))
+def test_a_mediocre_detector_still_gives_each_plant_and_a_pose_to_see_it_from(seed):
+    rng = np.random.default_rng(seed)
+    places = [(2.2, 3.5), (3.6, 5.5), (6.2, -4.5)]
+    plants = [plant(-y, x, rng) for x, y in places]
+    frames = []
+    for pose in ROUTE:
+        frame, boxes = detect(FLOOR.scene, pose, plants)
+        frames.append(reading(pose, sight_boxes(frame, spoilt(boxes, rng, ['plant']))))
+    found = mapped(timed(frames))
+    for room, true in {'Corridor': 0, 'Office': 2, 'Kitchen': 1}.items():
+        assert true <= tallies(found)[room].count <= true + 1
+        assert tallies(found)[room].low <= true
+    name, goal = find(found, 'Plant', near=places[2])
+    assert name == 'plant in Kitchen 1'
+    assert len(detect(FLOOR.scene, goal, plants[2:])[1]) == 1
+    assert all(each.picture.startswith(b'\xff\xd8') for each in found.objects)
+
+
+@pytest.mark.parametrize(
+    ('walk', 'people', 'rate', 'seconds'),
+    [
+        (patrol_people.ahead, 1, 1, 40),
+        (patrol_people.ahead, 1, 15, 8),
+        (patrol_people.ahead, 3, 2.5, 15),
+        (patrol_people.past, 3, 2.5, 22),
+        (patrol_people.around, 1, 2.5, 40),
+        (patrol_people.about, 1, 1, 280),
+    ],
+)
+def test_people_who_walk_count_once(walk, people, rate, seconds):
+    found = patrolled(patrol_people.readings(walk, people, rate, seconds=seconds))
+    assert found.count == people
+    assert all(each.moving for each in found.objects)
+
+
+def test_someone_who_has_left_is_forgotten():
+    walked = patrol_people.readings(patrol_people.around, 1, 1, seconds=30)
+    empty = next(frame for frame in walked if not frame.sightings[0].count)
+    assert patrolled(timed(walked + [empty] * 10)).count == 1
+    assert patrolled(timed(walked + [empty] * 80)).count == 0
+
+
+def test_dense_small_things_count_by_their_density():
+    """600 things, about 6 cm apart on a wall, from a camera that passes with shaky poses."""
+    rng, frames = np.random.default_rng(0), []
+    things = rng.uniform((2, -0.35), (5, 0.35), (600, 2))
+    depth = np.full(SIZE[::-1], 1.2, np.float32)
+    frame = Frame.of(np.zeros(SIZE[::-1], np.uint8), left_calibration=CAMERA, depth=lambda: depth)
+    for x in np.arange(1, 6, 0.1):
+        dots = (things - (x, 0)) * CAMERA.focal / 1.2 + np.subtract(SIZE, 1) / 2
+        count = count_of(dots[(dots[:, 0] >= 0) & (dots[:, 0] <= SIZE[0] - 1)])
+        pose = np.array([[1, 0, 0, x], [0, 0, 1, 0], [0, -1, 0, 1.2], [0, 0, 0, 1]])
+        pose[:3, 3] += rng.normal(0, 0.03, 3)
+        frames.append(replace(lap()[0], pose=Pose(pose), sightings=(sight(frame, count),)))
+    found = mapped(timed(frames, rate=2), floor=False)
+    assert found.count == pytest.approx(600, rel=0.05)
+    assert found.dense[:, 3].sum() > 550
 
 
 def test_runs_of_wrong_labels_make_no_rooms_of_their_own():
@@ -126,14 +297,9 @@ def test_runs_of_wrong_labels_make_no_rooms_of_their_own():
     frames = []
     for step in range(300):
         right = 'Corridor' if step < 200 else 'Office'
-        pose = Pose(planar(step * 0.05, 0, 0))
         said = sure_of('Kitchen' if 20 <= step % 50 < 30 else right)
-        frames.append(
-            replace(
-                lap()[0], stamp_ns=step * 2 * 10**8, pose=pose, probabilities=said, sighting=None
-            )
-        )
-    found = mapped(frames, floor=False)
+        frames.append(replace(reading((step * 0.05, 0, 0)), probabilities=said))
+    found = mapped(timed(frames, rate=5), floor=False)
     assert [room.name for room in found.rooms] == ['Corridor 1', 'Office 1']
     assert found.layout.rooms_at(np.array([(9.5, 0), (10.5, 0)])).tolist() == [1, 2]
     assert len(found.visits) == 2
@@ -146,38 +312,28 @@ def test_standing_in_a_doorway_is_not_many_visits():
 
 
 def test_memory_does_not_grow_with_laps(monkeypatch):
-    monkeypatch.setattr(trace, 'MOST_ROWS', 50)
-    patrol, sizes = Patrol(Findings(layout())), []
+    monkeypatch.setattr(patrol_module, 'MOST_PATH', 50)
+    patrol, sizes = Patrol(Store('map')), []
+    patrol.use_floor(layout())
     for number in range(4):
         for frame in timed(lap(), start=number * len(lap())):
             patrol.add(frame)
-        sizes.append(len(pickle.dumps(patrol)))
+        sizes.append(len(pickle.dumps(patrol.store)))
     assert sizes[-1] < 1.02 * sizes[0]
 
 
-def test_a_turned_camera_gives_the_same_view():
-    frame, _, count = look(ROUTE[0])
-    turned = replace(count, grid=np.rot90(count.grid, -1).copy(), size=count.size[::-1])
-    upright, again = sight(frame, count), sight(arranged(frame, FrameOptions(rotate=90)), turned)
-    np.testing.assert_allclose(again.view.density, upright.view.density, atol=1e-5)
+def test_a_turned_camera_gives_the_same_detections():
+    frame, boxes = detect(FLOOR.scene, ROUTE[0], balls=True)
+    upright, again = (
+        sight_boxes(each, boxes) for each in (frame, arranged(frame, FrameOptions(rotate=90)))
+    )
+    assert len(boxes) > 1
     np.testing.assert_allclose(again.view.points(), upright.view.points(), rtol=1e-4, atol=1e-4)
+    for name in 'ray', 'depth':
+        np.testing.assert_allclose(again.detections[name], upright.detections[name], atol=0.01)
 
 
 def test_what_lies_outside_the_counters_mask_is_not_seen():
     frame, _, count = look(ROUTE[0])
     mask = np.indices(count.grid.shape)[1] < 64
     assert (np.isfinite(sight(frame, replace(count, mask=mask)).view.depth) == mask).all()
-
-
-def test_a_visit_that_ended_while_the_localiser_was_wrong_is_put_back():
-    wrong = range(IN_OFFICE[-1] - 2, IN_OFFICE[-1] + 5)
-    frames = [
-        replace(f, pose=Pose(planar(0.6 * (n in wrong), 0, 0) @ f.pose.matrix, f.pose.matrix))
-        for n, f in enumerate(lap())
-    ]
-
-    def centre(found):
-        objects = found.shown.objects[found.shown.object_points[:, 1] > 2]
-        return np.average(objects['point'], axis=0, weights=objects['count'])
-
-    assert centre(mapped(frames)) == pytest.approx(centre(mapped(lap())), abs=0.1)

@@ -6,20 +6,25 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
 from hall import FLOOR, MOUNT, ROUTE, counts, lap, look, mapped
-from mesa_vision.msg import Place, Rooms, Sighting
+from mesa_vision.msg import Objects, Place, Room, Rooms, Sighting
 from mesa_vision.srv import FindRoom
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rig import header, until
+from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 from visualization_msgs.msg import MarkerArray
 
-from mesa_vision.camera.messages import stamp_ns
+from benchmarks.patrol_scenes import detect
+from mesa_vision.camera.messages import fill_image, stamp_ns
 from mesa_vision.camera.poses import mounted, sample_of
 from mesa_vision.cli.main import main
 from mesa_vision.data.bags.writer import write_bag
+from mesa_vision.demo.figures import plant
 from mesa_vision.demo.robot import planar, tf_message
+from mesa_vision.mapping.room_map import find
 from mesa_vision.mapping.sighting import sight
 from mesa_vision.nodes import room_mapper, running_nodes
 from mesa_vision.nodes.process import spinning
@@ -106,7 +111,7 @@ def test_it_maps_as_patrol_does_finds_rooms_and_survives_a_restart(rig, start, t
     recorded = mapped(lap())
     live = {room.category: room.count for room in rooms.rooms}
     assert live == pytest.approx(counts(recorded), abs=0.02)
-    markers = latest(rig, MarkerArray, 'rooms/markers', lambda m: len(m.markers) == 8).markers
+    markers = latest(rig, MarkerArray, 'rooms/markers', lambda m: len(m.markers) == 7 + 44).markers
     assert any(marker.text.startswith('Kitchen 1\n') for marker in markers)
     answer = ask(rig, FindRoom, 'find', name='kitchen')
     at = answer.pose.pose.position
@@ -115,7 +120,11 @@ def test_it_maps_as_patrol_does_finds_rooms_and_survives_a_restart(rig, start, t
         'Kitchen 1',
         'map',
     )
-    assert (at.x, at.y) == pytest.approx(recorded.find('Kitchen').goal[:2])
+    assert (at.x, at.y) == pytest.approx(find(recorded, 'Kitchen', None)[1][:2])
+    assert latest(rig, Room, 'room', lambda room: room.count == 11).name == 'Corridor 1'
+    objects = latest(rig, Objects, 'objects', lambda m: len(m.objects) == 44).objects
+    assert sum(each.room == 'Office 1' for each in objects) == 14
+    assert ask(rig, FindRoom, 'find', name='object').message == 'object in Corridor 1'
     refusal = ask(rig, FindRoom, 'find', name='Garage')
     assert not refusal.success
     assert 'Office 1' in refusal.message
@@ -144,7 +153,12 @@ def test_odometry_with_a_mount_is_enough_and_bad_messages_do_no_harm(rig, start,
     talker(rig, OccupancyGrid, 'map', LATCHED)(OccupancyGrid())
     talker(rig, Place, 'place')(place(1, {'Office': math.nan, 'unknown': 0.5}))
     frame, _, count = look(ROUTE[0])
-    for field, value in ('width', 7), ('count', math.nan), ('pinhole', np.zeros(4)):
+    for field, value in (
+        ('width', 7),
+        ('class_counts', [math.nan]),
+        ('detections', [5.0] * 9),
+        ('pinhole', np.zeros(4)),
+    ):
         bad = sighting_message(header(1), sight(frame, count))
         setattr(bad, field, value)
         send(bad)
@@ -187,3 +201,35 @@ def test_a_replayed_bag_is_mapped_as_the_command_maps_it(
     )
     assert live.count == pytest.approx(recorded['count'], abs=0.01)
     assert live.count > 3
+
+
+def test_a_detectors_boxes_are_mapped_with_the_cameras_depth(rig, start, tmp_path):
+    running = start(mount=[float(value) for value in MOUNT], classes=['plant'])
+    send_odometry = talker(rig, Odometry, 'odom')
+    send = talker(rig, Detection2DArray, 'detections')
+    camera, depth = rig.camera('left'), rig.depth()
+    rig.status('room_mapper')
+    plants = [plant(-3.5, 2.2, np.random.default_rng(0)), plant(-5, 3.6, np.random.default_rng(1))]
+    for seconds in range(1, 7):
+        pose = 2.9, 0.2 * seconds, math.pi / 2
+        odometry = Odometry(header=header(seconds, 'odom'), child_frame_id='base_link')
+        odometry.pose.pose = goal_pose(pose)
+        send_odometry(odometry)
+        frame, boxes = detect(FLOOR.scene, pose, plants, balls=True)
+        message = Detection2DArray(header=header(seconds))
+        for box in [*boxes, boxes[0]._replace(x=math.nan)]:
+            detection = Detection2D(results=[ObjectHypothesisWithPose()])
+            detection.results[0].hypothesis.class_id = box.label
+            detection.bbox.center.position.x, detection.bbox.center.position.y = box.x, box.y
+            message.detections.append(detection)
+        send(message)
+        camera.send(frame, seconds)
+        depth.publish(fill_image(Image(header=header(seconds, 'left_optical')), frame.depth()))
+    objects = latest(rig, Objects, 'objects', lambda m: len(m.objects) == 2).objects
+    places = sorted((each.x, each.y) for each in objects)
+    np.testing.assert_allclose(places, [(2.2, 3.5), (3.6, 5)], atol=0.3)
+    answer = ask(rig, FindRoom, 'find', name='plant')
+    assert answer.success
+    assert answer.pose.pose.position.x == pytest.approx(2.9)
+    running.close()
+    assert ',plant,2.0,' in (tmp_path / 'history.csv').read_text()

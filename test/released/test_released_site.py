@@ -6,10 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hall import FLOOR, ROUTE, lap
 
 from mesa_vision.camera.poses import Poses
-from mesa_vision.data.outputs import adopt_outputs
 from mesa_vision.mapping.floor_map import read_floor_map
+from mesa_vision.workflows.patrol_files import redraw
 from mesa_vision.workflows.patrol_live import LivePatrol
 
 SAVED = Path(__file__).parent / 'version2'
@@ -27,7 +28,6 @@ def visits_in(folder):
 
 def test_the_mapper_goes_on_from_it(tmp_path):
     site = shutil.copytree(SAVED / 'site', tmp_path / 'site')
-    adopt_outputs(site.iterdir())
     live = LivePatrol(site, Poses(), None, 8.0)
     live.use_floor(read_floor_map(SAVED / 'floor.yaml'), 'map')
     live.save()
@@ -37,3 +37,25 @@ def test_the_mapper_goes_on_from_it(tmp_path):
         assert after[name]['category'] == room['category']
         assert after[name]['count'] == pytest.approx(room['count'], rel=0.03)
     assert visits_in(site) == visits_in(SAVED / 'site')
+
+
+@pytest.mark.parametrize('by_the_mapper', [True, False])
+def test_its_counts_stay_until_the_rooms_are_seen_again(tmp_path, by_the_mapper):
+    site = shutil.copytree(SAVED / 'site', tmp_path / 'site')
+    if not by_the_mapper:  # `patrol` saved no store.
+        (site / 'patrol.npz').unlink()
+    before = {name: room['count'] for name, room in rooms_in(site).items()}
+    for _ in range(2):
+        redraw(site)
+        assert {name: room['count'] for name, room in rooms_in(site).items()} == before
+
+    live = LivePatrol(site, Poses(), None, 8.0)
+    live.use_floor(read_floor_map(SAVED / 'floor.yaml'), 'map')
+    in_office = [FLOOR.space_at(pose[:2]) == 1 for pose in ROUTE]
+    last = len(in_office) - in_office[::-1].index(True)
+    for frame in lap()[:last]:
+        live.patrol.add(frame)
+    live.patrol.end_recording()
+    live.save()
+    assert rooms_in(site)['Büro 12']['count'] == 14 != before['Büro 12']
+    assert rooms_in(site)['Kitchen 1']['count'] == before['Kitchen 1']

@@ -8,7 +8,7 @@ import pytest
 from floor_plans import plan
 
 from mesa_vision.mapping.layout import Layout
-from mesa_vision.mapping.results import Estimate, MappedObject, RoomMap, Tally, Visit
+from mesa_vision.mapping.results import Estimate, MappedObject, RoomMap, RoomVisit, Tally
 from mesa_vision.mapping.site import Site
 from mesa_vision.reports.site import LINE, write_site_report
 
@@ -36,7 +36,7 @@ def patrol(folder, columns=3, rows=1):
     site = Site(folder)
     layout = site.arrange(Layout.of(plan([(x, y, x + 1.6, y + 2.8) for x, y in cells])), 'map')
     rooms = site.rooms({1: ('Office', 0.9)})
-    visit = Visit('night', NOON * 10**9, NOON * 10**9, 0, 9, 20, None, None, None, tally(2, 3))
+    visit = RoomVisit('night', NOON * 10**9, NOON * 10**9, 0, 9, 20, None, None, None, tally(2, 3))
     tallies = {room.number: tally(2, 3) for room in rooms}
     return RoomMap(
         'map', layout, rooms, tallies, 15, visits=[(visit, 1)], visited=frozenset(tallies)
