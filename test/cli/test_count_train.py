@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from blobs import HEIGHT, WIDTH, write_blobs, write_dots
 
+from benchmarks.single_rooms import write_world
 from mesa_vision.counting import train
 from mesa_vision.counting.progress import Round
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.model_file import read_manifest
 from mesa_vision.data.sources import read_frames
-from mesa_vision.demo.world import write_world
 from mesa_vision.workflows import count_train
 
 TRAIN = 'count', 'train', '--features=forest'

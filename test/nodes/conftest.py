@@ -7,9 +7,9 @@ import pytest
 import rclpy
 from rig import Rig
 
+from benchmarks.single_rooms import SECOND_FLOOR, drive, write_world
 from mesa_vision.cli.main import main
 from mesa_vision.demo.private_ros import keep_ros_private
-from mesa_vision.demo.world import SECOND_FLOOR, drive, write_world
 from mesa_vision.nodes.process import shut_down, use_large_image_profile
 
 SIZE = 160, 120
