@@ -41,7 +41,8 @@ on_terminal() {
 
 # Leaves counter.zip and places.zip, trained on world/. Arguments go to `count train`.
 train_and_predict() {
-  [ -d world ] || python -c "from mesa_vision.demo.world import write_world
+  [ -d world ] || python -c "import runpy
+write_world = runpy.run_path('$source/benchmarks/single_rooms.py')['write_world']
 write_world('world', size=(160, 120), frames_per_room=3)"
   on_terminal count train world/first_floor -o counter.zip "$@"
   on_terminal count evaluate counter.zip world/first_floor --report report
