@@ -23,8 +23,8 @@ PALETTE = ('#a9cdee', '#b4e0b0', '#f6e3a1', '#d9c2ec', '#9fdcd6', '#f4bfd0', '#d
 UNKNOWN_COLOUR, NO_CATEGORY_COLOUR = '#d8d2c8', '#dde3ea'
 CLASS_COLOURS = ('#e14614', '#8a4fe0', '#0a9460', '#d81b8c', '#a87900', '#0b8fc4')
 WALL_BGR, DENSITY_BGR = (72, 60, 52), (20, 70, 225)
-WALL = 0.25
-"""Metres of a wall's thickness that are drawn."""
+WALL, DOT = 0.25, 0.25
+"""Metres of a wall's thickness that are drawn, and the width of an object's dot."""
 BLUR = 0.09
 """Metres over which the density is smoothed."""
 LONGEST_PAUSE = 2.0
@@ -88,7 +88,7 @@ def _rooms(found: RoomMap, objects: dict[int, list[MappedObject]]) -> Iterator[d
         yield {
             **vars(room),
             'tally': tally,
-            'figure': '≥ ' * tally.lower_bound + _number(tally.count),
+            'figure': '≥ ' * (tally.lower_bound and bool(tally.low)) + _number(tally.count),
             'colour': palette[room.category] if any_category else plain,
             'missed': bool(found.visits) and room.number not in found.visited,
             'over': room.is_over_capacity(asdict(tally)),
@@ -192,6 +192,7 @@ def _map(found: RoomMap, layout: Layout, rooms: Sequence[dict[str, Any]]) -> dic
             )
         ),
         'path': _line(drawn(found.path[:, 1:3]), longest=3 / grid.resolution * scale),
+        'dot': round(100 * DOT / grid.resolution / width, 2),
         'ruler': (metres, round(100 * metres / grid.resolution / width, 2)),
     }
 

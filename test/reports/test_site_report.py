@@ -85,6 +85,8 @@ def test_a_lower_bound_is_no_fall_and_a_simulators_stamp_is_no_date(tmp_path):
     text = words(tmp_path, replace(found, tallies={1: bound}, before=found.tallies, start=3, end=9))
     assert "No room's count changed" in text
     assert 'at least 1' in text
+    unplaced = replace(found, tallies={1: replace(bound, count=4, low=0)})
+    assert 'Office 1 looks like Office (90% sure) 4 in view at once' in words(tmp_path, unplaced)
     assert "began at 3 s on the recording's clock" in text
     assert '1970' not in text
 
