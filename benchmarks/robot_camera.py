@@ -88,7 +88,7 @@ class RobotCamera(Node):
         """Send the next frame, and return its stamp."""
         stamp, messages = time.time_ns() + self.offset_ns, next(self._frames)
         self._sent_at[stamp] = time.monotonic()
-        field, value = next(self._damage) if damaged else ('step', messages[0].step)
+        field, value = next(self._damage) if damaged else ('is_bigendian', 0)
         for publisher, msg in zip(self._drivers, messages):
             stamped(msg.header, stamp).frame_id = 'camera'
             if isinstance(msg, Image):

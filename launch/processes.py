@@ -58,7 +58,6 @@ MAPPING_ARGUMENTS = {
     'floor': (str, "A Nav2 map's YAML file. Without it, room_mapper takes the topic map."),
     'rooms': (str, 'The folder in which room_mapper keeps its rooms.'),
     'world_frame': (str, 'The frame in which the rooms lie.'),
-    'classes': (str, 'The classes to map, with commas between them (default all).'),
 }
 
 
@@ -146,8 +145,6 @@ class Processes:
         parameters = {**parameters, **self.pick('floor', 'world_frame')}
         if 'rooms' in self.given:
             parameters['output'] = self.given['rooms']
-        if 'classes' in self.given:
-            parameters['classes'] = self.listed('classes')
         return self.node('room_mapper', parameters, **options)
 
     def rviz(self, frame, remappings):

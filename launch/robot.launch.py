@@ -23,6 +23,7 @@ ARGUMENTS = {
     'use_sim_time': (bool, 'Follow /clock, as `ros2 bag play --clock` publishes it.'),
     **shared.MAPPING_ARGUMENTS,
     'detections': (str, "The topic of your own detector's results, for room_mapper."),
+    'classes': (str, "That detector's classes to map, with commas between them (default all)."),
     'mount': (str, "The left camera on the robot, if TF lacks it: 'x y z roll pitch yaw'."),
     'clock_offset': (float, "Seconds to add to the camera's stamps to get the time of TF."),
     'rviz': (bool, 'Show the results in rviz2.'),
@@ -85,6 +86,8 @@ def start(processes):
         actions.append(counter)
     if given.get('mapping'):
         parameters = camera | processes.pick('mount', 'clock_offset')
+        if 'classes' in given:
+            parameters['classes'] = processes.listed('classes')
         topics = [*views[0], *processes.pick('detections').items()]
         actions.append(
             processes.mapper(parameters, remappings=topics, restart=True, required=False)
