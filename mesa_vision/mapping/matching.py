@@ -66,7 +66,10 @@ def _claims(divided: Layout, rooms: Sequence[SavedRoom]) -> dict[int, list[_Clai
     grid, areas = divided.grid, np.bincount(divided.numbers.ravel())
     claims: dict[int, list[_Claim]] = {}
     for room in rooms:
-        goal = np.reshape(room.edits.get('goal', [])[:2], (-1, 2))
+        # Without a floor map, a room takes in what was seen through its doors until the robot goes
+        # there. Its own goal is then a pose that the robot had, and shows which part is the room.
+        chosen = room.edits.get('goal') if divided.floor else room['goal']
+        goal = np.reshape((chosen or [])[:2], (-1, 2))
         outlines = room.outlines
         if not outlines and 'polygon' not in room.edits:  # The owner gave only a name and a goal.
             outlines = [point + AROUND_GOAL for point in goal]

@@ -14,8 +14,10 @@ def patrolled(request, tmp_path_factory):
     live = LivePatrol(tmp_path_factory.mktemp('site'), Poses(), 'map', 8.0)
     if request.param == 'with a floor map':
         live.use_floor(FLOOR.floor_map(), 'map')
-    for frame in lap():
+    for index, frame in enumerate(lap()):
         live.patrol.add(frame)
+        if index % 10 == 0:  # The node names its rooms while they grow.
+            live.rooms()
     live.patrol.end_recording()
     return live.save()
 

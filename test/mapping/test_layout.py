@@ -4,6 +4,7 @@ import pytest
 from floor_plans import plan
 from matplotlib.path import Path as Polygon
 
+from benchmarks.patrol_floors import score, slam_rooms
 from mesa_vision.errors import InputError
 from mesa_vision.mapping.floor_map import FloorMap, read_floor_map
 from mesa_vision.mapping.layout import Layout
@@ -168,3 +169,12 @@ def test_a_bad_map_names_its_file_and_the_cause(tmp_path):
     (tmp_path / 'b.yaml').write_text('image: a.pgm\norigin: [0, 0, 0]')
     with pytest.raises(InputError, match=r"b\.yaml: .*'resolution' is missing"):
         read_floor_map(tmp_path / 'b.yaml')
+
+
+def test_the_maps_of_real_robots_have_about_their_true_number_of_rooms(public_data):
+    assert sum(abs(found - true) for _, true, found, _ in slam_rooms()) <= 6
+
+
+def test_the_rooms_of_furnished_floor_plans_are_found(public_data):
+    scores = [score(path)[:2] for path in sorted((public_data / 'floors').glob('*.yaml'))]
+    assert (np.mean(scores, axis=0) >= (0.926, 0.972)).all()
