@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from benchmarks.measure import DATA, print_table, remembered, seconds
+from benchmarks.single_rooms import FIRST_FLOOR, build_room, drive
 from benchmarks.stereo_pairs import euroc, middlebury, relative_errors
 from mesa_vision.camera.depth import stereo_depth
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.train import train_counter
 from mesa_vision.data.dotted import Dotted
-from mesa_vision.demo.rooms import build_room
-from mesa_vision.demo.world import FIRST_FLOOR, drive, shoot
+from mesa_vision.demo.world import shoot
 
 TRAINED_AT = (3.0, 5.0)
 TESTED_AT = [(1.8, 3.0), TRAINED_AT, (5.0, 7.5)]

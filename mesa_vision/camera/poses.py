@@ -313,10 +313,10 @@ def _is_body_frame(matrix: Matrix, mount: Matrix) -> bool:
 
 def _not_at_this_time(link: _Link, stamp: int) -> NoPose:
     kind = f'the transform from {link.parent} to {link.child} is missing at this time'
-    offset = (min(max(stamp, link.stamps[0]), link.stamps[-1]) - stamp) / 1e9
-    if abs(offset) < 1:
+    if link.stamps[0] - 10**9 < stamp < link.stamps[-1] + 10**9:
         return NoPose(kind)
-    side = 'before its first' if offset > 0 else 'after its last'
+    offset = (link.stamps[-1] - stamp) / 1e9
+    side = 'before its newest' if offset > 0 else 'after its newest'
     return NoPose(
         kind,
         f': an image is stamped {abs(offset):.1f} s {side} sample. If both were running then, '

@@ -188,9 +188,13 @@ def header_stamp_ns(record: Record) -> int | None:
     return int(seconds * 10**9 + nanoseconds)
 
 
-@cache
 def typestore(ros1: bool = False) -> Typestore:
     """The standard types and the video ones. Those we read are the same in every distribution."""
+    return _typestore(ros1)
+
+
+@cache  # Apart, so that a call with the default shares the store of one without.
+def _typestore(ros1: bool) -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
     extras = VIDEO_TYPES | {'tf2_msgs/msg/TFMessage': 'geometry_msgs/TransformStamped[] transforms'}
     for name, fields in extras.items():
