@@ -9,7 +9,7 @@ import numpy as np
 
 from mesa_vision.backbones.sift import dense_sift
 
-BIN_SIZE = 4  # Four bins span a little more than a cell, as in the paper.
+BIN_SIZE = 4  # For regression and detection: four bins span a little more than a cell.
 CODEBOOK_IMAGES = 20
 
 

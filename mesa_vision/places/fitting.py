@@ -83,7 +83,10 @@ def fit_views(
     # For the user's table, also try it on stretches of the rooms that it was taught.
     stays = np.unique([*map('{}/{}'.format, classes, views.areas)], return_inverse=True)[1]
     folds[used] = assign_folds(stays[used], views.areas[used])
-    checked = np.isin(np.arange(len(views)), _spread(classes, used & (folds != NEVER_HELD_OUT)))
+    held = folds != NEVER_HELD_OUT
+    # Drives through rooms are often alike, so each fold takes another stretch of each room.
+    folds[held] = (folds + stays)[held] % FOLDS
+    checked = np.isin(np.arange(len(views)), _spread(classes, held))
     stretches = [(fit(used & (folds != k)), checked & (folds == k)) for k in range(FOLDS)]
     same, *measured = measure(stretches)
     outcomes = (same, calibrator(*measured)), (tried, calibrator(scores, novelty))

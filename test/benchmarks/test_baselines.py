@@ -27,6 +27,14 @@ def test_each_baseline_counts_easy_scenes(baseline):
     assert np.max(list(results.values())) < 2.5  # The mean count would be off by 5.
 
 
+def test_the_papers_program_keeps_weights_from_going_negative():
+    # With w = (2, -1), both boxes would be counted exactly.
+    rows, counts = np.array([[1.0, 0], [2, 2]]), np.array([2.0, 2])
+    program = density.NonNegativeProgram(2, 3)
+    program.add(np.vstack([rows, -rows]), np.append(counts, -counts), np.array([0, 1, 0, 1]))
+    assert program.solve(100)[0] == pytest.approx([1, 0], abs=1e-3)
+
+
 def test_one_matching_serves_every_threshold():
     points, dots = np.random.default_rng(0).uniform(0, 30, (2, 40, 2))
     above = np.array([40, 25, 10, 1])

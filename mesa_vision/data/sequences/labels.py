@@ -11,8 +11,7 @@ from pathlib import Path, PureWindowsPath
 
 from mesa_vision.data.bags.bag import is_bag
 from mesa_vision.data.documents import decode, read_bytes
-from mesa_vision.data.images import IMAGE_SUFFIXES
-from mesa_vision.data.names import fold
+from mesa_vision.data.names import IMAGE_SUFFIXES, fold
 from mesa_vision.data.sequences.categories import category_key, cold_category
 from mesa_vision.data.sequences.times import nanoseconds
 from mesa_vision.data.tables import Table, read_table
