@@ -25,3 +25,4 @@ pip check
 python -c "import importlib.metadata as m
 assert m.packages_distributions()['onnxruntime'] == ['onnxruntime-openvino']"
 on_terminal place predict places.zip world/second_floor
+run_tests test/backbones/test_devices.py
