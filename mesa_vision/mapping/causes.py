@@ -32,7 +32,7 @@ UNEXPLAINED = {
     ),
     'views': (
         'What the camera sees does not move as its poses say. Check that the camera and the '
-        'poses share one clock, that depth and odometry are not frozen, that only one node '
+        'poses share one clock, that neither is frozen or mirrored, that only one node '
         "publishes each transform, and that the camera's mount and calibration are right."
     ),
     'jumps': (
@@ -91,8 +91,8 @@ class Symptoms(NamedTuple):
         judged = np.isfinite(before) & ~np.isinf(after)
         if 2 * judged.sum() < np.isfinite(before).sum() or before[judged].sum() < 1:
             return math.inf
-        # A change that only takes the evidence away explains nothing.
-        after = np.where(np.isnan(after), before, after)
+        # A change that takes the evidence away explains nothing, and none may lose the floor.
+        after = np.where(np.isnan(after), np.fmax(before, [m == 'floor' for m in measures]), after)
         was, left = (np.where(judged, each, 0).sum(axis=0) for each in (before, after))
         return float((left + 9 * np.maximum(left - was - 0.3, 0)).sum() / was.sum())
 
@@ -164,6 +164,12 @@ def _camera_mistakes(keyframes: Sequence[Keyframe], trajectory: Trajectory) -> I
             'Check the radius of its wheels.',
             partial(_strided, factor),
         )
+    yield Cause(
+        'calibration',
+        'The depth images hold the distance along each ray. They must hold the depth along the '
+        'optical axis (REP 118): convert them.',
+        lambda each: replace(each, surfaces=each.surfaces and each.surfaces.along_axis()),
+    )
     for factor in 0.5, 0.67, 0.75, 1.33, 1.5, 2:
         yield Cause(
             'calibration',
@@ -178,10 +184,10 @@ def _wrong_mounts(keyframes: Sequence[Keyframe]) -> Iterator[Cause]:
     pose = keyframes[-1].pose
     up = pose.matrix[2, :3] if keyframes[-1].level else np.array([0.0, -1, 0])
 
-    def turned(what: str, rotation_vector: Array, lift: float = 0.0) -> Cause:
+    def turned(what: str, rotation_vector: Array, shift: Array | float = 0.0) -> Cause:
         turn = np.eye(4)
         turn[:3, :3] = cv2.Rodrigues(np.asarray(rotation_vector, float))[0]
-        turn[:3, 3] = lift * up
+        turn[:3, 3] = shift
         remedy = "Correct the camera's transform in TF, or give --mount"
         if pose.mount is not None:
             body = pose.mount @ turn @ OPTICAL.T
@@ -203,11 +209,17 @@ def _wrong_mounts(keyframes: Sequence[Keyframe]) -> Iterator[Cause]:
             yield turned(text, axis * math.asin(sine) / sine)
         rise = float(np.median([floor_rise(k) for k in keyframes if k.ground is not None]))
         side = 'lower' if rise > 0 else 'higher'
-        yield turned(f'The camera is {abs(rise):.1f} m {side} than its pose says.', 0 * up, -rise)
+        yield turned(
+            f'The camera is {abs(rise):.1f} m {side} than its pose says.', 0 * up, -rise * up
+        )
+    right = np.array([1.0, 0, 0])
+    for axis, metres in product((np.cross(up, right), right), (0.3, -0.3, 0.6, -0.6)):
+        text = f"The camera's place on the robot is wrong by about {abs(metres)} m."
+        yield turned(text, 0 * up, metres * axis)
     for name, axis, angles in (
         ('heading', up, (10, 20, 30, 45, 90, 180)),
         ('roll', np.array([0, 0, 1]), (90, 180)),
-        ('tilt', np.array([1, 0, 0]), (15, 30, 45, 60)),
+        ('tilt', right, (15, 30, 45, 60)),
     ):
         for degrees in angles:
             text = f"The camera's {name} on the robot is wrong by about {degrees}°."

@@ -33,7 +33,7 @@ MAP_ERROR, MAP_ERROR_SHARE = 0.3, 0.04
 """The same for a point and the floor map, to which the localiser adds its own error."""
 STEEPEST_FLOOR = math.radians(7)
 """A wheelchair ramp rises at up to 5°."""
-HIGHEST_BASE = 0.5
+HIGHEST_BASE = 0.6
 """A robot's base frame may lie this far above the floor, as on its axle or in a legged body."""
 EVIDENCE = 0.1
 """A measure needs at least this share of a view."""
@@ -69,7 +69,11 @@ class Surfaces:
         step = max(1, min(round(max(view.depth.shape) / CELLS), *view.depth.shape))
         depth = view.depth[step // 2 :: step, step // 2 :: step].astype(float)
         depth[~((depth > 0) & np.isfinite(depth))] = np.nan
-        fx, fy, cx, cy = pinhole = np.subtract(view.pinhole, [0, 0, step // 2, step // 2]) / step
+        return cls._of_cells(depth, np.subtract(view.pinhole, [0, 0, step // 2, step // 2]) / step)
+
+    @classmethod
+    def _of_cells(cls, depth: Array, pinhole: Array) -> Surfaces:
+        fx, fy, cx, cy = pinhole
         rows, columns = np.indices(depth.shape)
         points = np.dstack([(columns - cx) / fx * depth, (rows - cy) / fy * depth, depth])
         least = cv2.erode(np.nan_to_num(depth, nan=1e9), _AROUND)
@@ -82,6 +86,11 @@ class Surfaces:
         factors, zoom = np.array([across, across, ahead]), ahead / across
         pinhole = self.pinhole * (zoom, zoom, 1, 1)
         return Surfaces(self.points * factors, self.bounds * ahead, pinhole, self.planes / factors)
+
+    def along_axis(self) -> Surfaces:
+        """As they are if the depth image held the distance along each ray."""
+        depth = self.points[..., 2] ** 2 / np.linalg.norm(self.points, axis=2)
+        return self._of_cells(depth, self.pinhole)
 
     def on_plane(self, plane: Array) -> Array:
         """Which cells lie on a plane."""
@@ -220,7 +229,11 @@ def floor_tilt(keyframe: Keyframe) -> float:
 def floor_rise(keyframe: Keyframe) -> float:
     """Metres by which the floor in view lies above the robot's feet, or 0 if that is unknown."""
     assert keyframe.ground is not None
-    return keyframe.height - 1 / math.hypot(*keyframe.ground) if keyframe.height else 0.0
+    if not keyframe.height:
+        return 0.0
+    # The base of a robot with legs stands high above the floor, which then is the world's 0.
+    heights = keyframe.height, float(keyframe.pose.matrix[2, 3])
+    return min((height - 1 / math.hypot(*keyframe.ground) for height in heights), key=abs)
 
 
 def floor_misfit(keyframe: Keyframe) -> float:

@@ -101,6 +101,11 @@ def test_a_camera_that_is_knocked_keeps_its_earlier_counts_and_is_told_its_new_m
     [
         (lambda: drive(mount=mounted(0, 0, 0.5, *MOUNT[3:])), '0.7 m higher'),
         (lambda: drive(SECONDS[:4], scale=4, where=lambda _: place(0)), '--depth-unit'),
+        (lambda: drive(mount=mounted(0.6, *MOUNT[1:])), 'place on the robot is wrong'),
+        (
+            lambda: drive(scale=np.hypot(1, np.hypot(*np.ogrid[-47.5:48, -63.5:64]) / 100)),
+            'along each ray',
+        ),
         (lambda: drive(error=lambda t: (t % 1, 0, 0)), 'only one node publishes'),
         (lambda: [(t, pose, view_at(*place(0))) for t, pose, _ in drive()], 'frozen'),
         (
@@ -133,6 +138,15 @@ def test_without_depth_the_path_is_still_checked_against_the_map():
 def test_a_map_that_is_shifted_along_the_corridor_is_found():
     gate, verdicts = judged(drive(error=lambda _: (-1, 0, 0)), FLOOR.floor_map())
     assert all('not fit the floor map' in gate.doubt(verdict.stamp_ns) for verdict in verdicts)
+
+
+@pytest.mark.parametrize(('base', 'origin'), [(0.9, 0), (0.3, 0.3), (1.2, 1.2), (0, -7)])
+def test_the_base_and_the_worlds_origin_need_not_lie_on_the_floor(base, origin):
+    """A humanoid, a base on its axle, visual odometry, and an upper storey."""
+    on_base, lowered = mounted(0, 0, MOUNT[2] - base, *MOUNT[3:]), np.eye(4)
+    lowered[2, 3] = -origin
+    frames = [(t, Pose(lowered @ p.matrix, None, on_base), v) for t, p, v in drive(SECONDS[:30])]
+    assert not judged(frames)[0].faults
 
 
 def test_a_parked_camera_over_a_table_is_no_fault():
