@@ -11,6 +11,7 @@ QUICK = [
     'ablation',
     'places',
     'depth',
+    'agreement',
     'patrol',
     'patrol_speed',
     'command_line',
