@@ -67,6 +67,43 @@ def dinov2_weights(graph: NDArray[np.uint8]) -> Arrays:
     return weights
 
 
+def _counter_from_1(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
+    """Rename its parts. It keeps counting at the pixel scale and the exposure that it is given."""
+    arrays = {('perspective' if name == 'weights' else name): a for name, a in arrays.items()}
+    for role in manifest['features']:
+        if f'{role}.leaves' in arrays:
+            arrays[f'{role}.weights'] = arrays.pop(f'{role}.leaves').ravel()
+    # It knows nothing of its ground but the mean intensity of its training images.
+    *mixing, offset = manifest['tone']['mixing'][0]
+    mean = -offset / sum(mixing)
+    darkest = mean / 2 if mean > 0.04 else 0.0
+    return {
+        **manifest,
+        'geometry': {**manifest['viewpoint'], 'one_size': True, 'any_resolution': False},
+        'colours': manifest['tone'],
+        'encoders': manifest['features'],
+        'ground': {'darkest': darkest, 'brightest': 1.1 * mean, 'noise': 2 / 255},
+    }, arrays
+
+
+def _counter_from_2(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
+    """Version 2 had one class, held networks as graphs, and gave its interval by two numbers."""
+    for role, name in manifest['encoders'].items():
+        arrays[f'{role}.weights'] = arrays[f'{role}.weights'][None]
+        if name == 'dinov2':
+            arrays |= with_prefix(f'{role}.backbone', dinov2_weights(arrays.pop(f'{role}.graph')))
+            arrays[f'{role}.whole'] = np.array(False)
+    intervals = []
+    if interval := manifest.get('interval'):
+        square, usual = interval['factor'] ** 2, interval['usual_count']
+        terms = square * usual / 4, 0.0, square, square / usual
+        intervals = [dict(zip(('floor', 'per_doubt', 'per_object', 'shared'), terms))]
+    sigma = manifest['sigma'] * manifest['geometry']['scale'] / manifest['geometry']['stride']
+    spread = 1.0 if 'dinov2' in manifest['encoders'].values() else min(max(sigma, 1.0), 2.0)
+    label = manifest['training'].get('label') or 'object'
+    return {**manifest, 'classes': [label], 'spread': spread, 'intervals': intervals}, arrays
+
+
 def _places_from_1(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
     """Version 1 had no distance between patches, and gave that between views in bandwidths."""
     manifest |= {'inverse_temperature': manifest['sharpness'], 'filter': manifest['memory']}
@@ -95,6 +132,8 @@ def _places_from_2(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays
 
 
 STEPS: dict[tuple[str, int], Callable[[Manifest, Arrays], tuple[Manifest, Arrays]]] = {
+    ('counter', 1): _counter_from_1,
+    ('counter', 2): _counter_from_2,
     ('places', 1): _places_from_1,
     ('places', 2): _places_from_2,
 }

@@ -15,7 +15,7 @@ from mesa_vision.camera.pixels import resized
 from mesa_vision.counting.prepare.colour import LUMA, ColourMap
 from mesa_vision.counting.prepare.ground import lift_objects, on_plain_ground
 from mesa_vision.counting.prepare.truth import rescale_dots
-from mesa_vision.counting.sample import Sample, TrainingSet, dots_within
+from mesa_vision.counting.sample import Sample, TrainingSet
 
 CROWD_SHARE = 0.5
 """Of the copies that get a second layer of objects, where any do."""
@@ -75,11 +75,11 @@ def copies(
 
 
 def from_a_moving_camera(
-    sample: Sample, data: TrainingSet, sides: tuple[int, int], random: Generator
+    sample: Sample, data: TrainingSet, least: int, most: NDArray[Any], random: Generator
 ) -> tuple[Sample, float]:
     """Return a crop from another distance, in another light and focus, and the log of its zoom.
 
-    Its sides are even numbers of points, between the two that are given.
+    Its rows and columns are even numbers of points, from `least` to `most`.
     """
     # Resampling softens a picture, so some copies keep the very pixels that will be counted.
     changed = random.random() >= UNCHANGED
@@ -87,7 +87,7 @@ def from_a_moving_camera(
 
     def crop_at(zoom: float, at_dot: bool) -> tuple[Sample, tuple[int, int]]:
         fitting = np.multiply(sample.folds.shape, zoom * stretch).astype(int) // 2 * 2
-        rows, columns = np.clip(fitting, *sides)
+        rows, columns = np.clip(fitting, least, most)
         source = np.maximum(np.rint((rows, columns) / (zoom * stretch)), 1).astype(int)
         return cropped(sample, (source[0], source[1]), at_dot, random), (int(rows), int(columns))
 
@@ -123,7 +123,8 @@ def turned(sample: Sample, turn: int) -> Sample:
     planes, perspective, folds = (
         turned_array(array, turn) for array in (sample.planes, sample.perspective, sample.folds)
     )
-    return Sample(planes, perspective, dots[:, ::-1] if turn & 4 else dots, folds)
+    dots = dots[:, ::-1] if turn & 4 else dots
+    return replace(sample, planes=planes, perspective=perspective, dots=dots, folds=folds)
 
 
 def turned_array(array: NDArray[Any], turn: int) -> NDArray[Any]:
@@ -183,9 +184,8 @@ def zoomed(sample: Sample, shape: tuple[int, int]) -> Sample:
     ]
     perspective, folds = grids
     rows, columns = sample.folds.shape
-    return Sample(
-        np.array(planes), perspective, rescale_dots(sample.dots, (columns, rows), size), folds
-    )
+    dots = rescale_dots(sample.dots, (columns, rows), size)
+    return replace(sample, planes=np.array(planes), perspective=perspective, dots=dots, folds=folds)
 
 
 def cropped(sample: Sample, shape: tuple[int, int], at_dot: bool, random: Generator) -> Sample:
@@ -206,8 +206,8 @@ def cropped(sample: Sample, shape: tuple[int, int], at_dot: bool, random: Genera
         short = [(0, wanted - length) for wanted, length in zip(shape, folds.shape)]
         planes = np.pad(planes, [(0, 0), *np.multiply(short, stride)], 'edge')
         perspective, folds = np.pad(perspective, short), np.pad(folds, short, 'edge')
-    dots = dots_within(sample.dots - np.divide((x, y), stride), shape)
-    return Sample(planes, perspective, dots, folds)
+    dots = sample.dots - np.divide((x, y), stride)
+    return sample.with_dots(dots, planes=planes, perspective=perspective, folds=folds)
 
 
 def object_layers(data: TrainingSet, most_dots: int) -> list[Sample]:
@@ -224,8 +224,9 @@ def object_layers(data: TrainingSet, most_dots: int) -> list[Sample]:
 
 def overlaid(sample: Sample, layer: Sample) -> Sample:
     """Add a layer of the same size to a sample."""
-    dots = np.vstack([sample.dots, layer.dots])
-    return replace(sample, planes=sample.planes + layer.planes, dots=dots)
+    dots, classes = np.vstack([sample.dots, layer.dots]), np.append(sample.classes, layer.classes)
+    planes, known = sample.planes + layer.planes, sample.known & layer.known
+    return replace(sample, planes=planes, dots=dots, classes=classes, known=known)
 
 
 def blanks(samples: Sequence[Sample], random: Generator) -> list[Sample]:
@@ -241,6 +242,7 @@ def blanks(samples: Sequence[Sample], random: Generator) -> list[Sample]:
             (tone[:, None, None] + noise * random.normal(size=shape)).astype(np.float32),
             np.ones((side, side), np.float32),
             np.empty((0, 2)),
+            known=np.ones_like(first.known),
         )
         for tone in tones.T
         for noise in (0, 0.03)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import asdict, fields
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,14 @@ from mesa_vision.jobs import Jobs
 
 Images = Iterable[Any]
 Dots = Iterable[Any]
+Labels = Iterable[Sequence[str] | None]
 
 
 class DensityCounter(BaseEstimator):
     """Learns to count from dots, as a density whose sum over any region is the count in it.
 
-    An image is an array as OpenCV reads it, a tuple (left, right), or a `Frame`. Stereo needs a
-    `Frame`, for its calibrations or its depth.
+    An image is an array as OpenCV reads it (BGR), a Pillow image, a tuple (left, right), or a
+    `Frame`. Stereo needs a `Frame`, for its calibrations or its depth.
 
     Parameters
     ----------
@@ -53,6 +55,7 @@ class DensityCounter(BaseEstimator):
 
     Attributes
     ----------
+    classes_ : the names of the classes, which is ['object'] for dots without labels
     model_ : the trained `DensityModel`
     validation_ : the errors on the validation images, or by cross-validation
     """
@@ -92,12 +95,19 @@ class DensityCounter(BaseEstimator):
         self,
         images: Images,
         dots: Dots,
-        validation: tuple[Images, Dots] | None = None,
+        labels: Labels | None = None,
+        validation: tuple[Images, Dots] | tuple[Images, Dots, Labels] | None = None,
         on_round: OnRound | None = None,
+        unlabelled: Images = (),
     ) -> DensityCounter:
-        """Learn from images and an (n, 2) array of x, y for each."""
+        """Learn from images, an (n, 2) array of x, y for each, and perhaps n names of classes.
+
+        `cnn` also learns from `unlabelled` images, and from those whose dots are None.
+        """
+        frames = _dotted(images, dots, labels)
+        undotted = (each.frame for each in frames if each.dots is None)
         self.model_ = train_counter(
-            [_dotted(images, dots)],
+            [frames],
             None if validation is None else [_dotted(*validation)],
             Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)}),
             roi=self.roi,
@@ -108,8 +118,9 @@ class DensityCounter(BaseEstimator):
                 for name, shape in (self.regions or {}).items()
             },
             on_round=on_round,
+            unlabelled=chain(undotted, as_frames(unlabelled)),
         )
-        self.validation_ = self.model_.validation
+        self.validation_, self.classes_ = self.model_.validation, list(self.model_.classes)
         return self
 
     def predict(self, images: Images) -> NDArray[np.float64]:
@@ -132,7 +143,11 @@ class DensityCounter(BaseEstimator):
         return self.count(image).density()
 
     def score(self, images: Images, dots: Dots) -> float:
-        """Return minus the mean absolute error, so that more is better. No count scores as 0."""
+        """Return minus the mean absolute error of the totals, so that more is better.
+
+        This is scikit-learn's `neg_mean_absolute_error`, not the R² of its regressors, which is
+        undefined where the counts do not vary. An image with no view is scored as a count of 0.
+        """
         frames = _dotted(images, dots)
         errors = [
             abs(
@@ -158,6 +173,7 @@ class DensityCounter(BaseEstimator):
             counter.perspective = weights
         counter.regions = model.regions or None
         counter.model_, counter.validation_ = model, model.validation
+        counter.classes_ = list(model.classes)
         return counter
 
     def _fitted(self) -> DensityModel:
@@ -166,13 +182,25 @@ class DensityCounter(BaseEstimator):
         return self.model_
 
 
-def _dotted(images: Images, dots: Dots) -> list[Dotted]:
+def _dotted(images: Images, dots: Dots, labels: Labels | None = None) -> list[Dotted]:
     frames, dots = list(as_frames(images)), list(dots)
     if len(frames) != len(dots):
         raise InputError(f'there are {len(frames)} images but {len(dots)} arrays of dots')
-    return [
-        Dotted(
-            frame, None if own is None else check_dots(own, size_of(left_image(frame)), frame.name)
+    names = [None] * len(frames) if labels is None else list(labels)
+    if len(names) != len(frames):
+        raise InputError(
+            f'there are {len(frames)} images but {len(names)} lists of labels (give validation '
+            'images by keyword: validation=(images, dots))'
         )
-        for frame, own in zip(frames, dots)
-    ]
+    return [_checked(*each) for each in zip(frames, dots, names)]
+
+
+def _checked(frame: Frame, dots: Any, labels: Sequence[str] | None) -> Dotted:
+    if dots is None:
+        return Dotted(frame, None)
+    dots = check_dots(dots, size_of(left_image(frame)), frame.name)
+    if labels is None:
+        return Dotted(frame, dots)
+    if isinstance(labels, str) or len(labels) != len(dots) or np.ndim(labels) != 1:
+        raise InputError(f'{frame.name}: expected a list with a label for each of {len(dots)} dots')
+    return Dotted(frame, dots, labels=tuple(str(label).strip() for label in labels))

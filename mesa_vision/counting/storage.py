@@ -1,149 +1,159 @@
-"""A counter in a model file, and the migration from format version 1."""
+"""A counter in a model file."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import Meta
 
-from mesa_vision.counting.encoders.base import restore_encoder
-from mesa_vision.counting.model import DensityModel, Regressor
+from mesa_vision.backbones.devices import DeviceError
+from mesa_vision.counting.encoders.base import GREY, Regressor, restore_encoder
+from mesa_vision.counting.parts import CounterParts
 from mesa_vision.counting.prepare.colour import ColourMap
 from mesa_vision.counting.prepare.exposure import Balance, Exposure
 from mesa_vision.counting.prepare.geometry import Geometry
 from mesa_vision.counting.prepare.preparation import Preparation
-from mesa_vision.counting.resolution import Texture
+from mesa_vision.counting.prepare.scale import Texture
 from mesa_vision.counting.settings import Settings
-from mesa_vision.counting.stream import GREY
 from mesa_vision.counting.trust.blank import Ground
 from mesa_vision.counting.trust.familiarity import Familiarity
 from mesa_vision.counting.trust.interval import Interval
-from mesa_vision.data.model_file import open_model, write_model
+from mesa_vision.data.model_file import (
+    Arrays,
+    arrays_under,
+    decode_manifest,
+    open_model,
+    with_prefix,
+    write_model,
+)
 from mesa_vision.errors import InputError
+from mesa_vision.migration import migrate
 
-Manifest = dict[str, Any]
-Arrays = dict[str, NDArray[Any]]
-OPTIONAL = {'interval': Interval, 'familiarity': Familiarity, 'texture': Texture, 'ground': Ground}
+Coordinate = Annotated[float, Meta(gt=-1e9, lt=1e9)]
 
 
-def save_model(model: DensityModel, path: str | os.PathLike[str]) -> None:
-    """Write the model atomically."""
-    preparation, geometry = model.preparation, vars(model.preparation.geometry).copy()
+@dataclass
+class _Geometry:
+    """A `Geometry` without its maps, which are arrays."""
+
+    scale: float
+    stride: int
+    size: tuple[int, int] | None
+    focal: float | None
+    fixed: bool
+    unit_depth: float | None
+    one_size: bool
+    any_resolution: bool
+
+
+@dataclass
+class _Manifest:
+    """The schema of a counter's manifest. `CounterParts` says what the parts mean."""
+
+    settings: Settings
+    classes: Annotated[tuple[str, ...], Meta(min_length=1)]
+    training: dict[str, Any]
+    validation: dict[str, Any]
+    geometry: _Geometry
+    colours: ColourMap
+    sigma: Annotated[float, Meta(ge=0, lt=1e9)]
+    spread: Annotated[float, Meta(ge=0.5, le=64)]
+    encoders: dict[str, str]
+    """The name of the encoder of `main` and of each variant. Their arrays have those prefixes."""
+    regions: dict[str, list[tuple[Coordinate, Coordinate]]]
+    intervals: list[Interval]
+    exposure: Exposure | None = None
+    balance: Balance | None = None
+    familiarity: Familiarity | None = None
+    texture: Texture | None = None
+    ground: Ground | None = None
+
+
+def save_parts(parts: CounterParts, path: str | os.PathLike[str]) -> None:
+    """Write a counter atomically."""
+    preparation, geometry = parts.preparation, vars(parts.preparation.geometry).copy()
     maps = {name: geometry.pop(name) for name in ('mask', 'perspective')}
-    arrays = {
-        k: v for k, v in {**maps, 'background': preparation.background}.items() if v is not None
-    }
-    regressors = {'main': model.regressor, **model.variants}
-    parts = {name: getattr(model, name) for name in OPTIONAL} | {
-        'exposure': preparation.exposure,
-        'balance': preparation.balance,
-    }
-    manifest = {
-        'settings': asdict(model.settings),
-        'training': model.training,
-        'validation': model.validation,
-        'geometry': geometry,
-        'maps': list(arrays),
-        'colours': asdict(preparation.colours),
-        'sigma': model.sigma,
-        'encoders': {role: each.encoder.name for role, each in regressors.items()},
-        'regions': model.trained_regions,
-        **{name: part and asdict(part) for name, part in parts.items()},
-    }
-    for role, regressor in regressors.items():
-        own = {**regressor.encoder.arrays(), 'weights': regressor.weights}
-        arrays |= {f'{role}.{name}': array for name, array in own.items()}
-    write_model(Path(path), 'counter', manifest, arrays)
+    maps['background'] = preparation.background
+    arrays = {name: array for name, array in maps.items() if array is not None}
+    regressors = {'main': parts.regressor, **parts.variants}
+    for role, (encoder, weights) in regressors.items():
+        arrays |= with_prefix(role, {**encoder.arrays(), 'weights': weights})
+    manifest = _Manifest(
+        parts.settings,
+        parts.classes,
+        parts.training,
+        parts.validation,
+        _Geometry(**geometry),
+        preparation.colours,
+        parts.sigma,
+        parts.spread,
+        {role: each.encoder.name for role, each in regressors.items()},
+        {name: corners.tolist() for name, corners in parts.trained_regions.items()},
+        parts.intervals,
+        preparation.exposure,
+        preparation.balance,
+        parts.familiarity,
+        parts.texture,
+        parts.ground,
+    )
+    write_model(os.fspath(path), 'counter', asdict(manifest), arrays)
 
 
-def load_model(path: str | os.PathLike[str]) -> DensityModel:
+def load_parts(path: str | os.PathLike[str]) -> CounterParts:
     """Open a model file. Any error while its parts are put together means that it is damaged."""
-    with open_model(Path(path), 'counter') as (manifest, arrays):
-        if manifest['format_version'] == 1:
-            manifest, arrays = _from_version_1(manifest, arrays)
+    with open_model(os.fspath(path), 'counter') as stored:
         try:
-            return _restore(manifest, arrays)
+            manifest, arrays = migrate(*stored)
+            return _restore(decode_manifest(manifest, _Manifest), arrays)
+        except DeviceError:
+            raise
         except InputError as error:
             raise ValueError(str(error)) from error
 
 
-def _restore(manifest: Manifest, arrays: Arrays) -> DensityModel:
+def _restore(manifest: _Manifest, arrays: Arrays) -> CounterParts:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError('an array holds values that are not finite')
-    settings = Settings(**manifest['settings'])
-    preparation = _preparation(manifest, arrays, settings.video)
-    regressors = {}
-    for role, name in manifest['encoders'].items():
-        own = {k[len(role) + 1 :]: v for k, v in arrays.items() if k.startswith(f'{role}.')}
-        planes = preparation.plane_count(colour=role != GREY)
+    classes = len(manifest.classes)
+    if len(set(manifest.classes)) < classes:
+        raise ValueError('two classes have one name')
+    if len(manifest.intervals) not in (0, classes + (classes > 1)):
+        raise ValueError('the intervals do not fit the classes')
+    preparation, regressors = _preparation(manifest, arrays), {}
+    for role, name in manifest.encoders.items():
+        own, planes = arrays_under(arrays, role), preparation.plane_count(colour=role != GREY)
         encoder = restore_encoder(name, own, planes, preparation.geometry.stride)
-        if own['weights'].shape != (encoder.features,):
+        if own['weights'].shape != (classes, encoder.features):
             raise ValueError('the weights do not fit the encoder')
         regressors[role] = Regressor(encoder, np.array(own['weights'], np.float32))
-    regions = {
-        name: np.array(corners, float).reshape(-1, 2)
-        for name, corners in manifest['regions'].items()
-    }
-    if not 0 <= manifest['sigma'] < np.inf or not all(
-        np.isfinite(c).all() for c in regions.values()
-    ):
-        raise ValueError('sigma or a region is not a number')
-    return DensityModel(
-        settings,
+    return CounterParts(
+        manifest.settings,
+        manifest.classes,
         preparation,
-        float(manifest['sigma']),
+        manifest.sigma,
+        manifest.spread,
         regressors.pop('main'),
         regressors,
-        training=dict(manifest['training']),
-        validation=dict(manifest['validation']),
-        trained_regions=regions,
-        **{name: kind(**manifest[name]) for name, kind in OPTIONAL.items() if manifest.get(name)},
+        manifest.intervals,
+        manifest.familiarity,
+        manifest.texture,
+        manifest.ground,
+        manifest.training,
+        manifest.validation,
+        {name: np.reshape(corners, (-1, 2)) for name, corners in manifest.regions.items()},
     )
 
 
-def _preparation(manifest: Manifest, arrays: Arrays, video: bool) -> Preparation:
-    saved, maps = manifest['geometry'], manifest['maps']
-    focal, depth = (None if saved[k] is None else float(saved[k]) for k in ('focal', 'unit_depth'))
+def _preparation(manifest: _Manifest, arrays: Arrays) -> Preparation:
     geometry = Geometry(
-        float(saved['scale']),
-        int(saved['stride']),
-        (int(saved['size'][0]), int(saved['size'][1])) if saved['size'] else None,
-        focal,
-        bool(saved['fixed']),
-        arrays['mask'].astype(bool) if 'mask' in maps else None,
-        arrays['perspective'].astype(np.float32) if 'perspective' in maps else None,
-        depth,
-        bool(saved['one_size']),
-        bool(saved['any_resolution']),
+        mask=arrays['mask'].astype(bool) if 'mask' in arrays else None,
+        perspective=arrays['perspective'].astype(np.float32) if 'perspective' in arrays else None,
+        **vars(manifest.geometry),
     )
-    background = arrays['background'].astype(np.float32) if video else None
+    background = arrays['background'].astype(np.float32) if manifest.settings.video else None
     if background is not None and background.shape != geometry.padded_shape():
         raise ValueError('the background does not fit the image size')
-    exposure = Exposure(**manifest['exposure']) if manifest.get('exposure') else None
-    balance = Balance(**manifest['balance']) if manifest.get('balance') else None
-    return Preparation(
-        geometry, ColourMap.restore(manifest['colours']), exposure, balance, background
-    )
-
-
-def _from_version_1(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
-    """Rename its parts. It keeps counting at the pixel scale and the exposure that it is given."""
-    view, colours = manifest['viewpoint'], ColourMap.restore(manifest['tone'])
-    arrays = {('perspective' if name == 'weights' else name): a for name, a in arrays.items()}
-    for role in manifest['features']:
-        if f'{role}.leaves' in arrays:
-            arrays[f'{role}.weights'] = arrays.pop(f'{role}.leaves').ravel()
-    # It knows nothing of its ground but the mean intensity of its training images.
-    darkest = colours.mean / 2 if colours.mean > 0.04 else 0.0
-    return {
-        **manifest,
-        'geometry': {**view, 'one_size': True, 'any_resolution': False},
-        'maps': ['mask'] * bool(view['masked']) + ['perspective'] * bool(view['weighted']),
-        'colours': manifest['tone'],
-        'encoders': manifest['features'],
-        'ground': asdict(Ground(darkest, 1.1 * colours.mean, 2 / 255)),
-    }, arrays
+    return Preparation(geometry, manifest.colours, manifest.exposure, manifest.balance, background)

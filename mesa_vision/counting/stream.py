@@ -3,46 +3,43 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.camera.frame import Frame, Image
-from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR, ClassCount, Count
-from mesa_vision.counting.encoders.base import Likeness
-from mesa_vision.counting.prepare.geometry import size_of
+from mesa_vision.camera.frame import Frame
+from mesa_vision.counting.count import NO_VIEW, OK, UNFAMILIAR, ClassCount, Count, polygon_sums
+from mesa_vision.counting.encoders.base import BURNT_OUT, GREY, Density, Measures
+from mesa_vision.counting.parts import CounterParts
+from mesa_vision.counting.prepare.geometry import Size, size_of
 from mesa_vision.counting.prepare.preparation import Picture, left_image
+from mesa_vision.counting.prepare.scale import first_zoom, second_zoom
 from mesa_vision.counting.prepare.statistics import MANY_POINTS
-from mesa_vision.counting.regions import polygon_sums
-from mesa_vision.counting.resolution import second_look, shows_more_or_less
 from mesa_vision.counting.tiles import tiled_densities
 from mesa_vision.counting.trust.blank import is_blank, why_no_view
 from mesa_vision.counting.trust.familiarity import NO_COLOUR, measures_of
+from mesa_vision.counting.trust.interval import doubt_in
 from mesa_vision.data.regions import check_regions
 from mesa_vision.errors import InputError, NoView
 
-if TYPE_CHECKING:
-    from mesa_vision.counting.model import DensityModel
-
-GREY, BURNT_OUT = 'grey', 'burnt_out'
-"""The variants of a model's encoder and weights."""
 NEWLY_SATURATED = 0.012
 """A frame is burnt out if this much more of it is white than of the training frames."""
 
 
-class _Density(NamedTuple):
-    grid: NDArray[np.float32]
-    depth: NDArray[np.float32] | None = None
-    likeness: Likeness | None = None
+class _Look(NamedTuple):
+    """What the regressor made of a picture at one zoom."""
+
+    density: Density
+    depth: NDArray[np.float32] | None
+    measures: Measures
 
 
 class CountStream:
     """Counts the frames of one sequence, in order."""
 
-    def __init__(self, model: DensityModel) -> None:
+    def __init__(self, model: CounterParts) -> None:
         self.model = model
         self.reset()
 
@@ -52,53 +49,37 @@ class CountStream:
 
     def update(self, frame: Frame) -> Count:
         """Count the next frame. One that cannot be read, or does not fit, raises InputError."""
+        # Work out the frame's scale and light.
         model, preparation, image = self.model, self.model.preparation, left_image(frame)
-        zooms = preparation.geometry.zooms(frame, size_of(image))
-        if len(zooms) > 1 and model.texture:
-            zooms = [model.texture.likelier(preparation, image, zooms)]
-        picture = preparation.picture(image, zooms[0])
+        zoom, other_zoom = first_zoom(preparation, model.texture, frame, image)
+        picture, size = preparation.picture(image, zoom), size_of(image)
 
+        # A picture that shows nothing is either plain ground or a blind camera.
         blank = is_blank(picture, preparation.colours)
         if cause := why_no_view(picture, blank, model.ground):
-            return self._no_view(image, cause)
+            return self._no_view(size, cause)
         if blank:
-            return self._count(image, _Density(np.zeros((1, 1), np.float32)))
+            return self._count(size, np.zeros((len(model.classes), 1, 1), np.float32))
 
+        # Find the density. If its objects are not of the usual size, look again.
         try:
-            density = self._density(frame, picture)
+            look = self._look(frame, picture)
         except NoView as error:
-            return self._no_view(image, str(error))
-        if density.likeness and not preparation.geometry.fixed:
-            picture, density = self._at_best_zoom(frame, picture, density, zooms)
-        return self._count(image, density, *self._unlikeness(picture, density.likeness))
+            return self._no_view(size, str(error))
+        if 'zoom' in look.measures and model.familiarity and not preparation.geometry.fixed:
+            larger = look.measures['zoom'] - model.familiarity.means.get('zoom', 0)
+            if (better := second_zoom(zoom, other_zoom, larger)) != zoom:
+                picture = preparation.picture(image, better)
+                look = self._look(frame, picture, look.depth)
 
-    def _at_best_zoom(
-        self, frame: Frame, picture: Picture, density: _Density, zooms: Sequence[float]
-    ) -> tuple[Picture, _Density]:
-        """Count again where the encoder says that the objects are not of the usual size."""
-        preparation, familiarity = self.model.preparation, self.model.familiarity
-
-        def judge(part: Image) -> Likeness | None:
-            usual_depth = np.full((1, 1), preparation.geometry.unit_depth or 1, np.float32)
-            probe = picture._replace(image=part, zoom=zooms[1])
-            return self._density(frame, probe, usual_depth).likeness
-
-        assert density.likeness
-        zoom = picture.zoom * second_look(
-            density.likeness, familiarity.means.get('zoom', 0) if familiarity else 0
+        # Sum it, and say how far to trust the sums.
+        return self._count(
+            size, look.density, look.depth, *self._unlikeness(picture, look.measures)
         )
-        if len(zooms) > 1 and shows_more_or_less(
-            picture, zooms[1], density.grid, density.likeness, judge
-        ):
-            zoom = zooms[1]
-        if zoom == picture.zoom:
-            return picture, density
-        picture = preparation.picture(picture.image, zoom)
-        return picture, self._density(frame, picture, density.depth)
 
-    def _density(
+    def _look(
         self, frame: Frame, picture: Picture, depth: NDArray[np.float32] | None = None
-    ) -> _Density:
+    ) -> _Look:
         model, regressor = self.model, self.model.regressor
         working = model.preparation.working(frame, picture, self._history, depth)
         if working.colours.colour and picture.grey:
@@ -113,55 +94,79 @@ class CountStream:
             saturated = picture.statistics.saturated(picture.white)
             if saturated > model.familiarity.highest('saturated') + NEWLY_SATURATED:
                 regressor = model.variants[BURNT_OUT]
-        (grid,), likeness = tiled_densities(regressor.encoder, [regressor.weights], working)
-        return _Density(grid, working.depth, likeness)
+        (density,), measures = tiled_densities(regressor.encoder, [regressor.weights], working)
+        return _Look(density, working.depth, measures)
 
-    def _unlikeness(self, picture: Picture, likeness: Likeness | None) -> tuple[float, str]:
+    def _unlikeness(self, picture: Picture, measures: Measures) -> tuple[float, str]:
         familiarity, preparation = self.model.familiarity, self.model.preparation
         unlikeness, reason = 0.0, ''
         if familiarity:
-            unlikeness, reason = familiarity.judge(measures_of(picture, likeness))
-            if reason:  # In a sparse scene, a quick look may have hit or missed its few things.
+            unlikeness, reason = familiarity.judge(measures_of(picture) | measures)
+            if reason:  # In a sparse scene, the few pixels sampled may have hit or missed things.
                 closer = preparation.picture(picture.image, picture.zoom, MANY_POINTS)
-                unlikeness, reason = familiarity.judge(measures_of(closer, likeness))
+                unlikeness, reason = familiarity.judge(measures_of(closer) | measures)
         if picture.grey and preparation.colours.colour:
             return max(unlikeness, 1.01), NO_COLOUR
         return unlikeness, reason
 
     def _count(
-        self, image: Image, density: _Density, unlikeness: float = 0.0, reason: str = ''
+        self,
+        size: Size,
+        density: Density,
+        depth: NDArray[np.float32] | None = None,
+        unlikeness: float = 0.0,
+        reason: str = '',
     ) -> Count:
-        model, size, grid = self.model, size_of(image), density.grid
         # Clipping each point at 0 would bias an empty scene upward, so only sums are floored.
-        total = float(grid.sum(dtype=np.float64))
-        if not math.isfinite(total):
+        model, sums = self.model, density.sum(axis=(1, 2), dtype=np.float64).tolist()
+        if not math.isfinite(sum(sums)):
             raise InputError('the density is not finite: the pixels are far outside their range')
-        if total <= 0:
-            total, grid = 0.0, np.zeros_like(grid)
-        geometry = model.preparation.geometry
-        drawn_on = (geometry.size if model.given_regions is None else None) or size
-        check_regions(model.regions, drawn_on, model.regions_source)
-        sums = polygon_sums(grid, list(model.regions.values()), drawn_on)
-        regions = {name: max(0.0, value) for name, value in zip(model.regions, sums)}
-        around = model.interval.around if model.interval else lambda _: (math.nan, math.nan)
+        totals, doubts = [max(0.0, each) for each in sums], [0.0] * len(sums)
+        for k, interval in enumerate(model.intervals[: len(sums)]):
+            if interval.per_doubt:
+                doubts[k] = doubt_in(density[k], model.spread)
+                totals[k] = interval.settled(totals[k], doubts[k])
+        for k, (kept, found) in enumerate(zip(totals, sums)):
+            if kept != found:
+                density[k] *= kept / found
+        total, grid = sum(totals), density[0] if len(density) == 1 else density.sum(axis=0)
+
+        def around(index: int, count: float, doubt: float) -> tuple[float, float]:
+            return (
+                model.intervals[index].around(count, doubt) if model.intervals else (math.nan,) * 2
+            )
+
+        regions = self._regions(grid, size)
         return Count(
             total,
             regions,
             grid,
-            density.depth,
+            depth,
             size,
-            geometry.mask_at(size),
-            *around(total),
-            region_intervals={name: around(value) for name, value in regions.items()},
+            model.preparation.geometry.mask_at(size),
+            *around(-1, total, sum(doubts)),
+            region_intervals={
+                name: around(-1, count, sum(doubts) * min(1, count / (total or 1)))
+                for name, count in regions.items()
+            },
             status=UNFAMILIAR if reason else OK,
             reason=reason,
             unlikeness=unlikeness,
-            classes={model.classes[0]: ClassCount(total, *around(total), grid)},
-            spread=max(1.0, model.sigma * geometry.scale / geometry.stride),
+            classes={
+                name: ClassCount(totals[k], *around(k, totals[k], doubts[k]), density[k])
+                for k, name in enumerate(model.classes)
+            },
+            spread=model.spread,
         )
 
-    def _no_view(self, image: Image, cause: str) -> Count:
+    def _regions(self, grid: NDArray[np.float32], size: Size) -> dict[str, float]:
+        model = self.model
+        trained_size = model.preparation.geometry.size if model.given_regions is None else None
+        check_regions(model.regions, trained_size or size, model.regions_source)
+        sums = polygon_sums(grid, list(model.regions.values()), trained_size or size)
+        return {name: max(0.0, value) for name, value in zip(model.regions, sums)}
+
+    def _no_view(self, size: Size, cause: str) -> Count:
         regions, nothing = dict.fromkeys(self.model.regions, math.nan), np.zeros((1, 1), np.float32)
-        count = Count(math.nan, regions, nothing, None, size_of(image), None)
-        classes = dict.fromkeys(self.model.classes, ClassCount(math.nan))
-        return replace(count, status=NO_VIEW, reason=cause, classes=classes)
+        count = Count(math.nan, regions, nothing, None, size, None, status=NO_VIEW, reason=cause)
+        return replace(count, classes=dict.fromkeys(self.model.classes, ClassCount(math.nan)))

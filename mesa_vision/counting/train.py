@@ -1,32 +1,45 @@
-"""From dotted frames to a model: prepare, split, augment, encode, fit and validate."""
+"""From dotted frames to a model: choose an encoder and its scale, train it, and calibrate it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache, partial
+from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.counting.candidate import Candidate
-from mesa_vision.counting.choice import choose_encoder
-from mesa_vision.counting.encoders.base import Trainer, trainer_of
+from mesa_vision.counting.count import OK, SIGMA
+from mesa_vision.counting.encoders.base import Effort, training_module
 from mesa_vision.counting.folds import split
-from mesa_vision.counting.model import DensityModel, Regions, Regressor
-from mesa_vision.counting.prepare.estimate import Maps, Scene
-from mesa_vision.counting.prepare.preparation import Preparation
-from mesa_vision.counting.progress import OnRound, ignore
-from mesa_vision.counting.reading import Sequences, prepare_samples
-from mesa_vision.counting.sample import TrainingSet
+from mesa_vision.counting.model import DensityModel
+from mesa_vision.counting.parts import Regions
+from mesa_vision.counting.prepare.scale import Texture
+from mesa_vision.counting.prepare.scene import MEASURED_FRAMES, Maps, Prepared, Scene, Sequences
+from mesa_vision.counting.prepare.truth import resample
+from mesa_vision.counting.progress import OnRound, Round, ignore, in_threads
+from mesa_vision.counting.sample import Scale, Taught, TrainingSet
 from mesa_vision.counting.settings import Settings
-from mesa_vision.counting.validation import validate
+from mesa_vision.counting.summary import advice
+from mesa_vision.counting.trust.blank import Ground
+from mesa_vision.counting.trust.familiarity import Familiarity
+from mesa_vision.counting.validation import Validation, without_bias
+from mesa_vision.data.dotted import Dotted
 from mesa_vision.data.regions import check_regions
-from mesa_vision.errors import InputError
+from mesa_vision.errors import DownloadError, InputError
 
-SIGMA = 0.2
-"""Of the ground truth, in object widths."""
+logger = logging.getLogger(__name__)
+GOOD_ENOUGH = 0.06
+"""An error of this share of the mean count leaves too little to gain from a slower encoder."""
+NEGLIGIBLE = 0.25
+"""An error of this many objects is allowed on top of that share, unless objects are rare."""
+CLEARLY_WORSE = 1.25
+"""The small network is kept for its speed, unless it errs this many times as much as DINOv2."""
 
 
 @threadpool_limits.wrap(1, 'blas')  # The folds take a core each, and the matrices are small.
@@ -42,60 +55,213 @@ def train_counter(
     on_round: OnRound | None = None,
     unlabelled: Iterable[Frame] = (),
 ) -> DensityModel:
-    """Train on sequences of frames. In video, those without dots give motion and background."""
+    """Train on sequences of frames. In video, those without dots give motion and background.
+
+    The small network also learns from `unlabelled` frames, which DINOv2 counts for it.
+    """
     frames, maps = [f for each in sequences for f in each], Maps(roi, perspective, depth_map)
     scene = Scene(frames, settings, maps, bool(regions), on_round or ignore)
     check_regions(regions or {}, scene.objects.image_size, 'the regions')
-
-    def attempt(name: str) -> Candidate:
-        trainer = trainer_of(name)
-        return validated(trainer, scene, trainer.preparation(scene), sequences, validation)
-
-    if settings.features == 'auto':
-        candidate, why = choose_encoder(attempt)
-    else:
-        candidate, why = attempt(settings.features), ''
-    return replace(candidate.model(final_fit(candidate), why), trained_regions=dict(regions or {}))
+    model = _Training(scene, sequences, validation or [], unlabelled, Effort.FULL).model()
+    return replace(model, trained_regions=dict(regions or {}))
 
 
-def validated(
-    trainer: Trainer,
-    scene: Scene,
-    preparation: Preparation,
-    sequences: Sequences,
-    others: Sequences | None,
-) -> Candidate:
-    """Try one kind of encoder, by cross-validation or on the `others`."""
-    # Prepare: bring every frame to one scale and one exposure.
-    settings, geometry = scene.settings, preparation.geometry
-    prepared = prepare_samples(sequences, scene, preparation)
-    checks = prepare_samples(others or [], scene, preparation)
-    if others and not checks.samples:
-        raise InputError('no validation image is labelled')
-    points = geometry.scale / geometry.stride
-    sigma = SIGMA * scene.objects.width if settings.sigma is None else settings.sigma
+class QuickLearner:
+    """Learns again within seconds after each newly dotted frame, for a person who is dotting."""
 
-    # Split into folds.
-    object_points = scene.objects.width * points
-    samples, held_out = split(prepared.samples, object_points)
-    data = TrainingSet(
-        samples,
-        preparation.colours,
-        object_points,
-        scene.upright,
-        settings.leak,
-        settings.seed,
-        scene.on_round,
+    def __init__(
+        self,
+        on_round: OnRound = ignore,
+        settings: Settings = Settings(),  # noqa: B008
+    ) -> None:
+        self.on_round, self.settings = on_round, settings
+        self._training: _Training | None = None
+        """It keeps its scale and exposure from one fit to the next, so that its memory serves."""
+
+    @threadpool_limits.wrap(1, 'blas')
+    def learn(self, frames: Sequence[Dotted]) -> DensityModel:
+        """Learn briefly from all the frames that are dotted so far."""
+        dotted = sum(each.dots is not None and len(each.dots) > 0 for each in frames)
+        kept = self._training
+        # A scale that came from one to three frames is chosen again once there are thrice as many.
+        if kept and dotted and 3 * len(kept.scene.measured) > min(dotted, MEASURED_FRAMES + 1):
+            kept.sequences = [frames]
+        else:
+            scene = Scene(frames, self.settings, Maps(), False, self.on_round)
+            self._training = kept = _Training(scene, [frames], [], (), Effort.BRIEF)
+        return kept.model()
+
+
+class _Training:
+    """The frames to learn from, and what the encoders that are tried on them have in common."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        sequences: Sequences,
+        validation: Sequences,
+        unlabelled: Iterable[Frame],
+        effort: Effort,
+    ) -> None:
+        self.scene, self.sequences, self.validation = scene, sequences, validation
+        self.unlabelled, self.effort = unlabelled, effort
+        self.scales: dict[str, Scale] = {}
+        self.memory: dict[Any, Any] = {}
+        self.models: dict[str, DensityModel] = {}
+        self.errors: dict[str, dict[int, float]] = {}
+        """Each trained encoder's error on each group of held-out images."""
+
+    def model(self) -> DensityModel:
+        """Train the encoder that the settings name, or the best one for `auto`."""
+        self.models.clear()
+        if self.scene.settings.features != 'auto':
+            return self._trained(self.scene.settings.features)
+        model, why = self._best()
+        model.training['why'] = why
+        return model
+
+    def _best(self) -> tuple[DensityModel, str]:
+        """Take the fastest encoder that is good enough, and say why.
+
+        A forest is fooled by any background or distance that it has not seen, which its validation
+        cannot show. So it is tried only on plain ground, or for a fixed view.
+        """
+        forest = self._trained('forest') if self.scene.objects.plain or self.scene.fixed else None
+        if forest:
+            error, usual = forest.validation['mae'], forest.validation['mean_count']
+            if error <= GOOD_ENOUGH * usual + min(NEGLIGIBLE, usual / 10):
+                return forest, f'it errs by only {error:.2f}'
+            logger.info('The forest errs by %.2f on a mean count of %.1f.', error, usual)
+        try:
+            best = self._trained('dinov2')
+        except DownloadError as problem:
+            logger.warning('Using the forest, which is much worse on photographs: %s', problem)
+            return self._trained('forest'), 'dinov2 could not be downloaded'
+        if forest and forest.validation['mae'] <= best.validation['mae']:
+            best = forest
+        elif self.effort is Effort.FULL:
+            best = self._faster_than(best)
+        errors = (f'{name} errs by {m.validation["mae"]:.2f}' for name, m in self.models.items())
+        return best, ('' if forest else 'the background is not plain; ') + ', '.join(errors)
+
+    def _faster_than(self, dinov2: DensityModel) -> DensityModel:
+        """Return the small network if it can be trained here and is not clearly worse."""
+        if not find_spec('torch'):
+            logger.info(
+                "For a much faster counter, pip install 'mesa_vision[cnn]' and train again."
+            )
+            return dinov2
+        try:
+            cnn = self._trained('cnn')
+        except DownloadError as problem:
+            logger.warning('Using dinov2, which counts more slowly: %s', problem)
+            return dinov2
+        # Both are judged on the images that the network held out, since it holds out fewer.
+        theirs, ours = self.errors['dinov2'], self.errors['cnn']
+        shared = theirs.keys() & ours.keys()
+        worse = sum(ours[k] for k in shared) > CLEARLY_WORSE * sum(theirs[k] for k in shared)
+        return dinov2 if worse else cnn
+
+    def _trained(self, name: str) -> DensityModel:
+        """Train one encoder, at the best of its scales, unless that has been done."""
+        if name not in self.models:
+            module = training_module(name)
+            if name not in self.scales:
+                self.scales[name] = self._best_scale(name, module.scales(self.scene.objects))
+            prepared, data = self._data(name, self.scales[name])
+            validation = Validation(without_bias(module.train(data, self.effort)), data)
+            self.models[name] = _calibrated(validation, prepared, self.scene)
+            self.errors[name] = validation.local_errors()
+        return self.models[name]
+
+    def _best_scale(self, name: str, scales: Sequence[Scale]) -> Scale:
+        """Where the dots leave the scale open, train briefly at each and compare the errors."""
+
+        def error(scale: Scale) -> float:
+            data = self._data(name, scale)[1]
+            trained = without_bias(training_module(name).train(data, Effort.BRIEF))
+            return sum(Validation(trained, data).local_errors().values())
+
+        return scales[0] if len(scales) == 1 else min(scales, key=error)
+
+    def _data(self, name: str, scale: Scale) -> tuple[Prepared, TrainingSet]:
+        """Bring every frame to one scale and one exposure, and split the frames into folds."""
+        scene, settings = self.scene, self.scene.settings
+        preparation = scene.preparation(scale, colour=name != 'sift', balanced=name == 'forest')
+        prepared = scene.prepare(self.sequences, preparation)
+        others = scene.prepare(self.validation, preparation, prepared.classes)
+        if self.validation and not others.samples:
+            raise InputError('no validation image is labelled')
+        prepared.measures += others.measures
+        points = scale.zoom / scale.stride
+        sigma = SIGMA * scene.objects.width if settings.sigma is None else settings.sigma
+        return prepared, TrainingSet(
+            split(prepared.samples, scene.objects.width * points),
+            preparation.colours,
+            scene.objects.width * points,
+            scene.upright,
+            sigma * points,
+            settings,
+            scene.on_round,
+            scale.kind,
+            [replace(sample, group=index) for index, sample in enumerate(others.samples)],
+            cache(partial(self._taught, prepared)),
+            self.memory,
+        )
+
+    def _taught(self, prepared: Prepared) -> list[Taught]:
+        """Have DINOv2 count a varied choice of the frames without dots, for the small network."""
+        from mesa_vision.counting.encoders.cnn.unlabelled import varied
+
+        if self.scene.settings.video:  # A frame taken out of its sequence has no motion.
+            return []
+        self.unlabelled = frames = varied(self.unlabelled, self.scene.objects)
+        stream = self._trained('dinov2').stream() if frames else None
+
+        def teach(index: int, on_round: OnRound) -> Taught | None:
+            on_round(Round('teaching', index, total=len(frames)))
+            assert stream
+            count = stream.update(frames[index])
+            if count.status != OK:
+                return None
+            sample = self.scene.undotted_sample(frames[index], prepared)
+            shape = sample.folds.shape[0], sample.folds.shape[1]
+            return sample, np.array([resample(each.grid, shape) for each in count.classes.values()])
+
+        taught = in_threads(teach, range(len(frames)), self.scene.on_round)
+        return [each for each in taught if each]
+
+
+def _calibrated(validation: Validation, prepared: Prepared, scene: Scene) -> DensityModel:
+    """Make a model of a trained encoder, with what its held-out images say can be trusted."""
+    trained, data, preparation = validation.trained, validation.data, prepared.preparation
+    scores, pictures = validation.scores(prepared.classes), scene.close_looks(preparation)
+    by_encoder = [each.measures for each in trained.held_out]
+    training = {
+        'images': len(data.samples),
+        'dots': data.dots,
+        'mean_count': sum(prepared.mean_counts.values()),
+        'mean_counts': prepared.mean_counts,
+        'object_size': scene.objects.width,
+        'features': trained.regressor.encoder.name,
+        **({'view': data.kind} if data.kind else {}),
+        'regularisation': trained.regularisation,
+    }
+    if cause := advice(scores, trained, data):
+        training['advice'] = cause
+    geometry = replace(preparation.geometry, one_size=len(prepared.sizes) == 1)
+    return DensityModel(
+        scene.settings,
+        prepared.classes,
+        replace(preparation, geometry=geometry),
+        data.sigma * geometry.stride / geometry.scale,
+        trained.spread,
+        trained.regressor,
+        dict(trained.variants),
+        validation.intervals(),
+        Familiarity.learn([*prepared.measures, *by_encoder], scene.objects.plain),
+        None if 'zoom' in by_encoder[0] else Texture.learn(pictures),
+        Ground.learn(scene.ground_levels, prepared.blanks, pictures),
+        training,
+        scores,
     )
-
-    # For each fold: augment, learn an encoder, and fit its weights by MESA. Then count the rest.
-    trainer.start(data)
-    validation = validate(trainer, data, checks.samples, held_out, sigma * points, settings)
-    return Candidate(trainer, scene, preparation, prepared, checks, data, sigma, validation)
-
-
-def final_fit(candidate: Candidate) -> Regressor:
-    """Learn from all the training images, with the λ that validation chose."""
-    if None in candidate.validation.regressors:  # It was validated on other images.
-        return candidate.validation.regressors[None]
-    return candidate.fitted(candidate.data, candidate.data.on_round)

@@ -1,188 +1,139 @@
-"""Measure a counter on images that it has not learnt from, and choose its λ on them."""
+"""What the held-out images tell of a counter: its bias, its errors and its intervals."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.accuracy import count_errors
-from mesa_vision.counting.augment import Light, relit, zoomed
-from mesa_vision.counting.encoders.base import Encoder, Likeness, Trainer, Weights
-from mesa_vision.counting.fitting import fit
-from mesa_vision.counting.folds import FOLDS
+from mesa_vision.counting.encoders.base import Regressor, Trained
 from mesa_vision.counting.mesa.distance import mesa_distance
-from mesa_vision.counting.model import Regressor
 from mesa_vision.counting.prepare.truth import resample
-from mesa_vision.counting.progress import OnRound, Round, in_threads
-from mesa_vision.counting.sample import Sample, TrainingSet, spread
-from mesa_vision.counting.settings import Settings
-from mesa_vision.counting.tiles import tiled_densities
-from mesa_vision.errors import InputError
+from mesa_vision.counting.sample import TrainingSet
+from mesa_vision.counting.trust.interval import Interval, doubt_in
 
-ENOUGH_IMAGES = 16
-"""Folds are held out until they have scored this many images."""
-MOST_IMAGES = 128
-TIE = 0.01
-"""Errors within this share of the least are a tie, which the smallest λ wins."""
-CHANGED_IMAGES = 6
-CHANGED_LIGHT = Light(contrast=0, brightness=0, gain=0.08, cast=0.05)
-"""What may be left of a change of light, once the exposure has been undone."""
-CHANGED_ZOOMS = 1 / 1.3, 1.3
+HALF_TRUSTED_IMAGES, HALF_TRUSTED_OBJECTS = 4, 8
+"""A bias that is seen on this many images, or among this many objects, is half undone."""
 
 
-class _Trial(NamedTuple):
-    fold: int | None
-    encoder: Encoder
-    weights: list[Weights]
-    """For each λ."""
+def without_bias(trained: Trained) -> Trained:
+    """Scale each class's weights so that the held-out counts add up to about the truth.
+
+    Each held-out density gets the gain that the other images give, so that it stays held out.
+    """
+    held_out = trained.held_out
+    known = np.array([each.sample.known for each in held_out])
+    truths = known * [each.sample.counts for each in held_out]
+    counts = known * np.maximum([each.density.sum(axis=(1, 2)) for each in held_out], 0)
+    groups = np.array([each.sample.group for each in held_out])
+
+    def gain(used: NDArray[np.bool_]) -> NDArray[np.float32]:
+        sums = (each[used].sum(axis=0) + HALF_TRUSTED_OBJECTS for each in (truths, counts))
+        images = len(set(groups[used]))
+        ratio = np.clip(np.divide(*sums), 0.5, 2) ** (images / (images + HALF_TRUSTED_IMAGES))
+        return np.asarray(ratio, np.float32)
+
+    def scaled(regressor: Regressor) -> Regressor:
+        return regressor._replace(weights=regressor.weights * gain(groups == groups)[:, None])
+
+    return replace(
+        trained,
+        regressor=scaled(trained.regressor),
+        variants={name: scaled(variant) for name, variant in trained.variants.items()},
+        held_out=[
+            each._replace(density=each.density * gain(groups != group)[:, None, None])
+            for each, group in zip(held_out, groups)
+        ],
+    )
 
 
 @dataclass(frozen=True)
 class Validation:
-    """What came of counting images with weights that were fitted without them."""
+    """The held-out counts of a trained encoder, beside the truth."""
 
-    on: str
-    regularisation: float
-    regressors: dict[int | None, Regressor]
-    """By the fold that each did not see; None for the one that saw all training images."""
-    samples: Sequence[Sample]
-    densities: Sequence[NDArray[np.float32]]
-    likenesses: Sequence[Likeness]
-    guesses: NDArray[np.float64]
-    """For each image, the mean count of the training images other than itself."""
+    trained: Trained
+    data: TrainingSet
 
-    @property
-    def truths(self) -> list[float]:
-        return [len(sample.counted_dots) for sample in self.samples]
+    def scores(self, classes: Sequence[str]) -> dict[str, Any]:
+        """Return the errors of the total and of each class, with those of a constant guess."""
+        each = {name: self._scores([index]) for index, name in enumerate(classes)}
+        total = each[classes[0]] if len(classes) == 1 else self._scores(range(len(classes)))
+        return {'on': self.trained.on, **total, 'classes': each}
+
+    def local_errors(self) -> dict[int, float]:
+        """Return each group's error, summed over the quarters of its images and over the classes.
+
+        It varies less by chance than the error of a whole count, so it compares encoders better.
+        """
+        (counts, truths), errors = self._quarters, defaultdict[int, float](float)
+        for each, error in zip(self.trained.held_out, abs(counts - truths).sum(axis=(1, 2))):
+            errors[each.sample.group] += float(error)
+        return errors
+
+    def intervals(self) -> list[Interval]:
+        """Return each class's interval and, if there are several, that of their total."""
+        held_out, classes = self.trained.held_out, range(self.data.class_count)
+        groups = np.array([each.sample.group for each in held_out])
+        doubts = self._known * [
+            [doubt_in(density, self.trained.spread) for density in each.density]
+            for each in held_out
+        ]
+        intervals = []
+        for chosen in [[index] for index in classes] + [list(classes)] * (len(classes) > 1):
+            used = self._scored(chosen)
+            counts, truths = (each[used][:, chosen].sum(axis=1) for each in self._quarters)
+            doubt = doubts[used][:, chosen].sum(axis=1)
+            intervals.append(
+                Interval.learn(counts, truths, doubt, groups[used], self.trained.excess)
+            )
+        return intervals
 
     @cached_property
-    def scores(self) -> dict[str, Any]:
-        """The errors, and that of a constant guess where there is one to make."""
-        counts = [max(0.0, float(density.sum(dtype=np.float64))) for density in self.densities]
-        distances = [mesa_distance(d, s.truth(1.0)) for d, s in zip(self.densities, self.samples)]
-        guess = float(np.abs(self.guesses - self.truths).mean())
+    def _known(self) -> NDArray[np.bool_]:
+        return np.array([each.sample.known for each in self.trained.held_out])
+
+    @cached_property
+    def _quarters(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The (images, classes, 4) predicted and true counts in the quarters of each image."""
+        held_out = self.trained.held_out
+        counts, truths = (
+            self._known[..., None]
+            * [[resample(g, (2, 2)).ravel() for g in grids] for grids in images]
+            for images in ((h.density for h in held_out), (h.sample.truth(1.0) for h in held_out))
+        )
+        return counts.astype(float), truths.astype(float)
+
+    def _scored(self, chosen: Sequence[int]) -> NDArray[np.bool_]:
+        """Mark the images in which the most of these classes are finished."""
+        finished = self._known[:, chosen].sum(axis=1)
+        return np.asarray(finished == finished.max())
+
+    def _scores(self, chosen: Sequence[int]) -> dict[str, Any]:
+        counts, truths, distances, guesses = [], [], [], []
+        usual = np.array([s.counts * s.known for s in self.data.samples], float)
+        known = np.array([s.known for s in self.data.samples])
+        groups = np.array([s.group for s in self.data.samples])
+        for (sample, density, _), scored in zip(self.trained.held_out, self._scored(chosen)):
+            if scored:
+                own = [index for index in chosen if sample.known[index]]
+                counts.append(np.maximum(density[own].sum(axis=(1, 2), dtype=float), 0).sum())
+                truths.append(sample.counts[own].sum())
+                distances.append(mesa_distance(density[own].sum(0), sample.truth(1.0)[own].sum(0)))
+                # The constant is the mean count of the other training images, if there are any.
+                others = (groups != sample.group) | bool(self.data.validation)
+                images = known[others][:, own].sum(axis=0)
+                guesses.append((usual[others][:, own] / np.where(images, images, np.nan)).sum())
+                if not others.any() or self.trained.on == 'held-out strips':
+                    guesses[-1] = np.nan
+        guess = float(np.abs(np.subtract(guesses, truths)).mean())
         return {
-            'on': self.on,
-            **count_errors(counts, self.truths, distances),
-            'mean_count': float(np.mean(self.truths)),
+            **count_errors(counts, truths, distances),
+            'mean_count': float(np.mean(truths)),
             'constant_mae': guess if np.isfinite(guess) else None,
         }
-
-    def quarters(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Return the (images, 4) predicted and true counts in the quarters of each image."""
-        counts, truths = (
-            np.array([resample(grid, (2, 2)).ravel() for grid in grids], float)
-            for grids in (self.densities, (sample.truth(1.0) for sample in self.samples))
-        )
-        return counts, truths
-
-    def error_when_changed(self, data: TrainingSet, zoom: bool) -> float:
-        """Return the mean absolute error on some of the images, relit or else zoomed."""
-        random, errors = data.random('changes'), []
-        for index, sample in enumerate(spread(self.samples, CHANGED_IMAGES)):
-            data.on_round(Round('changes', index))
-            if zoom:
-                rows, columns = np.ceil(np.multiply(sample.folds.shape, CHANGED_ZOOMS[index % 2]))
-                sample = zoomed(sample, (int(rows), int(columns)))
-            else:
-                sample = relit(sample, CHANGED_LIGHT, data.colours, random)
-            trials = [_Trial(k, r.encoder, [r.weights]) for k, r in self.regressors.items()]
-            count = max(0.0, float(_held_out(trials, sample)[0].sum(dtype=np.float64)))
-            errors.append(abs(count - len(sample.counted_dots)))
-        return float(np.mean(errors))
-
-
-def validate(
-    trainer: Trainer,
-    data: TrainingSet,
-    others: Sequence[Sample],
-    held_out: str,
-    sigma: float,
-    settings: Settings,
-) -> Validation:
-    """Fit for each λ and keep the best: on `others` if there are any, else by cross-validation."""
-    folds: list[int | None] = [None]
-    on, samples, whole = 'validation images', others, True
-    if not others:
-        folds, samples = _folds(data.samples, trainer.most_folds, held_out)
-        whole = held_out == 'images' or len(folds) > 1
-        on = f'{"cross-validated" if len(folds) > 1 else "held-out"} {held_out}'
-
-    def trial(fold: int | None, on_round: OnRound) -> _Trial:
-        rest = data.without_fold(fold, on_round)
-        return _Trial(fold, *fit(trainer, rest, sigma, trainer.regularisations, settings.solver))
-
-    def score(
-        sample: Sample, on_round: OnRound
-    ) -> tuple[NDArray[np.float32], list[Likeness], list[float]]:
-        on_round(Round('validation', 0))
-        densities, likenesses = _held_out(trials, sample)
-        truth = sample.truth(sigma, data.leak)
-        by_count = settings.validate_by == 'count'
-        return (
-            densities,
-            likenesses,
-            [abs((d - truth).sum()) if by_count else mesa_distance(d, truth) for d in densities],
-        )
-
-    trials, samples = in_threads(trial, folds, data.on_round), spread(samples, MOST_IMAGES)
-    densities, likenesses, errors = zip(*in_threads(score, samples, data.on_round))
-    means = np.mean(errors, axis=0)
-    best = int(np.argmax(means <= (1 + TIE) * means.min()))
-
-    guesses = _constant_guesses(data.samples, samples, bool(others)) * (1 if whole else np.nan)
-    return Validation(
-        on,
-        trainer.regularisations[best],
-        {each.fold: Regressor(each.encoder, each.weights[best]) for each in trials},
-        samples,
-        [each[best].copy() for each in densities],
-        [likeness for each in likenesses for likeness in each],
-        guesses,
-    )
-
-
-def _constant_guesses(
-    training: Sequence[Sample], scored: Sequence[Sample], apart: bool
-) -> NDArray[np.float64]:
-    """Return each scored image's guess from the others. One training image leaves none: NaN."""
-    total = sum(len(sample.counted_dots) for sample in training)
-    own = np.array([0 if apart else len(sample.counted_dots) for sample in scored])
-    return np.asarray((total - own) / ((len(training) - (not apart)) or np.nan))
-
-
-def _folds(
-    samples: Sequence[Sample], most: int, held_out: str
-) -> tuple[list[int | None], list[Sample]]:
-    """Return the folds to hold out, the last first, and the samples that they score."""
-    needed = -(-ENOUGH_IMAGES * FOLDS // len(samples)) if held_out == 'images' else FOLDS
-    folds = [
-        fold
-        for fold in reversed(range(FOLDS))
-        if any((s.folds == fold).any() for s in samples)
-        and any(s.without_fold(fold).perspective.any() for s in samples)
-    ][: min(most, needed)]
-    if not folds:
-        raise InputError('an image is narrower than its objects: check the object size')
-    masks = (np.isin(sample.folds, folds) for sample in samples)
-    scored = [replace(s, perspective=s.perspective * m) for s, m in zip(samples, masks) if m.any()]
-    return list(folds), scored
-
-
-def _held_out(
-    trials: Sequence[_Trial], sample: Sample
-) -> tuple[NDArray[np.float32], list[Likeness]]:
-    """Take each point's densities from the trial that did not learn from it."""
-    densities, likenesses = np.zeros((len(trials[0].weights), *sample.folds.shape), np.float32), []
-    for fold, encoder, weights in trials:
-        unseen = np.ones(sample.folds.shape, bool) if fold is None else sample.folds == fold
-        if unseen.any():
-            found, likeness = tiled_densities(encoder, weights, sample)
-            densities += found * unseen
-            likenesses += [likeness] if likeness else []
-    return densities, likenesses

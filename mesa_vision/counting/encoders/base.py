@@ -1,12 +1,17 @@
-"""What every encoder offers, how it is trained, and where each is found."""
+"""What every encoder offers, and where each is found.
+
+An encoder's training module has two functions. `scales(objects)` lists the scales at which it
+could count them, and `train(data, effort)` returns a `Trained`.
+"""
 
 from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +19,21 @@ from numpy.typing import NDArray
 from mesa_vision.counting.mesa.cells import Cells, DenseCells, pooled
 from mesa_vision.counting.prepare.colour import Planes
 from mesa_vision.counting.prepare.truth import at_dots
-from mesa_vision.counting.sample import Sample, TrainingSet, spread
-
-if TYPE_CHECKING:
-    from mesa_vision.counting.prepare.estimate import Scene
-    from mesa_vision.counting.prepare.object_size import Objects
-    from mesa_vision.counting.prepare.preparation import Preparation
+from mesa_vision.counting.sample import Sample, spread
 
 Weights = NDArray[np.float32]
+"""(classes, features)"""
+Density = NDArray[np.float32]
+"""(classes, rows, columns)"""
+Measures = dict[str, float]
+"""Numbers by which a frame is compared with those of training. `trust.familiarity` lists them."""
+
+GREY, BURNT_OUT = 'grey', 'burnt_out'
+"""The names of a regressor's variants."""
+KNOTS = -7.0, -5.0, -3.5, -2.5, -1.5, 0.0, 2.0
+"""The levels of a network's output at which the MESA learner sets a weight."""
+KNOT_WEIGHTS = 0.0, 0.6, 1.05, 1.05, 1.05, 1.05, 1.05
+"""The weights that it starts from. The faintest responses are mostly the background's."""
 
 # Modules are named, not imported: a robot needs no PyTorch, and a forest no ONNX Runtime.
 _MODULES = {
@@ -32,44 +44,41 @@ _MODULES = {
 }
 
 
-class Likeness(NamedTuple):
-    """How an image compares with those that the encoder was trained on."""
+class Effort(Enum):
+    """A brief training takes seconds. It serves the labelling page, and to compare scales."""
 
-    distance: float
-    """The mean distance from its patches to the nearest stored ones."""
-    zoom: float
-    """The logarithm of how much larger its objects look."""
-    faintness: float
-    """The share of its count that comes from responses too faint to be sure of."""
+    BRIEF = 'brief'
+    FULL = 'full'
 
 
 class Encoding(ABC):
     """The vectors x(p) of one image."""
 
-    @abstractmethod
-    def density(self, weights: Weights) -> NDArray[np.float32]:
-        """Return w'x at each point."""
+    measures: Measures
+    """What the encoder can tell of how familiar the image is."""
 
     @abstractmethod
-    def cells(self, side: int) -> Cells:
-        """Return the sums of x over square cells of points."""
+    def density(self, weights: Weights) -> Density:
+        """Return w'x at each point, for each class's w."""
 
-    def likeness(self) -> Likeness | None:
-        """Compare the image with those of training, if the encoder can."""
-        return None
+    @abstractmethod
+    def cells(self, side: int) -> Sequence[Cells]:
+        """Return the sums of x over square cells of points: for each class, or once for all."""
 
 
 @dataclass(frozen=True)
 class DenseEncoding(Encoding):
-    """x(p) written out, as a (features, rows, columns) array."""
+    """x(p) written out, as (classes, features, rows, columns). One entry may serve all classes."""
 
     values: NDArray[np.float32]
+    measures: Measures = field(default_factory=dict)
 
-    def density(self, weights: Weights) -> NDArray[np.float32]:
-        return np.asarray(np.einsum('k,kyx->yx', weights, self.values))
+    def density(self, weights: Weights) -> Density:
+        flat = self.values.reshape(*self.values.shape[:2], -1)
+        return np.reshape(weights[:, None] @ flat, (len(weights), *self.values.shape[2:]))
 
-    def cells(self, side: int) -> Cells:
-        return DenseCells(pooled(self.values.transpose(1, 2, 0).copy(), side))
+    def cells(self, side: int) -> Sequence[Cells]:
+        return [DenseCells(pooled(each.transpose(1, 2, 0).copy(), side)) for each in self.values]
 
 
 class Encoder(ABC):
@@ -95,50 +104,41 @@ class Encoder(ABC):
         """Return what a model file must hold, for its module's `restore`."""
 
 
-class Trainer(ABC):
-    """Learns one kind of encoder, for each fold and then for all the data."""
+class Regressor(NamedTuple):
+    """The density at a point is the weights times the encoder's x(p)."""
 
-    regularisations: Sequence[float]
-    """The values of λ worth trying, in rising order."""
-    windows: ClassVar[Sequence[int]] = ()
-    """Beside whole images, the learner also takes windows this many cells wide as images."""
-    most_folds: ClassVar[int] = 99
-    """Fewer than all, where training is too slow to be repeated for each."""
-    fold_excess: ClassVar[float] = 1.0
-    """How many times as much a fold's encoder errs as the final one. Intervals allow for it."""
-    colour: ClassVar[bool] = True
-    balanced: ClassVar[bool] = False
-    """Whether a colour cast is undone for it, since it cannot learn to ignore one."""
-
-    @staticmethod
-    @abstractmethod
-    def working_scale(objects: Objects) -> tuple[float, int]:
-        """Return the working pixels for each pixel of the images, and the stride."""
-
-    def preparation(self, scene: Scene) -> Preparation:
-        """Settle how frames are prepared for this encoder."""
-        return scene.preparation(*self.working_scale(scene.objects), self.colour, self.balanced)
-
-    def start(self, data: TrainingSet) -> None:  # noqa: B027
-        """Do the work that all folds share."""
-
-    def cell_side(self, data: TrainingSet) -> int:
-        """Return the side, in points, of the cells on whose edges the learner's boxes lie."""
-        return max(1, round(0.85 * data.object_points))
-
-    @abstractmethod
-    def learn(self, data: TrainingSet) -> tuple[Encoder, Weights]:
-        """Return an encoder, and the weights that the MESA learner starts from."""
-
-    @abstractmethod
-    def examples(self, encoder: Any, data: TrainingSet) -> Iterator[tuple[Encoding, Sample]]:
-        """Give encoded copies of the samples, for the MESA learner."""
+    encoder: Encoder
+    weights: Weights
 
 
-def trainer_of(name: str) -> Trainer:
-    """Return a new trainer for the encoder of this name."""
-    trainer: Trainer = importlib.import_module(f'{__package__}.{_MODULES[name][1]}').TRAINER()
-    return trainer
+class HeldOut(NamedTuple):
+    """An image, as a regressor that had not learnt from it counted it."""
+
+    sample: Sample
+    density: Density
+    measures: Measures
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What an encoder's training gives."""
+
+    regressor: Regressor
+    held_out: Sequence[HeldOut]
+    on: str
+    """What was held out, in words."""
+    regularisation: float
+    spread: float
+    """The σ of one object's density, in points."""
+    excess: float = 1.0
+    """How many times as large the held-out errors are as those of the final regressor."""
+    variants: Mapping[str, Regressor] = field(default_factory=dict)
+    """Regressors for `GREY` and `BURNT_OUT` frames, if the encoder is not versatile."""
+
+
+def training_module(name: str) -> Any:
+    """Return the module with the `scales` and `train` of the encoder of this name."""
+    return importlib.import_module(f'{__package__}.{_MODULES[name][1]}')
 
 
 def restore_encoder(
@@ -148,6 +148,23 @@ def restore_encoder(
     module = importlib.import_module(f'{__package__}.{_MODULES[name][0]}')
     encoder: Encoder = module.restore(arrays, planes, stride)
     return encoder
+
+
+def softplus(z: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))))
+
+
+def by_confidence(outputs: NDArray[np.float32], spread: float = 1.0) -> NDArray[np.float32]:
+    """Turn networks' (networks, classes, rows, columns) outputs z into x(p) for each class.
+
+    The mean density softplus(z) is shared between the two knots on either side of z. The weights
+    can then raise what faint responses count and lower what confident ones do, or the reverse.
+    `spread` is the σ that the networks were taught, since a wider object has a lower peak.
+    """
+    steps = np.arange(len(KNOTS), dtype=np.float32)
+    position = np.interp(outputs + 2 * np.log(spread), KNOTS, steps).astype(np.float32)
+    shares = np.maximum(1 - np.abs(position[:, :, None] - steps[:, None, None]), 0)
+    return np.asarray((shares * softplus(outputs)[:, :, None]).mean(axis=0), np.float32)
 
 
 def at_faintest_dots(

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.backbones.sift import dense_sift, learn_codebook, lengths, nearest_words
 from mesa_vision.counting.augment import copies
-from mesa_vision.counting.encoders.base import Encoder, Encoding, Trainer, Weights, at_faintest_dots
+from mesa_vision.counting.encoders.base import (
+    Density,
+    Effort,
+    Encoder,
+    Encoding,
+    Measures,
+    Trained,
+    Weights,
+    at_faintest_dots,
+)
+from mesa_vision.counting.fitting import mesa_weights, train_small_encoder
 from mesa_vision.counting.mesa.cells import SparseCells
 from mesa_vision.counting.prepare.colour import Planes
+from mesa_vision.counting.prepare.object_size import Objects
 from mesa_vision.counting.progress import Round
-from mesa_vision.counting.sample import Sample, TrainingSet
-
-if TYPE_CHECKING:
-    from mesa_vision.counting.prepare.object_size import Objects
+from mesa_vision.counting.sample import Scale, TrainingSet
 
 OBJECT_PIXELS = 9.0
 WORDS = 256
@@ -63,41 +71,39 @@ class _Words(Encoding):
     words: NDArray[np.intp]
     features: int
     perspective: NDArray[np.float32]
+    measures: Measures = field(default_factory=dict)
 
-    def density(self, weights: Weights) -> NDArray[np.float32]:
-        return weights[self.words] * self.perspective
+    def density(self, weights: Weights) -> Density:
+        return weights[:, self.words] * self.perspective
 
-    def cells(self, side: int) -> SparseCells:
+    def cells(self, side: int) -> Sequence[SparseCells]:
         codes = self.words.astype(np.uint8)[None]
-        return SparseCells.pool(codes, self.features, self.perspective, side)
+        return [SparseCells.pool(codes, self.features, self.perspective, side)]
 
 
-class SiftTrainer(Trainer):
-    regularisations = REGULARISATIONS
-    colour = False
+def scales(objects: Objects) -> list[Scale]:
+    return [Scale(objects.shrunk_to(OBJECT_PIXELS), 1)]
 
-    @staticmethod
-    def working_scale(objects: Objects) -> tuple[float, int]:
-        return objects.shrunk_to(OBJECT_PIXELS), 1
 
-    def learn(self, data: TrainingSet) -> tuple[Codebook, Weights]:
-        """Cluster descriptors drawn from the samples, apart from those of plain ground."""
-        random, stride, drawn = data.random('codebook'), data.samples[0].stride, []
-        plain = PLAIN * at_faintest_dots(
-            data.samples, lambda s: lengths(_describe(s.tile(), stride))
-        )
-        for index, copy in enumerate(copies(data, COPIES[0], random)):
-            data.on_round(Round('codebook', index))
-            inside = _describe(copy.planes, stride)[copy.perspective > 0]
-            inside = inside[lengths(inside) >= plain]
-            drawn.append(inside[random.permutation(len(inside))[: DESCRIPTORS // COPIES[0]]])
-        words = learn_codebook(np.concatenate(drawn), WORDS, int(random.integers(2**31)))
-        return Codebook(words, plain, stride), np.zeros(len(words), np.float32)
+def train(data: TrainingSet, effort: Effort) -> Trained:
+    return train_small_encoder(_fit, REGULARISATIONS, max(data.sigma, 1.0), data, effort)
 
-    def examples(self, encoder: Codebook, data: TrainingSet) -> Iterator[tuple[Encoding, Sample]]:
-        count = int(np.clip(len(data.samples), *COPIES))
-        for copy in copies(data, count, data.random('examples')):
-            yield encoder.encode(copy.planes, copy.perspective), copy
+
+def _fit(data: TrainingSet, effort: Effort) -> tuple[Codebook, list[Weights]]:
+    """Cluster descriptors, apart from those of plain ground, and give each word its weight."""
+    random, stride, drawn = data.random('codebook'), data.samples[0].stride, []
+    plain = PLAIN * at_faintest_dots(data.samples, lambda s: lengths(_describe(s.tile(), stride)))
+    for index, copy in enumerate(copies(data, COPIES[0], random)):
+        data.on_round(Round('codebook', index, total=COPIES[0]))
+        inside = _describe(copy.planes, stride)[copy.perspective > 0]
+        inside = inside[lengths(inside) >= plain]
+        drawn.append(inside[random.permutation(len(inside))[: DESCRIPTORS // COPIES[0]]])
+    words = learn_codebook(np.concatenate(drawn), WORDS, int(random.integers(2**31)))
+    codebook, start = Codebook(words, plain, stride), np.zeros((data.class_count, len(words)), 'f4')
+
+    shown = copies(data, int(np.clip(len(data.samples), *COPIES)), data.random('examples'))
+    encoded = ((codebook.encode(copy.planes, copy.perspective), copy) for copy in shown)
+    return codebook, mesa_weights(encoded, start, data, data.cell_side, REGULARISATIONS)
 
 
 def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Codebook:
@@ -110,6 +116,3 @@ def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Codebo
 
 def _describe(planes: Planes, stride: int) -> NDArray[np.float32]:
     return dense_sift(planes[0] * np.float32(CONTRAST), BIN_SIZE, stride)
-
-
-TRAINER = SiftTrainer

@@ -35,6 +35,12 @@ class ColourMap:
     grey_gain: float
     """How much stronger the first plane is than the luma; above 1 for tinted grey."""
 
+    def __post_init__(self) -> None:
+        mixing, factors = np.array(self.mixing, float), [self.grey_gain, *self.whites.values()]
+        sound = np.isfinite(mixing).all() and all(factor > 0 for factor in factors)
+        if mixing.shape not in ((1, 4), (3, 4)) or not sound or mixing[0, :3].sum() <= 0:
+            raise ValueError('the map of colours is not valid')
+
     @classmethod
     def learn(
         cls, images: Sequence[Image], dots: Sequence[NDArray[Any]], colour: bool
@@ -58,16 +64,6 @@ class ColourMap:
         values = pixels @ axes.T
         spread = np.maximum(values.std(axis=0), max(values.std(axis=0).max() / 4, 1e-6))
         mixing = np.column_stack([axes, -values.mean(axis=0)]) / spread[:, None]
-        return cls(whites, mixing.tolist(), gain)
-
-    @classmethod
-    def restore(cls, saved: dict[str, Any]) -> ColourMap:
-        mixing = np.array(saved['mixing'], float)
-        whites = {name: float(white) for name, white in saved['whites'].items()}
-        gain = float(saved['grey_gain'])
-        sound = np.isfinite(mixing).all() and all(v > 0 for v in [gain, *whites.values()])
-        if mixing.shape not in ((1, 4), (3, 4)) or not sound or mixing[0, :3].sum() <= 0:
-            raise ValueError('the map of colours is not valid')
         return cls(whites, mixing.tolist(), gain)
 
     @property

@@ -15,10 +15,10 @@ from mesa_vision.counting.prepare.statistics import COLOUR_QUANTILES, QUANTILES,
 DARK = 3 / 255
 """A level's own uncertainty, as a share of white. It makes dark quantiles count for little."""
 LEAST_SPREAD = 0.03
-SWAY = np.array([0.2] * len(QUANTILES) + [0.08, 0.03])
+SWAY = np.array([0.4, 0.4, 0.4, 0.4, 0.3, 0.12, 0.05, 0.08, 0.05])
 """How far a fuller or emptier scene may move each level, where too few images show it."""
 DOUBT = 0.3
-"""After one training image. It falls with their number."""
+"""The `Exposure.doubt` after one training image. It falls with their number."""
 AGREEMENT = 3.0
 """In standard deviations: how far a quantile may lie from an exposure that explains it."""
 TREND_IMAGES = 4

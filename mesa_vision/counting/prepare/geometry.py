@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +11,10 @@ from numpy.typing import NDArray
 
 from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.pixels import resized
-from mesa_vision.errors import InputError
 
 Size = tuple[int, int]
 """(width, height)"""
 SAME_SHAPE = 0.02
-SAME_LENS = 0.05
 LARGEST_ZOOM = 8
 LEAST_STEP = 0.15
 """Sizes whose logarithms differ by less than this are taken as the same resolution."""
@@ -68,38 +65,6 @@ class Geometry:
         if not (self.fixed and self.size):
             return None
         return tuple(n + -n % self.stride for n in self.working_size(self.size, self.scale)[::-1])
-
-    def zooms(self, frame: Frame, size: Size) -> list[float]:
-        """Return the working pixels that each pixel of this frame may stand for, or refuse it.
-
-        Without a fixed view or a calibration, an image of a new size is ambiguous. It may show the
-        usual view at another resolution, or more or less of the scene, as a mosaic or a crop does.
-        Both zooms are then given, in that order.
-        """
-        focal = focal_length(frame, size)
-        alike = self.size is not None and same_shape(size, self.size)
-        ratio = self.size[0] / size[0] if self.size and alike else 1.0
-        if self.fixed and self.size and not alike:
-            raise InputError(
-                'the model is tied to the view it was trained on, {}×{}, but this image is '
-                '{}×{}'.format(*self.size, *size)
-            )
-        if self.focal and focal:
-            if self.fixed and abs(self.focal / focal / ratio - 1) > SAME_LENS:
-                raise InputError(
-                    'the model is tied to the view it was trained on, with a focal length of '
-                    f'{self.focal / ratio:.0f} pixels at this size, not {focal:.0f}'
-                )
-            ratio = ratio if self.fixed else self.focal / focal
-        elif self.any_resolution and self.size and not self.fixed:
-            resolution = self.scale * math.sqrt(math.prod(self.size) / math.prod(size))
-            if abs(math.log(resolution / self.scale)) < LEAST_STEP or resolution > LARGEST_ZOOM:
-                return [self.scale]
-            return [resolution, self.scale]
-        zoom = self.scale * (ratio if self.fixed or self.focal else 1.0)
-        if zoom > LARGEST_ZOOM:
-            raise InputError(f'the image is {ratio:.0f} times coarser than the training images')
-        return [zoom]
 
     def working_size(self, size: Size, zoom: float) -> Size:
         """Return the size of the working image, before it is padded to whole points."""

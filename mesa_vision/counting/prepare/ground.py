@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.counting.prepare.truth import at_dots
 from mesa_vision.counting.sample import Sample
 
 REACH, RIM = 1.05, 0.35
@@ -30,7 +31,8 @@ class Lifted(NamedTuple):
 
 def lift_objects(sample: Sample, object_points: float) -> Lifted:
     """Take the ground, filled in under the objects, from a sample."""
-    planes, stride, dots = sample.tile(), sample.stride, sample.counted_dots
+    counted = at_dots(sample.perspective, sample.dots) > 0
+    planes, stride, dots = sample.tile(), sample.stride, sample.dots[counted]
     shape = planes.shape[1:]
     free = np.ones(shape, np.uint8)
     x, y = np.clip((dots + 0.5) * stride, 0, np.subtract(shape[::-1], 1)).astype(int).T
@@ -46,8 +48,9 @@ def lift_objects(sample: Sample, object_points: float) -> Lifted:
     evidence = far + np.float32(1e-4)
     ground = [smooth(plane * evidence) for plane in planes] / smooth(evidence)
     energy, inner = np.square(planes - ground).sum(axis=0), distance < 0.5
+    objects = ((planes - ground) * near).astype(np.float16)
     return Lifted(
-        replace(sample, planes=((planes - ground) * near).astype(np.float16), dots=dots),
+        replace(sample, planes=objects, dots=dots, classes=sample.classes[counted]),
         ground[0][far],
         (float(energy[inner].sum()), float(energy[far].sum())),
         (int(inner.sum()), int(far.sum())),

@@ -22,7 +22,7 @@ STEPS = 3
 SCALES = 1.2 * 2 ** (np.arange(7 * STEPS) / STEPS)
 WINDOW = 2048
 """Larger images are judged by a window this wide."""
-Example = tuple[Image, NDArray[np.float64]]
+DottedImage = tuple[Image, NDArray[np.float64]]
 
 
 class Objects(NamedTuple):
@@ -35,14 +35,18 @@ class Objects(NamedTuple):
     per_image: float
     grow_with_image: bool
     """Whether a larger image shows larger objects, as at a higher resolution, rather than more."""
+    plain: bool = False
+    """Whether the ground between the objects is plain."""
 
     def shrunk_to(self, pixels: float) -> float:
         """Return the scale at which objects are this wide. Resampling a little would only blur."""
         return 1.0 if self.width < 1.3 * pixels else pixels / self.width
 
 
-def measure_objects(examples: Sequence[Example], width: float | None, one_view: bool) -> Objects:
-    """Measure images that each have a dot. `width` is the user's, if given."""
+def measure_objects(
+    examples: Sequence[DottedImage], width: float | None, one_view: bool
+) -> Objects:
+    """Measure images that each have a dot. `width` is the user's or the boxes', if known."""
     sides = [math.sqrt(image.shape[0] * image.shape[1]) for image, _ in examples]
     usual = int(np.argsort(sides)[(len(sides) - 1) // 2])
     size, grow = size_of(examples[usual][0]), one_view or _grow_with_image(examples, sides)
@@ -56,7 +60,7 @@ def measure_objects(examples: Sequence[Example], width: float | None, one_view: 
     return Objects(size, width or object_size(alike), gap, count, grow)
 
 
-def _grow_with_image(examples: Sequence[Example], sides: Sequence[float]) -> bool:
+def _grow_with_image(examples: Sequence[DottedImage], sides: Sequence[float]) -> bool:
     """Compare pairs of images of different sizes, by the width and the spacing of their objects."""
     steps = {(a, b): math.log(sides[a] / sides[b]) for a, b in combinations(range(len(sides)), 2)}
     steps = {pair: step for pair, step in steps.items() if abs(step) >= LEAST_STEP}
@@ -78,7 +82,7 @@ def _gaps(image: Image, dots: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.where(apart > 0, apart, min(image.shape[:2])).min(axis=1))
 
 
-def object_size(examples: Iterable[Example]) -> float:
+def object_size(examples: Iterable[DottedImage]) -> float:
     """Estimate the width in pixels from images that each have at least one dot.
 
     A disc of width d has its strongest scale-normalised Laplacian at σ = d / √8. The squared

@@ -15,9 +15,13 @@ from mesa_vision.camera.pixels import as_image, resized
 from mesa_vision.counting.prepare.colour import ColourMap, Planes, is_grey
 from mesa_vision.counting.prepare.exposure import Balance, Exposure
 from mesa_vision.counting.prepare.geometry import Geometry, Size
-from mesa_vision.counting.prepare.motion import MOTION_PLANES, History
 from mesa_vision.counting.prepare.statistics import POINTS, Statistics, measure
 from mesa_vision.errors import InputError
+
+MOTION_PLANES = 2
+DRIFT = 0.002
+"""How far a video's background may move in one frame, in standard deviations of the intensity.
+Any faster, and people who stand for a while fade into it."""
 
 
 class Picture(NamedTuple):
@@ -32,6 +36,23 @@ class Picture(NamedTuple):
     """The pixel value at which its sensor saturates."""
     gain: float
     """How many times brighter it is exposed than the training images were."""
+    level: float
+    """Its median without that gain, in standard deviations from the training images' mean."""
+
+
+class History:
+    """A video's previous frame, and a running median that starts from that of training."""
+
+    def __init__(self, background: NDArray[np.float32]) -> None:
+        self._previous = self._background = background
+
+    def update(self, intensity: NDArray[np.float32]) -> Planes:
+        """Return the absolute differences from the previous frame and from the background."""
+        change = intensity - self._background
+        planes = np.abs(np.stack([intensity - self._previous, change]))
+        self._previous = intensity
+        self._background = self._background + np.clip(change, -DRIFT, DRIFT)
+        return planes
 
 
 @dataclass(frozen=True)
@@ -89,7 +110,8 @@ class Preparation:
             if image.dtype != np.uint8:
                 white = self.exposure.bit_white(statistics, white)
             gain = self.exposure.gain(statistics, white)
-        return Picture(image, zoom, grey, statistics, white, gain)
+        level = (statistics.levels[2] / (white * gain) - self.colours.mean) / self.colours.deviation
+        return Picture(image, zoom, grey, statistics, white, gain, float(level))
 
     def working(
         self,

@@ -16,8 +16,9 @@ EDGE_QUANTILE = 0.99
 COLOUR_QUANTILES = 0.2, 0.5, 0.8
 LAGS = 2, 4, 8, 16, 32
 """In working pixels, or in those of the training images where these are larger."""
+BANDS = 4
 POINTS, MANY_POINTS = 1024, 16384
-"""Of a quick look at every frame, and of a close one where something hangs on it."""
+"""The pixels sampled in a quick look at every frame, and in a close one where much hangs on it."""
 
 
 class Statistics(NamedTuple):
@@ -38,6 +39,8 @@ class Statistics(NamedTuple):
     """Half the mean squared difference at each of `LAGS`: across, then down."""
     grain: float
     """The same at a lag of 2 of the image's own pixels."""
+    bands: NDArray[np.float64]
+    """The variogram of each of `BANDS` bands from top to bottom, and then from left to right."""
 
     @property
     def colour(self) -> NDArray[np.float64]:
@@ -53,7 +56,8 @@ def measure(image: Image, intensity: NDArray[Any], step: float, points: int = PO
     """Sample an image. `intensity` mixes its colours, and a lag of 1 is `step` of its pixels."""
     lags = np.array([1, 2, *(max(round(lag * step), 1) for lag in LAGS)])
     pixels = image.reshape(*image.shape[:2], -1)
-    values, edges, others, squares = _sample(pixels, intensity, lags, points)
+    values, edges, others, bands = _sample(pixels, intensity, lags, points)
+    squares = bands[:BANDS].sum(axis=0) / BANDS
     for samples in values, edges, others:
         samples.sort()
     levels = [values[int(q * len(values))] for q in QUANTILES]
@@ -69,26 +73,26 @@ def measure(image: Image, intensity: NDArray[Any], step: float, points: int = PO
     colours = others[:3, [int(q * points) for q in COLOUR_QUANTILES]].T.astype(float)
     noise = float(others[3, points // 2]) / 0.954  # The median of |a - b|, for a noise of σ 1.
     grain = float(squares[0, 1] + squares[1, 1]) / 2
-    return Statistics(np.array(levels, float), others[4], colours, noise, variogram, grain)
+    return Statistics(np.array(levels), others[4], colours, noise, variogram, grain, bands[..., 2:])
 
 
 @compiled(fastmath=True)
 def _sample(pixels: Any, shares: Any, lags: Any, points: int) -> tuple[Any, ...]:
-    """Return intensities, their changes over short lags, other values, and the variogram.
+    """Return intensities, their changes over short lags, other values, and each band's variogram.
 
     The others are each point's blue, green, red, step to its neighbour, and largest channel.
     """
     height, width, channels = pixels.shape
     line, green, red = pixels.ravel(), np.uint64(channels // 2), np.uint64(channels - 1)
     values, edges = np.empty(3 * points, np.float32), np.empty(4 * points, np.float32)
-    others, squares = np.empty((5, points), np.float32), np.zeros((2, len(lags)))
+    others, squares = np.empty((5, points), np.float32), np.zeros((BANDS, BANDS, 2, len(lags)))
     b, g, r = shares[0], shares[1], shares[2]
     for k in range(points):
         # Steps of the golden ratio cover the image evenly, without a grid's aliasing.
         turn = k * 0.6180339887498949
         y, x = int(k * (height / points)), int((turn - int(turn)) * width)
         first = (y * width + x) * channels
-        at = np.uint64(first)
+        at, cell = np.uint64(first), squares[y * BANDS // height, x * BANDS // width]
         others[0, k], others[1, k], others[2, k] = line[at], line[at + green], line[at + red]
         others[4, k] = max(line[at], line[at + green], line[at + red])
         values[3 * k] = here = b * line[at] + g * line[at + green] + r * line[at + red]
@@ -98,10 +102,11 @@ def _sample(pixels: Any, shares: Any, lags: Any, points: int) -> tuple[Any, ...]
                 move = lags[j] if start + lags[j] < length else -min(lags[j], start)
                 at = np.uint64(first + move * stride)
                 there = b * line[at] + g * line[at + green] + r * line[at + red]
-                squares[axis, j] += (there - here) ** 2
+                cell[axis, j] += (there - here) ** 2
                 if j == 0 and axis == k % 2:
                     others[3, k] = abs(there - here)
                 elif j in (2, 3):
                     edges[4 * k + 2 * axis + j - 2] = abs(there - here)
             values[3 * k + 1 + axis] = there
-    return values, edges, others, squares / (2 * points)
+    bands = np.concatenate((squares.sum(axis=1), squares.sum(axis=0)))
+    return values, edges, others, bands * (BANDS / (2 * points))

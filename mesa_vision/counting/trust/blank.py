@@ -11,9 +11,7 @@ import numpy as np
 
 from mesa_vision.camera.pixels import resized
 from mesa_vision.counting.prepare.colour import ColourMap
-from mesa_vision.counting.prepare.ground import lift_objects, on_plain_ground
 from mesa_vision.counting.prepare.preparation import Picture
-from mesa_vision.counting.sample import TrainingSet, spread
 
 COVERED = 'the view is dark: the lens may be covered'
 BLOWN_OUT = 'the view is blown out'
@@ -38,17 +36,13 @@ class Ground:
             raise ValueError('the plain ground is not valid')
 
     @classmethod
-    def learn(cls, data: TrainingSet, blanks: Sequence[Picture], noise: float) -> Ground | None:
-        """Find it between the objects, and in the training frames that are blank."""
-        levels = [picture.statistics.levels[2] / picture.white for picture in blanks]
-        pieces = [piece for sample in spread(data.samples, 8) for piece in sample.pieces()]
-        lifted = [lift_objects(piece, data.object_points) for piece in spread(pieces, 8)]
-        if on_plain_ground(lifted):
-            ground = np.concatenate([each.ground[::16] for each in lifted])
-            levels += list(
-                np.quantile(ground, [0.02, 0.98]) * data.colours.deviation + data.colours.mean
-            )
-        return cls(float(min(levels)), float(max(levels)), noise) if levels else None
+    def learn(
+        cls, levels: Sequence[float], blanks: Sequence[Picture], pictures: Sequence[Picture]
+    ) -> Ground | None:
+        """Take its `levels` between the objects, and the training frames that are blank."""
+        levels = [*levels, *(picture.statistics.levels[2] / picture.white for picture in blanks)]
+        noise = max(picture.statistics.noise / picture.white for picture in pictures)
+        return cls(float(min(levels)), float(max(levels)), float(noise)) if levels else None
 
     def matches(self, picture: Picture) -> bool:
         level, noise = (
@@ -68,10 +62,8 @@ def is_blank(picture: Picture, colours: ColourMap) -> bool:
     """Whether a picture shows nothing but smooth shading and noise."""
     statistics, faint = picture.statistics, FAINT * colours.deviation * picture.white
     faint *= min(1.0, max(picture.gain, 0.3))
-    if (
-        sum(statistics.variogram[:, 3]) / 2 > 1.5 * statistics.grain + faint**2
-    ):  # Nearly every frame ends here.
-        return False
+    if sum(statistics.variogram[:, 3]) / 2 > 1.5 * statistics.grain + faint**2:
+        return False  # Nearly every frame ends here.
 
     # Averaging evens out noise, and leaves even one small object standing out of what remains.
     height, width = picture.image.shape[:2]

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mesa_vision.counting.encoders.base import Likeness
+from mesa_vision.counting.encoders.base import Measures
 from mesa_vision.counting.prepare.preparation import Picture
 
 LIGHT = 'the light differs from that of training'
 NOISE = 'it is noisier than the training images'
 BLUR = 'it is more blurred than the training images'
+HIDDEN = 'part of the view looks covered'
 SIZE = 'things look larger or smaller than in training'
 SCENE = 'it shows a scene unlike those of training'
 NO_COLOUR = 'it is grey, but the training images had colour'
-Measures = dict[str, float]
 
 
 class Check(NamedTuple):
@@ -36,10 +36,13 @@ CHECKS = {
     'saturated': Check(LIGHT, 0.25, 1),
     'noise': Check(NOISE, 0.7, 1),
     'sharpness': Check(BLUR, 0.55, -1),
+    'dullest': Check(HIDDEN, 0.7, -1, 2.5),
+    'coarseness': Check(SIZE, 0.05, 0, 2.5),
     'zoom': Check(SIZE, 0.4),
     'fineness': Check(SIZE, 0.35),
     'shadows': Check(SCENE, 0.5),
     'median': Check(SCENE, 0.5),
+    'level': Check(SCENE, 1.5),
     'contrast': Check(SCENE, 1.2, 1),
     'blue': Check(SCENE, 0.1),
     'red': Check(SCENE, 0.1),
@@ -49,24 +52,26 @@ CHECKS = {
 }
 
 
-def measures_of(picture: Picture, likeness: Likeness | None = None) -> Measures:
+def measures_of(picture: Picture) -> Measures:
     """Describe a picture once its exposure is undone. Most measures are logarithms."""
     statistics, white = picture.statistics, picture.white * picture.gain
     across, down = (statistics.variogram / white**2 + 1e-6).tolist()
     noise = statistics.noise / white
     near, middle, far = ((across[k] + down[k]) / 2 - noise**2 for k in (1, 2, 3))
+    bands = statistics.bands / white**2 + 1e-6
+    halves = bands[::2] + bands[1::2]
     measures = {
         'gain': math.log(picture.gain),
         'saturated': statistics.saturated(picture.white),
         'noise': math.log(noise + 1.5 / 255),
-        'sharpness': math.log(min(across[0] / across[2], down[0] / down[2])),
+        'sharpness': math.log((halves[..., 0] / halves[..., 2]).min()),
+        'dullest': math.log((bands[:, 0, 1] + bands[:, 1, 1]).min() / 2),
         'shadows': math.log(max(statistics.levels[0], 0) / white + 0.04),
         'median': math.log(max(statistics.levels[2], 0) / white + 0.04),
+        'level': picture.level,
         'contrast': math.log(max(middle, 1e-5)),
     }
-    if likeness:  # An encoder's own judgement of size replaces the texture's.
-        measures |= likeness._asdict()
-    elif min(near, far) > noise**2:  # Else it is nearly all noise.
+    if min(near, far) > noise**2:  # Else it is nearly all noise.
         measures['fineness'] = math.log(near / far)
     if not picture.grey:
         blue, green, red = (max(level, 0) / white + 0.02 for level in statistics.colour.tolist())
@@ -87,14 +92,19 @@ class Familiarity:
             raise ValueError('the measures of the training frames are not valid')
 
     @classmethod
-    def learn(cls, frames: Sequence[Mapping[str, float]]) -> Familiarity:
-        """Take measures of any frames. Each may lack some."""
+    def learn(cls, frames: Sequence[Mapping[str, float]], plain: bool) -> Familiarity:
+        """Take measures of any frames, each of which may lack some. The ground may be `plain`."""
         means, spreads = {}, {}
         for name in CHECKS:
             if values := [frame[name] for frame in frames if name in frame]:
                 means[name] = float(np.mean(values))
                 # A few frames understate how much the next may differ.
                 spreads[name] = math.sqrt(np.var(values) * (1 + 2 / len(values)))
+        if plain and 'dullest' in means:  # A part without objects shows nothing but noise.
+            noise = max(math.exp(means['noise']) - 1.5 / 255, 0)
+            means['dullest'], spreads['dullest'] = math.log(noise**2 + 1e-6), spreads['noise']
+        if 'zoom' in means:  # An encoder's own judgement of size replaces the texture's.
+            means.pop('fineness', None), spreads.pop('fineness', None)
         return cls(means, spreads)
 
     def highest(self, name: str) -> float:

@@ -3,55 +3,92 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.counting.points import find_objects
+
 COVERAGE = 0.9
 FEWEST_IMAGES = 6
 """With fewer, the errors in the quarters of the images stand in for those that are missing."""
+FEW_OBJECTS = 20
+"""Below this usual count, the doubt about each object matters more than how many there are."""
 
 
 @dataclass(frozen=True)
 class Interval:
-    """Errors of single objects grow with the root of the count, and shared ones with the count.
+    """The square of the interval's half width is a sum of four terms, with these factors."""
 
-    A floor stands for objects that are missed outright, which no count can betray.
-    """
-
-    factor: float
-    usual_count: float
-    """The count at which both kinds of error are taken to be equal."""
+    floor: float
+    """For objects that are missed outright, which nothing in the density betrays."""
+    per_doubt: float
+    """For objects that the counter is unsure of. See `doubt_in`."""
+    per_object: float
+    """For errors that each object has on its own."""
+    shared: float
+    """For errors that all objects of a frame share. They grow with the square of the count."""
 
     def __post_init__(self) -> None:
-        if not (0 <= self.factor < math.inf and 1 <= self.usual_count < math.inf):
+        if not all(0 <= factor < 1e12 for factor in astuple(self)):
             raise ValueError('the interval is not valid')
 
     @classmethod
-    def learn(cls, counts: NDArray[Any], truths: NDArray[Any], excess: float = 1) -> Interval:
+    def learn(
+        cls,
+        counts: NDArray[Any],
+        truths: NDArray[Any],
+        doubts: NDArray[Any],
+        groups: NDArray[Any],
+        excess: float = 1,
+    ) -> Interval:
         """Take (images, 4) predicted and true counts, for the quarters of held-out images.
 
-        Their errors are `excess` times those that the final model will make.
+        Images of one group are near copies, and count as one. Their errors are `excess` times
+        those that the final model will make. The terms keep fixed proportions, since a few images
+        can tell only their common factor.
         """
         from scipy.special import stdtrit
 
-        unit, images = cls(1.0, max(1.0, float(truths.sum(axis=1).mean()))), len(counts)
-        whole, parts = (
-            np.mean(abs(count - truth) / unit.half_width(np.maximum(count, 0)))
-            for count, truth in ((counts.sum(axis=1), truths.sum(axis=1)), (counts, truths))
-        )
-        # From the mean absolute error, which one wild image sways less than it would the variance.
+        usual = max(1.0, float(truths.sum(axis=1).mean()))
+        if usual < FEW_OBJECTS:
+            unit = cls(0.02, 1.0, 0.05, 0.01)
+        else:
+            unit = cls(usual / 4, 0.0, 1.0, 1 / usual)
+        totals = np.maximum(counts.sum(axis=1), 0)
+        whole = abs(totals - truths.sum(axis=1)) / unit.half_width(totals, doubts)
+        parts = abs(counts - truths) / unit.half_width(np.maximum(counts, 0), doubts[:, None] / 4)
+
+        # The mean absolute error is swayed less by one wild image than the variance would be.
+        images = len(set(groups))
         total = max(images, FEWEST_IMAGES)
-        deviation = math.sqrt(math.pi / 2) * (images * whole + (total - images) * parts) / total
-        return cls(float(stdtrit(total, (1 + COVERAGE) / 2) * deviation / excess), unit.usual_count)
+        mean = (images * whole.mean() + (total - images) * parts.mean()) / total
+        quantile = stdtrit((images + total) / 2, (1 + COVERAGE) / 2)
+        factor = float(quantile * math.sqrt(math.pi / 2) * mean / excess)
+        return cls(*(term * factor**2 for term in astuple(unit)))
 
-    def half_width(self, count: Any) -> Any:
-        return self.factor * (self.usual_count / 4 + count + count**2 / self.usual_count) ** 0.5
+    def half_width(self, count: Any, doubt: Any) -> Any:
+        own = self.per_doubt * doubt + self.per_object * count
+        return (self.floor + own + self.shared * count**2) ** 0.5
 
-    def around(self, count: float) -> tuple[float, float]:
+    def around(self, count: float, doubt: float = 0.0) -> tuple[float, float]:
         """Return the ends. The truth is a whole number, so they move in to those that it may be."""
-        reach, nearest = self.half_width(count), round(count)
+        reach, nearest = self.half_width(count, doubt), round(count)
         low = min(max(0, math.ceil(count - reach)), nearest, count)
         return float(low), float(max(math.floor(count + reach), nearest, count))
+
+    def settled(self, count: float, doubt: float) -> float:
+        """Round a count of few objects if its interval holds no whole number on one side of it.
+
+        So 0.03 on a bare wall becomes 0, and 0.96 for one clear chair becomes 1.
+        """
+        alone = self.per_doubt and count in self.around(count, doubt)
+        return float(round(count)) if alone else count
+
+
+def doubt_in(density: NDArray[np.float32], spread: float) -> float:
+    """Return the variance of the number of objects, if each is there with its own probability."""
+    chances = find_objects(density, spread)[:, 2]
+    return float(chances @ (1 - chances))

@@ -1,50 +1,54 @@
-"""From planes to a token for each patch, by the first blocks of DINOv2."""
+"""From planes to DINOv2's token for each patch."""
 
 from __future__ import annotations
 
+import hashlib
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
+from threading import Lock
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_vision.backbones.dinov2 import CHANNELS, PATCH, REPOSITORY, Transformer, Weights
+from mesa_vision.backbones.onnx_builder import IMAGENET_DEVIATION, IMAGENET_MEAN
 from mesa_vision.backbones.onnx_runner import Network
-from mesa_vision.counting.encoders.dinov2.constants import DEPTHS, LEVELS, STRIDE, TILE
+from mesa_vision.counting.encoders.dinov2.constants import LEVELS, TILES, VIEWS, View
 from mesa_vision.counting.prepare.colour import ColourMap, Planes
 from mesa_vision.counting.sample import spans
 from mesa_vision.jobs import cores
 
-if TYPE_CHECKING:
-    from mesa_vision.backbones.dinov2 import Weights
-
-PATCH, CHANNELS = 2 * STRIDE, 384 * len(DEPTHS)
-IMAGENET_MEAN, IMAGENET_DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 LEAST_CONTRAST = 0.1
 """Training images are brightened until their intensity deviates by this share of white."""
+KEPT_BYTES = 400_000_000
+MOST_TILES = 64
+"""The largest batch of tiles, on a device that gains from batches."""
 Tokens = NDArray[np.int8]
 """(rows, columns, channels)"""
+Tile = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
 class Backbone:
-    network: Network
-    """From one normalised RGB tile to its tokens."""
+    kind: str
+    """The name of its view."""
+    weights: Weights
     to_rgb: NDArray[np.float32]
     """An affine map from the planes of intensity and colour to the network's input."""
+    network: Network
+    """From normalised RGB tiles to their tokens."""
 
     @classmethod
-    def build(cls, weights: Weights, colours: ColourMap) -> Backbone:
-        to_rgb = np.broadcast_to(colours.to_pixels(), (3, len(colours.mixing) + 1))[::-1].copy()
-        # Photographs stay as they are. Dim or flat images, as of a microscope, get their contrast.
-        stretch = max(1.0, LEAST_CONTRAST / colours.deviation)
-        to_rgb *= stretch
-        to_rgb[:, -1] -= IMAGENET_MEAN + max(0.0, stretch * colours.mean - 0.7)
-        return cls(
-            Network(_graph(weights), threads=1),
-            (to_rgb / IMAGENET_DEVIATION[:, None]).astype(np.float32),
-        )
+    def build(cls, kind: str, weights: Weights, to_rgb: NDArray[np.float32]) -> Backbone:
+        return cls(kind, weights, to_rgb, Network(partial(_graph, kind, weights), threads=1))
+
+    @property
+    def view(self) -> View:
+        return VIEWS[self.kind]
 
     def tokens(self, planes: Planes, threads: int | None = None) -> Tokens:
         """Encode tiles apart from each other, so that the time grows only with the area."""
@@ -53,39 +57,67 @@ class Backbone:
         if any(short := [-length % PATCH for length in rgb.shape[1:]]):
             rgb = np.pad(rgb, [(0, 0), (0, short[0]), (0, short[1])], 'edge')
         rows, columns = rgb.shape[1] // PATCH, rgb.shape[2] // PATCH
-        tokens = np.empty((rows, columns, CHANNELS), np.int8)
+        tokens = np.empty((rows, columns, CHANNELS * len(self.view.depths)), np.int8)
 
-        def fill(tile: tuple[tuple[int, int], ...]) -> None:
-            (top, bottom), (left, right) = tile
-            pixels = rgb[None, :, top * PATCH : bottom * PATCH, left * PATCH : right * PATCH]
-            found = self.network(np.ascontiguousarray(pixels))[0, 1:]
-            tokens[top:bottom, left:right] = found.reshape(bottom - top, right - left, -1)
+        def fill(batch: list[Tile]) -> None:
+            pixels = [
+                rgb[:, a * PATCH : b * PATCH, c * PATCH : d * PATCH] for (a, b), (c, d) in batch
+            ]
+            for ((top, bottom), (left, right)), found in zip(batch, self.network(np.array(pixels))):
+                tokens[top:bottom, left:right] = found[1:].reshape(bottom - top, right - left, -1)
 
+        by_size = defaultdict(list)
+        for tile in product(spans(rows, self.view.tile), spans(columns, self.view.tile)):
+            by_size[tuple(end - start for start, end in tile)].append(tile)
+        most = MOST_TILES if self.network.batched else 1
+        batches = [tiles[a:b] for tiles in by_size.values() for a, b in spans(len(tiles), most)]
         with ThreadPoolExecutor(threads or min(cores(), 8)) as pool:
-            list(pool.map(fill, product(spans(rows, TILE), spans(columns, TILE))))
+            list(pool.map(fill, batches))
         return tokens
 
 
-def _graph(weights: Weights) -> bytes:
-    from mesa_vision.backbones.dinov2 import REPOSITORY, Transformer
+@dataclass(frozen=True)
+class RememberingBackbone(Backbone):
+    """Keeps the tokens of the images that it has met most recently, for training."""
 
-    graph, outputs = Transformer(weights, quantise=True), []
-    tokens = graph.embed_tile('image', TILE)
-    for index in range(max(DEPTHS)):
+    kept: dict[bytes, Tokens] = field(default_factory=dict)
+    lock: Any = field(default_factory=Lock)
+
+    def tokens(self, planes: Planes, threads: int | None = None) -> Tokens:
+        # Training keeps its planes in half precision, so a counted frame is known again by that.
+        rounded = np.ascontiguousarray(planes[:, ::3, ::3], np.float16)
+        key = hashlib.sha1(rounded.data, usedforsecurity=False).digest()
+        with self.lock:
+            tokens = self.kept.pop(key, None)
+        if tokens is None:
+            tokens = super().tokens(planes, threads)
+        with self.lock:
+            self.kept[key] = tokens
+            while sum(each.nbytes for each in self.kept.values()) > KEPT_BYTES:
+                del self.kept[next(iter(self.kept))]
+        return tokens
+
+    def forgetful(self) -> Backbone:
+        return Backbone(self.kind, self.weights, self.to_rgb, self.network)
+
+
+def rgb_map(colours: ColourMap) -> NDArray[np.float32]:
+    """Return the `to_rgb` for these planes. It gives contrast to dim or flat images."""
+    to_rgb = np.broadcast_to(colours.to_pixels(), (3, len(colours.mixing) + 1))[::-1].copy()
+    stretch = max(1.0, LEAST_CONTRAST / colours.deviation)
+    to_rgb *= stretch
+    to_rgb[:, -1] -= IMAGENET_MEAN + max(0.0, stretch * colours.mean - 0.7)
+    return np.asarray(to_rgb / IMAGENET_DEVIATION[:, None], np.float32)
+
+
+def _graph(kind: str, weights: Weights, on_cpu: bool) -> bytes:
+    graph, view, outputs = Transformer(weights, quantise=on_cpu), VIEWS[kind], []
+    tokens = graph.embed_tile('image', view.tile) if kind == TILES else graph.embed('image')
+    for index in range(max(view.depths)):
         tokens = graph.block(index, tokens)
-        if index + 1 in DEPTHS:
-            outputs.append(
-                graph.add(
-                    'LayerNormalization',
-                    tokens,
-                    np.full(CHANNELS // len(DEPTHS), LEVELS, np.float32),
-                )
-            )
-    joined = graph.add(
-        'Clip',
-        graph.add('Concat', *outputs, axis=2),
-        np.array(-127, np.float32),
-        np.array(127, np.float32),
-    )
-    rounded = graph.add('Round', joined)
-    return graph.serialise(REPOSITORY, {'image': [1, 3, None, None]}, {rounded: [1, None, None]})
+        if index + 1 in view.depths:
+            outputs.append(graph.add('LayerNormalization', tokens, np.full(CHANNELS, LEVELS, 'f4')))
+    limits = np.array(-127, np.float32), np.array(127, np.float32)
+    rounded = graph.add('Round', graph.add('Clip', graph.add('Concat', *outputs, axis=2), *limits))
+    shapes = {'image': [graph.batch, 3, None, None]}, {rounded: [graph.batch, None, None]}
+    return graph.serialise(REPOSITORY, *shapes)

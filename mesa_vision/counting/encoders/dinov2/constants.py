@@ -1,58 +1,83 @@
 """Every setting of the DINOv2 encoder."""
 
+from typing import NamedTuple
+
+
+class View(NamedTuple):
+    """One way of looking at an image. Saved models depend on the first three fields."""
+
+    depths: tuple[int, ...]
+    """Tokens are read after this many blocks. Early ones know textures, and late ones things."""
+    tile: int
+    """The most tokens along a side of a tile. Attention does not reach beyond a tile."""
+    spread: float
+    """The σ of the heads' target, in points."""
+    box: int
+    """The side of the loss's boxes, in points."""
+    batch: int
+    window: int
+    """Each step of training takes `batch` windows of this many tokens a side."""
+    dropout: float
+    """The share of a head's inputs that each step hides."""
+
+
+TILES, WHOLE = 'tiles', 'whole'
+VIEWS = {
+    # Many small objects need many tokens, which only a few blocks on small tiles make affordable.
+    TILES: View((3, 6), 16, 1.0, 9, 6, 12, 0.0),
+    # A few large ones need the whole view and every block. Nobody dots them twice at one spot.
+    WHOLE: View((6, 9, 12), 44, 2.0, 17, 6, 12, 0.25),
+}
+
 # The backbone. Saved models depend on these.
 STRIDE = 7
 """Half a patch: each token gives 2×2 points."""
-DEPTHS = 3, 6
-"""Tokens are read after this many blocks. Early ones serve plain objects, and late ones people."""
-TILE = 16
-"""The most tokens along a side of a tile. Attention does not reach beyond a tile."""
 LEVELS = 16
 """Normalised tokens are kept as bytes, in this many steps to a standard deviation."""
-KNOTS = -7.0, -5.0, -3.5, -2.5, -1.5, 0.0, 2.0
-"""The heads' outputs at which the MESA learner sets a weight."""
 REACH = 4
 
 # The working scale.
 GAP_PIXELS, OBJECT_PIXELS = 22.0, 8.0
-"""Neighbouring dots are put at least this far apart, and objects made at least this wide."""
+"""In tiles, neighbouring dots are put at least this far apart, and objects made this wide."""
 TOKENS = 1000, 4000
-"""The fewest and the most for an image."""
+"""The fewest and the most for an image in tiles."""
 TOKENS_PER_DOT = 30
 """Images with very many dots may exceed that."""
 LARGEST_SCALE = 2.5
+WHOLE_GAP_PIXELS = 42.0
+"""In the whole view, neighbouring dots are put this far apart, as far as `WHOLE_TOKENS` allow."""
+WHOLE_TOKENS = 450, 750
 
 # Augmentation.
 COPIES = 224
 MOST_EFFORT = 2.5
 """`COPIES` is for 16 images. It grows with the root of their number, up to this many times."""
 COPY_SIDES = range(24, 33)
-"""In tokens. They give tiles of all the sizes that images are cut into."""
+"""The sides of copies in tokens. They give tiles of all the sizes that images are cut into."""
+BRIEF_COPIES, FEWEST_COPIES = 5, 32
+"""A brief training makes this many copies of each image, and at least the second number in all."""
 
 # The heads.
 COMPONENTS = 256
 """The tokens are reduced to this many principal components."""
 COMPONENT_TOKENS = 6000
 WIDTH, MANY_DOTS = 64, 4000
-"""The channels of the first layer, which are doubled for more dots than this."""
+"""The channels of the first layer, which are doubled for more dots than the second number."""
 STEPS = 1800, 4000
 """The fewest and the most. They grow with the root of the number of dots."""
-BATCH, WINDOW = 6, 12
-"""Each step takes this many windows, of this many tokens a side."""
+BRIEF_STEPS, BRIEF_BATCH = 130, 3
 RATE, DECAY = 0.005, 1.0
-HASTE = 14
-"""The rate of evened steps, in units of `RATE`."""
-SPREAD = 1.0
-"""The σ of the target, in points."""
-BOX, BOX_WEIGHT = 9, 3.0
-"""The side of the loss's boxes, in points, and their weight beside the Poisson loss."""
+MUON_RATE = 14
+"""The learning rate of the orthogonalised updates, as a multiple of Adam's."""
+BOX_WEIGHT = 3.0
+"""The weight of the error in boxes, beside the Poisson loss."""
 
 # The MESA learner, and familiarity.
-START = 0.0, 0.6, 1.05, 1.05, 1.05, 1.05, 1.05
-"""The weight that λ pulls each knot to. The faintest responses are mostly the background's."""
 REGULARISATIONS = 0.02, 0.08
-WHOLE_IMAGES, WHOLE_SIDE, WHOLE_WEIGHT = 16, 80, 2
-"""The most unchanged images that it sees, their most tokens a side, and how often each counts."""
+CELL = 4
+"""The learner's boxes lie on the edges of cells of this many points."""
+WHOLE_IMAGES, WHOLE_WEIGHT = 32, 2
+"""The most unchanged images that the learner sees, and how often each counts beside a crop."""
 STORED_PATCHES = 1600
 QUERIED_PATCHES = 300
 FAINT_KNOTS, FEW_OBJECTS = 3, 3

@@ -1,14 +1,15 @@
 """A small network from tokens to a density, and its training, in numpy.
 
-A 1×1 and a 3×3 convolution, each with a ReLU, lead to 2×2 outputs z for each token. The density
-is softplus(z), which the Poisson likelihood drives to almost exactly 0 on the background.
+A 1×1 and a 3×3 convolution, each with a ReLU, lead to 2×2 outputs z for each token and class.
+The density is softplus(z), which the Poisson likelihood drives to almost exactly 0 on the
+background.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,25 +17,19 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 from scipy.special import expit
 
-from mesa_vision.counting.encoders.dinov2.constants import (
-    BOX,
-    BOX_WEIGHT,
-    DECAY,
-    HASTE,
-    RATE,
-    WINDOW,
-)
-from mesa_vision.counting.progress import OnRound, Round
+from mesa_vision.counting.encoders.base import softplus
+from mesa_vision.counting.encoders.dinov2.constants import BOX_WEIGHT, DECAY, MUON_RATE, RATE, View
 
 Array = NDArray[np.float32]
 NEIGHBOURS = list(product(range(3), range(3)))
 
 
-class Example(NamedTuple):
+class Lesson(NamedTuple):
     """An image to learn from, or a batch of them."""
 
-    inputs: Array
+    inputs: NDArray[Any]
     truth: Array
+    """(classes, rows, columns)"""
     counted: Array
     """1 at the points whose truth is known, and 0 elsewhere."""
 
@@ -49,9 +44,9 @@ class Head(NamedTuple):
     output: Array
     output_bias: Array
 
-    def __call__(self, inputs: Array) -> Array:
-        """From (rows + 2, columns + 2, channels) inputs to (2 rows, 2 columns) outputs."""
-        return self.forward(inputs[None])[0][0]
+    def __call__(self, inputs: NDArray[Any]) -> Array:
+        """From (rows + 2, columns + 2, channels) inputs to (classes, 2 rows, 2 columns) outputs."""
+        return self.forward(inputs[None].astype(np.float32, copy=False))[0][0]
 
     def forward(self, inputs: Array) -> tuple[Array, tuple[Array, Array, Array]]:
         """Return a batch's outputs, and the values on the way that the gradients need."""
@@ -63,22 +58,24 @@ class Head(NamedTuple):
         )
         around = around.reshape(-1, len(self.spatial))
         hidden = np.maximum(around @ self.spatial + self.spatial_bias, 0)
-        z = (hidden @ self.output + self.output_bias).reshape(batch, rows, columns, 2, 2)
-        return z.swapaxes(2, 3).reshape(batch, 2 * rows, 2 * columns), (mixed, around, hidden)
+        z = (hidden @ self.output + self.output_bias).reshape(batch, rows, columns, -1, 2, 2)
+        z = z.transpose(0, 3, 1, 4, 2, 5).reshape(batch, -1, 2 * rows, 2 * columns)
+        return z, (mixed, around, hidden)
 
-    def gradients(self, inputs: Array, truth: Array, counted: Array) -> Head:
+    def gradients(self, inputs: Array, truth: Array, counted: Array, box: int) -> Head:
         """Differentiate the Poisson loss, Σ density - truth · log density, and the box loss.
 
         The latter is the absolute error of the count in a box around each point. Like the MESA
         distance, it forgives an object's density for lying a little off its dot.
         """
         z, (mixed, around, hidden) = self.forward(inputs)
-        batch, rows, columns = len(z), z.shape[1] // 2, z.shape[2] // 2
+        batch, rows, columns = len(z), z.shape[2] // 2, z.shape[3] // 2
         z = np.maximum(z, -30)
         density = softplus(z)
-        by_boxes = box_means(np.sign(box_means(counted * (density - truth))))
+        by_boxes = box_means(np.sign(box_means(counted * (density - truth), box)), box)
         by_z = counted * (1 - truth / density + BOX_WEIGHT * by_boxes) * expit(z)
-        by_z = by_z.reshape(batch, rows, 2, columns, 2).swapaxes(2, 3).reshape(-1, 4)
+        by_z = by_z.reshape(batch, -1, rows, 2, columns, 2).transpose(0, 2, 4, 1, 3, 5)
+        by_z = by_z.reshape(len(hidden), -1)
         by_hidden = (by_z @ self.output.T) * (hidden > 0)
         by_mixed = np.zeros_like(mixed)
         for (y, x), kernel in zip(NEIGHBOURS, np.split(self.spatial, len(NEIGHBOURS))):
@@ -90,72 +87,81 @@ class Head(NamedTuple):
         return Head(*(each for given, by in layers for each in (given.T @ by, by.sum(axis=0))))
 
 
-def softplus(z: Array) -> Array:
-    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))))
+def box_means(batch: Array, side: int) -> Array:
+    return np.asarray(uniform_filter(batch, (1, 1, side, side), mode='constant'))
 
 
-def box_means(batch: Array) -> Array:
-    return np.asarray(uniform_filter(batch, (1, BOX, BOX), mode='constant'))
-
-
-def new_head(channels: int, width: int, mean_density: float, random: Generator) -> Head:
-    """Make a head that gives about the mean density everywhere."""
+def new_head(channels: int, width: int, mean_densities: NDArray[Any], random: Generator) -> Head:
+    """Make a head that gives about each class's mean density everywhere."""
     first, second = width, width // 2
     values = (
         random.normal(0, channels**-0.5, (channels, first)),
         np.zeros(first),
         random.normal(0, (9 * first) ** -0.5, (9 * first, second)),
         np.zeros(second),
-        random.normal(0, 0.05, (second, 4)),
-        np.full(4, np.log(mean_density + 1e-6)),
+        random.normal(0, 0.05, (second, 4 * len(mean_densities))),
+        np.log(mean_densities + 1e-6).repeat(4),
     )
     return Head(*(each.astype(np.float32) for each in values))
 
 
-def windows(examples: Sequence[Example], batch: int, random: Generator) -> Iterator[Example]:
-    """Give batches of windows without end. They reach the borders about as often as the middle."""
-    while True:
-        cut = []
-        for index in random.integers(len(examples), size=batch):
-            inputs, truth, counted = examples[index]
-            room = np.array(truth.shape) // 2 - WINDOW
-            y, x = np.clip(random.integers(-WINDOW // 3, room + WINDOW // 3), 0, room)
-            tokens = np.s_[y : y + WINDOW + 2, x : x + WINDOW + 2]
-            points = np.s_[2 * y : 2 * (y + WINDOW), 2 * x : 2 * (x + WINDOW)]
-            cut.append((inputs[tokens], truth[points], counted[points]))
-        yield Example(*(np.array(part, np.float32) for part in zip(*cut)))
-
-
 def train_head(
-    head: Head, batches: Iterator[Example], steps: int, hasty: bool, on_round: OnRound
+    head: Head,
+    lessons: Sequence[Lesson],
+    view: View,
+    steps: int,
+    muon: bool,
+    random: Generator,
+    on_step: Callable[[int], None],
 ) -> None:
     """Improve a head in place by AdamW.
 
-    If `hasty`, the two large matrices take steps whose singular values are evened out (Muon). That
-    learns several times sooner, but ends worse where there are many objects to learn from.
+    With `muon`, the two large matrices take orthogonalised steps instead. That learns several times
+    sooner, but ends worse where there are many objects to learn from.
     """
     means, squares = ([np.zeros_like(values) for values in head] for _ in range(2))
-    for step, batch in zip(range(1, steps + 1), batches):
-        on_round(Round('head', step))
+    for step, batch in zip(range(1, steps + 1), _batches(lessons, view, random)):
+        on_step(step)
         rate = RATE * min(step / 20, 1 - (step - 1) / steps)
         unbiased = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for values, gradient, mean, square in zip(head, head.gradients(*batch), means, squares):
+        gradients = head.gradients(*batch, view.box)
+        for values, gradient, mean, square in zip(head, gradients, means, squares):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
             values *= 1 - rate * DECAY * (values.ndim > 1)
-            if hasty and (values is head.mix or values is head.spatial):
-                values -= HASTE * rate * _evened(0.9 * mean + 0.1 * gradient)
+            if muon and (values is head.mix or values is head.spatial):
+                values -= MUON_RATE * rate * _orthogonalised(0.9 * mean + 0.1 * gradient)
             else:
                 values -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
 
+    # Training leaves each class's total a little off, even on the images that it saw.
+    some = lessons[:: 1 + len(lessons) // 200]
+    found = sum((softplus(head(each.inputs)) * each.counted).sum(axis=(1, 2)) for each in some)
+    truths = sum((each.truth * each.counted).sum(axis=(1, 2)) for each in some)
+    head.output_bias[:] += np.log((truths + 1) / (found + 1)).repeat(4)
 
-def remove_bias(head: Head, examples: Sequence[Example]) -> None:
-    """Make the head's total right on these examples, which training leaves a little off."""
-    found = sum(np.vdot(softplus(head(each.inputs)), each.counted) for each in examples)
-    head.output_bias[:] += np.log((sum(each.truth.sum() for each in examples) + 1) / (found + 1))
+
+def _batches(lessons: Sequence[Lesson], view: View, random: Generator) -> Iterator[Lesson]:
+    """Give batches of windows without end. They reach the borders about as often as the middle."""
+    side = view.window
+    size = view.batch * (side + 2) ** 2 * lessons[0].inputs.shape[2]
+    kept = (random.random(2 * size, np.float32) >= view.dropout) / np.float32(1 - view.dropout)
+    while True:
+        cut = []
+        for index in random.integers(len(lessons), size=view.batch):
+            inputs, truth, counted = lessons[index]
+            room = np.array(truth.shape[1:]) // 2 - side
+            y, x = np.clip(random.integers(-side // 3, room + side // 3), 0, room)
+            tokens = np.s_[y : y + side + 2, x : x + side + 2]
+            points = np.s_[:, 2 * y : 2 * (y + side), 2 * x : 2 * (x + side)]
+            cut.append((inputs[tokens], truth[points], counted[points]))
+        batch = Lesson(*(np.array(part, np.float32) for part in zip(*cut)))
+        if view.dropout:  # One long mask at a random offset is as good as a new one, and quicker.
+            batch.inputs[:] *= kept[random.integers(size) :][:size].reshape(batch.inputs.shape)
+        yield batch
 
 
-def _evened(matrix: Array) -> Array:
+def _orthogonalised(matrix: Array) -> Array:
     squares, axes = np.linalg.eigh(matrix.T @ matrix)
     sizes = np.sqrt(np.maximum(squares, 0) + 1e-4 * squares[-1] + 1e-30)
     return np.asarray(matrix @ (axes / sizes @ axes.T))

@@ -1,226 +1,267 @@
-"""Encode augmented copies once, and train a head on them for each fold."""
+"""Encode augmented copies once, and train a head on them for each fold.
+
+The final encoder averages the folds' heads, so cross-validation costs no extra training.
+"""
 
 from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.backbones.dinov2 import fetch_weights
+from mesa_vision.backbones.dinov2 import PATCH, fetch_weights
 from mesa_vision.counting import augment
-from mesa_vision.counting.encoders.base import DenseEncoding, Encoding, Trainer, Weights
+from mesa_vision.counting.encoders.base import (
+    KNOT_WEIGHTS,
+    DenseEncoding,
+    Effort,
+    Regressor,
+    Trained,
+    Weights,
+    by_confidence,
+)
 from mesa_vision.counting.encoders.dinov2 import constants
-from mesa_vision.counting.encoders.dinov2.backbone import PATCH, Backbone, Tokens
-from mesa_vision.counting.encoders.dinov2.constants import STORED_PATCHES
-from mesa_vision.counting.encoders.dinov2.encoder import (
-    Dinov2,
-    head_inputs,
-    project,
-    side_inputs,
-    split_by_output,
-    unit,
-)
-from mesa_vision.counting.encoders.dinov2.head import (
-    Array,
-    Example,
-    Head,
-    new_head,
-    remove_bias,
-    train_head,
-    windows,
-)
-from mesa_vision.counting.folds import FOLDS
+from mesa_vision.counting.encoders.dinov2.backbone import RememberingBackbone, Tokens, rgb_map
+from mesa_vision.counting.encoders.dinov2.constants import COMPONENTS, STORED_PATCHES, TILES, WHOLE
+from mesa_vision.counting.encoders.dinov2.encoder import Dinov2, head_inputs, project, unit
+from mesa_vision.counting.encoders.dinov2.head import Array, Head, Lesson, new_head, train_head
+from mesa_vision.counting.fitting import Trial, best_trial, mesa_weights
+from mesa_vision.counting.folds import FOLDS, held_out_samples
+from mesa_vision.counting.prepare.object_size import Objects
 from mesa_vision.counting.prepare.truth import at_dots
 from mesa_vision.counting.progress import OnRound, Round, in_threads
-from mesa_vision.counting.sample import Sample, TrainingSet, spread
-
-if TYPE_CHECKING:
-    from mesa_vision.counting.prepare.object_size import Objects
+from mesa_vision.counting.sample import Sample, Scale, TrainingSet, spread
 
 
-class Effort(NamedTuple):
-    copies: int
-    steps: int
-    batch: int
-    width: int = constants.WIDTH
-    hasty: bool = False
-
-
-@dataclass(frozen=True)
-class Copy:
-    """An augmented crop, whose pixels have given way to its tokens."""
+class Copy(NamedTuple):
+    """An augmented crop or a whole image, whose pixels have given way to a head's inputs."""
 
     sample: Sample
-    tokens: Tokens
-    sides: Array
+    inputs: NDArray[np.float16]
     zoom: float
-    """Its logarithm."""
+    """The logarithm of how much it was enlarged."""
 
-    def inputs(self, projection: Array) -> NDArray[np.float16]:
-        return head_inputs(project(self.tokens, projection), self.sides).astype(np.float16)
-
-    def at_dots(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Return the rows of a (rows, columns, channels) array over the tokens that hold a dot."""
-        return at_dots(values, self.sample.counted_dots / 2 - 0.25)
+    @property
+    def components(self) -> NDArray[np.float16]:
+        return self.inputs[1:-1, 1:-1, :COMPONENTS]
 
 
-class Dinov2Trainer(Trainer):
-    """The final encoder averages the folds' heads, so cross-validation costs no extra training."""
+def scales(objects: Objects) -> list[Scale]:
+    """Spend tokens by the dots, whatever the resolution: more where they lie close.
 
-    regularisations: Sequence[float] = constants.REGULARISATIONS
-    fold_excess = constants.FOLD_EXCESS
+    The whole view is offered if its few tokens can keep the objects apart, and is the only offer
+    if it does so with its fewest.
+    """
 
-    @staticmethod
-    def working_scale(objects: Objects) -> tuple[float, int]:
-        """Spend tokens by the dots, whatever the resolution: more where they lie close."""
-        fewest, most = constants.TOKENS
-        most = max(most, constants.TOKENS_PER_DOT * int(objects.per_image))
-        least, largest = (
-            PATCH * math.sqrt(n / math.prod(objects.image_size)) for n in (fewest, most)
+    def zoom_for(tokens: int) -> float:
+        return PATCH * math.sqrt(tokens / math.prod(objects.image_size))
+
+    most = max(constants.TOKENS[1], constants.TOKENS_PER_DOT * int(objects.per_image))
+    wanted = max(constants.GAP_PIXELS / objects.gap, constants.OBJECT_PIXELS / objects.width)
+    zoom = min(max(wanted, zoom_for(constants.TOKENS[0])), zoom_for(most), constants.LARGEST_SCALE)
+    tiles = Scale(zoom, constants.STRIDE, TILES)
+
+    least, largest = (min(zoom_for(n), constants.LARGEST_SCALE) for n in constants.WHOLE_TOKENS)
+    whole_zoom = constants.WHOLE_GAP_PIXELS / objects.gap
+    whole = Scale(min(max(whole_zoom, least), largest), constants.STRIDE, WHOLE)
+    if wanted > largest or objects.plain:
+        return [tiles]
+    return [whole] if whole_zoom < least and wanted < least / 2 else [whole, tiles]
+
+
+def train(data: TrainingSet, effort: Effort) -> Trained:
+    # Encode varied copies of the images, and reduce their tokens to the principal components.
+    backbone = _backbone(data)
+    projection, copies = _encoded_copies(backbone, data, effort)
+
+    # Train a head for each fold, on the copies of all the other folds.
+    heads = in_threads(partial(_head, data, effort, copies), range(FOLDS), data.on_round)
+
+    # A head is too sure of what it has seen, so the MESA weights are fitted on what it has not:
+    # the least changed copies, and whole images, since only a large box shows a steady bias.
+    usual = sorted(copies, key=lambda copy: abs(copy.zoom))[: min(len(copies) // 2, 280)]
+    whole = _whole_images(backbone, projection, data)
+    shown = whole * constants.WHOLE_WEIGHT + (usual if effort is Effort.FULL else [])
+    unseen = {id(copy): _unseen(heads, copy, backbone.view.spread) for copy in shown}
+    regularisations = constants.REGULARISATIONS[0 if effort is Effort.FULL else -1 :]
+    zoom = _zoom_regression(copies) if data.kind == TILES else np.zeros(COMPONENTS + 1, np.float32)
+
+    def trial(fold: int | None, on_round: OnRound) -> Trial:
+        encoded = (
+            (DenseEncoding(unseen[id(c)] * (c.sample.folds != fold)), c.sample.without_fold(fold))
+            for c in shown
         )
-        wanted = max(constants.GAP_PIXELS / objects.gap, constants.OBJECT_PIXELS / objects.width)
-        return min(max(wanted, least), largest, constants.LARGEST_SCALE), constants.STRIDE
+        start: Weights = np.tile(np.array(KNOT_WEIGHTS, np.float32), (data.class_count, 1))
+        rest = replace(data, on_round=on_round, fold=fold)
+        weights = mesa_weights(encoded, start, rest, constants.CELL, regularisations)
+        own = heads if fold is None else [heads[fold]]
+        return Trial(fold, Dinov2(backbone, projection, own, _patches(usual, rest), zoom), weights)
 
-    def start(self, data: TrainingSet) -> None:
-        self.backbone = self.new_backbone(data)
-        copies = self._encoded_copies(data, self.effort(data).copies)
-        self.projection = _principal_components(copies, data.random('components'))
-        inputs = [copy.inputs(self.projection) for copy in copies]
-        self.zoom = _zoom_regression(copies, inputs)
-        shown = [(copy.sample, each) for copy, each in zip(copies, inputs)]
-        self.heads = in_threads(partial(self._head, data, shown), range(FOLDS), data.on_round)
+    # Count the held-out images, and choose λ by them.
+    folds, scored, on = held_out_samples(data, enough=constants.WHOLE_IMAGES)
+    jobs = list(dict.fromkeys([None, *folds]))
+    trials = dict(zip(jobs, in_threads(trial, jobs, data.on_round)))
+    scored = spread(scored, len(data.validation) or constants.WHOLE_IMAGES)
+    best, held_out = best_trial([trials[fold] for fold in folds], scored, data)
 
-        # The least changed copies stand for the frames to come.
-        order = np.argsort([abs(copy.zoom) for copy in copies], kind='stable')
-        usual = (shown[index] for index in order[: len(order) // 2])
-        self.usual = [(copy, each, self._unseen(copy, each)) for copy, each in usual]
-        some = spread(data.samples, constants.WHOLE_IMAGES)
-        self.whole = in_threads(partial(self._whole, data), some, data.on_round)
-
-    def new_backbone(self, data: TrainingSet) -> Backbone:
-        return Backbone.build(fetch_weights(), data.colours)
-
-    def effort(self, data: TrainingSet) -> Effort:
-        """Work harder with more images and dots, but far less than in proportion."""
-        share = min((len(data.samples) / 16) ** 0.5, constants.MOST_EFFORT)
-        copies = int(constants.COPIES * max(share, 0.3))
-        steps = int(np.clip(45 * data.dots**0.5, *constants.STEPS))
-        width = constants.WIDTH * (2 if data.dots > constants.MANY_DOTS else 1)
-        return Effort(copies, steps, constants.BATCH, width)
-
-    def _encoded_copies(self, data: TrainingSet, count: int) -> list[Copy]:
-        """Spread copies evenly over the samples. Those of one do not depend on the others."""
-        owners = [index * len(data.samples) // count for index in range(count)]
-        names = {k: zlib.crc32(data.samples[k].planes[0, ::8, ::8].tobytes()) for k in set(owners)}
-
-        def work(index: int, on_round: OnRound) -> Copy:
-            on_round(Round('encoding', index))
-            owner = owners[index]
-            random = data.random(f'copy {index - owners.index(owner)} of {names[owner]}')
-            sides = 2 * constants.WINDOW, 2 * int(random.choice(constants.COPY_SIDES))
-            copy, zoom = augment.from_a_moving_camera(data.samples[owner], data, sides, random)
-            return self._encoded(data, copy, zoom)
-
-        return in_threads(work, range(count), data.on_round)
-
-    def _encoded(self, data: TrainingSet, sample: Sample, zoom: float) -> Copy:
-        tokens = self.backbone.tokens(sample.planes, threads=1)
-        beside = side_inputs(sample.planes[len(data.colours.mixing) :], sample.perspective)
-        return Copy(replace(sample, planes=np.empty((0, 0, 0))), tokens, beside, zoom)
-
-    def _whole(self, data: TrainingSet, sample: Sample, on_round: OnRound) -> tuple[Sample, Array]:
-        """Encode an image as it is. Only boxes that large show the learner a steady bias."""
-        on_round(Round('encoding', 0))
-        rows, columns = np.clip(sample.folds.shape, 2, 2 * constants.WHOLE_SIDE) // 2 * 2
-        part = augment.cropped(sample, (int(rows), int(columns)), True, data.random('whole'))
-        copy = self._encoded(data, part, 0.0)
-        return copy.sample, self._unseen(copy.sample, copy.inputs(self.projection))
-
-    def cell_side(self, data: TrainingSet) -> int:
-        return 4
-
-    def learn(self, data: TrainingSet) -> tuple[Dinov2, Weights]:
-        heads = self.heads if data.fold is None else [self.heads[data.fold]]
-        random, patches = data.random('patches'), []
-        for copy, inputs, _ in self.usual:
-            seen = inputs[1:-1, 1:-1, : constants.COMPONENTS][copy.folds[::2, ::2] != data.fold]
-            patches.append(random.permutation(seen)[: 2 * STORED_PATCHES // len(self.usual)])
-        stored = random.permutation(np.concatenate(patches))[:STORED_PATCHES].astype(np.float32)
-        encoder = Dinov2(self.backbone, self.projection, heads, unit(stored), self.zoom)
-        return encoder, np.array(constants.START, np.float32)
-
-    def examples(self, encoder: Dinov2, data: TrainingSet) -> Iterator[tuple[Encoding, Sample]]:
-        """A head is too sure of what it has seen, so the weights are fitted on what it has not."""
-        crops = [(copy, unseen) for copy, _, unseen in self.usual]
-        for copy, unseen in crops + self.whole * constants.WHOLE_WEIGHT:
-            yield DenseEncoding(unseen * (copy.folds != data.fold)), copy.without_fold(data.fold)
-
-    def _unseen(self, copy: Sample, inputs: NDArray[Any]) -> Array:
-        """Return each point's features by the head that did not learn from it."""
-        outputs = np.zeros(copy.folds.shape, np.float32)
-        for fold in np.unique(copy.folds):
-            np.copyto(outputs, self.heads[fold](inputs), where=copy.folds == fold)
-        return split_by_output(outputs[None]) * (copy.perspective > 0)
-
-    def _head(
-        self,
-        data: TrainingSet,
-        copies: Sequence[tuple[Sample, NDArray[Any]]],
-        fold: int,
-        on_round: OnRound,
-    ) -> Head:
-        random, effort, examples = data.random(f'head {fold}'), self.effort(data), []
-        for copy, inputs in copies:
-            counted = (copy.without_fold(fold).perspective > 0).astype(np.float32)
-            if counted.any():
-                truth = replace(copy, perspective=counted).truth(constants.SPREAD, data.leak)
-                examples.append(Example(inputs, truth.astype(np.float32), counted))
-        mean = sum(each.truth.mean() for each in examples) / max(1, len(examples))
-        head = new_head(copies[0][1].shape[2], effort.width, mean, random)
-        if examples:
-            batches = windows(examples, effort.batch, random)
-            train_head(head, batches, effort.steps, effort.hasty, on_round)
-            remove_bias(head, spread(examples, 200))
-        return head
+    _, encoder, weights = trials[None]
+    assert isinstance(encoder, Dinov2)
+    if effort is Effort.FULL:  # A brief model counts the same frames again and again.
+        encoder = replace(encoder, backbone=backbone.forgetful())
+    excess = 1.0 if data.validation else constants.FOLD_EXCESS
+    regressor = Regressor(encoder, weights[best])
+    return Trained(regressor, held_out, on, regularisations[best], backbone.view.spread, excess)
 
 
-def _principal_components(copies: Sequence[Copy], random: np.random.Generator) -> Array:
-    """Return the projection, from tokens of which nearly half hold a dot, however rare dots are."""
-    each = 1 + constants.COMPONENT_TOKENS // len(copies)
+def _backbone(data: TrainingSet) -> RememberingBackbone:
+    key = 'dinov2', data.kind
+    if key not in data.memory:
+        data.on_round(Round('loading DINOv2', 0))
+        weights = fetch_weights(max(constants.VIEWS[data.kind].depths))
+        data.memory[key] = RememberingBackbone.build(data.kind, weights, rgb_map(data.colours))
+    backbone: RememberingBackbone = data.memory[key]
+    return backbone
+
+
+def _encoded_copies(
+    backbone: RememberingBackbone, data: TrainingSet, effort: Effort
+) -> tuple[Array, list[Copy]]:
+    """Make at least one copy of every image. Return the projection of their tokens, and them.
+
+    An image's copies do not depend on the other images, so a later training finds them encoded.
+    """
+    samples, view = data.samples, backbone.view
+    if effort is Effort.BRIEF:
+        count = max(constants.BRIEF_COPIES * len(samples), constants.FEWEST_COPIES)
+    else:
+        share = min(max((len(samples) / 16) ** 0.5, 0.3), constants.MOST_EFFORT)
+        count = max(int(constants.COPIES * share), len(samples))
+    names = [zlib.crc32(sample.planes[0, ::8, ::8].tobytes()) for sample in samples]
+
+    def encode(index: int, on_round: OnRound) -> tuple[Sample, Tokens, float]:
+        """Of a copy's planes, keep only those of motion, which the heads take beside the tokens."""
+        on_round(Round('encoding', index, total=count))
+        number, owner = divmod(index, len(samples))
+        random, sample = data.random(f'copy {number} of {names[owner]}'), samples[owner]
+        most = np.full(2, 2 * random.choice(constants.COPY_SIDES))
+        if data.kind == WHOLE:
+            most = np.clip(np.add(sample.folds.shape, 1) // 2, view.window, view.tile) * 2
+        upright = replace(data, upright=data.upright or data.kind == WHOLE)
+        copy, zoom = augment.from_a_moving_camera(sample, upright, 2 * view.window, most, random)
+        motion = copy.planes[len(data.colours.mixing) :].astype(np.float16)
+        return replace(copy, planes=motion), backbone.tokens(copy.planes, threads=1), zoom
+
+    # Only so many copies' tokens are held at once. The others are projected as they are encoded.
+    first = spread(range(count), constants.COPIES)
+    held = dict(zip(first, in_threads(encode, first, data.on_round)))
+    projection = _principal_components(list(held.values()), data.random('components'))
+
+    def projected(index: int, on_round: OnRound) -> Copy:
+        copy, tokens, zoom = held.pop(index) if index in held else encode(index, on_round)
+        inputs = head_inputs(project(tokens, projection), copy.planes, copy.perspective)
+        return Copy(replace(copy, planes=np.empty((0, 0, 0))), inputs.astype(np.float16), zoom)
+
+    return projection, in_threads(projected, range(count), data.on_round)
+
+
+def _whole_images(
+    backbone: RememberingBackbone, projection: Array, data: TrainingSet
+) -> list[Copy]:
+    samples = spread(data.samples, constants.WHOLE_IMAGES)
+
+    def encode(index: int, on_round: OnRound) -> Copy:
+        on_round(Round('encoding whole images', index, total=len(samples)))
+        sample, planes = samples[index], samples[index].tile()
+        components = project(backbone.tokens(planes, threads=1), projection)
+        inputs = head_inputs(components, planes[len(data.colours.mixing) :], sample.perspective)
+        return Copy(sample, inputs.astype(np.float16), 0.0)
+
+    return in_threads(encode, range(len(samples)), data.on_round)
+
+
+def _head(
+    data: TrainingSet, effort: Effort, copies: Sequence[Copy], fold: int, on_round: OnRound
+) -> Head:
+    """Work harder with more dots, but far less than in proportion."""
+    random, view, lessons = data.random(f'head {fold}'), constants.VIEWS[data.kind], []
+    for sample, inputs, _ in copies:
+        inside = (sample.without_fold(fold).perspective > 0).astype(np.float32)
+        if inside.any():
+            truth = replace(sample, perspective=inside).truth(view.spread, data.settings.leak)
+            lessons.append(
+                Lesson(inputs, truth.astype(np.float32), sample.known[:, None, None] * inside)
+            )
+    means = sum((each.truth.mean(axis=(1, 2)) for each in lessons), np.zeros(data.class_count))
+    full = effort is Effort.FULL
+    width = constants.WIDTH * (2 if full and data.dots > constants.MANY_DOTS else 1)
+    head = new_head(copies[0].inputs.shape[2], width, means / max(1, len(lessons)), random)
+    steps = int(np.clip(45 * data.dots**0.5, *constants.STEPS)) if full else constants.BRIEF_STEPS
+
+    def report(step: int) -> None:
+        on_round(Round('training the heads', fold * steps + step, total=FOLDS * steps))
+
+    if lessons:
+        view = view if full else view._replace(batch=constants.BRIEF_BATCH)
+        train_head(head, lessons, view, steps, not full, random, report)
+    return head
+
+
+def _unseen(heads: Sequence[Head], copy: Copy, sigma: float) -> Array:
+    """Return each point's features by the head that did not learn from it."""
+    folds = copy.sample.folds
+    outputs = np.zeros((len(copy.sample.known), *folds.shape), np.float32)
+    for fold in np.unique(folds):
+        found = heads[fold](copy.inputs)[:, : len(folds), : folds.shape[1]]
+        np.copyto(outputs, found, where=folds == fold)
+    return by_confidence(outputs[None], sigma) * (copy.sample.perspective > 0)
+
+
+def _patches(copies: Sequence[Copy], data: TrainingSet) -> Array:
+    """Draw the patches, outside the fold, by which a frame's distance from training is judged."""
+    random, patches = data.random('patches'), []
+    for copy in copies:
+        seen = copy.components[copy.sample.folds[::2, ::2] != data.fold]
+        patches.append(seen[random.permutation(len(seen))[: 2 * STORED_PATCHES // len(copies)]])
+    return unit(random.permutation(np.concatenate(patches))[:STORED_PATCHES].astype(np.float32))
+
+
+def _at_dots(values: NDArray[Any], sample: Sample) -> NDArray[Any]:
+    """Return the rows of a (rows, columns, channels) array over the tokens that hold a dot."""
+    return at_dots(values, sample.counted_dots / 2 - 0.25)
+
+
+def _principal_components(
+    encoded: Sequence[tuple[Sample, Tokens, float]], random: np.random.Generator
+) -> Array:
+    """Return the projection, from tokens of which up to half hold a dot, however rare dots are."""
+    each = 1 + constants.COMPONENT_TOKENS // len(encoded)
     anywhere = np.concatenate(
-        [random.choice(c.tokens.reshape(-1, c.tokens.shape[2]), each) for c in copies]
+        [random.choice(t.reshape(-1, t.shape[2]), each) for _, t, _ in encoded]
     )
-    dotted = random.permutation(np.concatenate([copy.at_dots(copy.tokens) for copy in copies]))
+    dotted = random.permutation(np.concatenate([_at_dots(t, sample) for sample, t, _ in encoded]))
     tokens = np.concatenate([anywhere, dotted[: len(anywhere) * 3 // 4]]).astype(np.float32)
     mean, deviation = tokens.mean(axis=0), tokens.std(axis=0) + 1
     tokens = (tokens - mean) / deviation
     variances, axes = np.linalg.eigh(tokens.T @ tokens / len(tokens))
-    size = math.sqrt(max(variances[-constants.COMPONENTS :].mean(), 1e-3))
-    axes = axes[:, -constants.COMPONENTS :] / size
-    matrix = axes / deviation[:, None]
+    size = math.sqrt(max(variances[-COMPONENTS:].mean(), 1e-3))
+    matrix = axes[:, -COMPONENTS:] / size / deviation[:, None]
     return np.vstack([matrix, -mean @ matrix]).astype(np.float32)
 
 
-def _zoom_regression(copies: Sequence[Copy], inputs: Sequence[NDArray[Any]]) -> Array:
+def _zoom_regression(copies: Sequence[Copy]) -> Array:
     """Regress each copy's zoom on its tokens at the dots, scaled so that it does not fall short."""
     rows, zooms = [], []
-    for copy, each in zip(copies, inputs):
-        for row in spread(list(copy.at_dots(each[1:-1, 1:-1, : constants.COMPONENTS])), 30):
+    for copy in copies:
+        for row in spread(list(_at_dots(copy.components, copy.sample)), 30):
             rows.append(np.append(row, 1))
             zooms.append(copy.zoom)
-    x, y = (
-        np.array(rows, np.float32).reshape(-1, constants.COMPONENTS + 1),
-        np.array(zooms, np.float32),
-    )
+    x, y = np.array(rows, np.float32).reshape(-1, COMPONENTS + 1), np.array(zooms, np.float32)
     weights = np.linalg.solve(x.T @ x + (50 + len(x) / 100) * np.eye(x.shape[1]), x.T @ y)
     slope = (x @ weights) @ y / (y @ y + 1e-9)
     return np.asarray(weights / max(slope, 0.3), np.float32)
-
-
-TRAINER = Dinov2Trainer

@@ -27,13 +27,11 @@ def binned(values: Any, edges: Any) -> Any:
 
 
 @compiled()
-def grow_tree(
-    bins: Any, weights: Any, residuals: Any, tries: Any, rate: float
-) -> tuple[Any, Any, Any]:
-    """Fit one tree to weighted residuals, and take it off them.
+def grow_tree(bins: Any, weights: Any, residuals: Any, tries: Any) -> tuple[Any, Any, Any]:
+    """Choose the questions of one tree, so that its leaves explain the weighted residuals.
 
     `bins` is (questions, points), and `tries` is the questions to try at each level.
-    Return each level's question and highest bin for a no, and the leaves' values.
+    Return each level's question and highest bin for a no, and each point's leaf.
     """
     depth, points = len(tries), len(weights)
     questions, limits = np.zeros(depth, np.int64), np.zeros(depth, np.int64)
@@ -59,15 +57,20 @@ def grow_tree(
         answers, limit = bins[questions[level]], limits[level]
         for i in range(points):
             leaves[i] = 2 * leaves[i] + (answers[i] > limit)
-    totals = np.zeros(1 << depth, np.complex128)
-    for i in range(points):
-        totals[leaves[i]] += pairs[i]
-    values = np.empty(1 << depth, np.float32)
-    for leaf in range(1 << depth):
-        values[leaf] = rate * totals[leaf].real / (totals[leaf].imag + SHRINKAGE)
-    for i in range(points):
+    return questions, limits, leaves
+
+
+@compiled()
+def fit_leaves(leaves: Any, count: int, weights: Any, residuals: Any, rate: float) -> Any:
+    """Return the values of a tree's `count` leaves, and take them off the residuals."""
+    pulls, totals = np.zeros(count), np.full(count, SHRINKAGE)
+    for i in range(len(leaves)):
+        pulls[leaves[i]] += weights[i] * residuals[i]
+        totals[leaves[i]] += weights[i]
+    values = (rate * pulls / totals).astype(np.float32)
+    for i in range(len(leaves)):
         residuals[i] -= values[leaves[i]]
-    return questions, limits, values
+    return values
 
 
 @compiled()

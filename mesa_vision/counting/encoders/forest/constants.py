@@ -34,8 +34,10 @@ TREES, POINTS, OFFSETS = 32, 60_000, 30
 """Up to 2,000 dots. All three grow with more."""
 
 # Augmentation.
-COPIES = 32, 400
-"""The fewest and the most copies that the trees' points are drawn from."""
+COPIES = 32
+"""The fewest copies that the trees' points are drawn from. Every image gives at least one."""
+BRIEF_SHARE = 0.5
+"""A brief training takes this share of the copies and of the points."""
 COPY_POINTS = 256**2
 """Larger copies are cropped."""
 CROWD_DOTS = 250

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.compiled import compiled
-from mesa_vision.counting.encoders.base import Encoder, Encoding
+from mesa_vision.counting.encoders.base import Density, Encoder, Encoding, Measures, Weights
 from mesa_vision.counting.encoders.forest.constants import BLOCK, MARGIN, REACH
-from mesa_vision.counting.encoders.forest.filters import channel_count, contrast, filter_bank
+from mesa_vision.counting.encoders.forest.filters import (
+    channel_count,
+    coarseness,
+    contrast,
+    filter_bank,
+)
 from mesa_vision.counting.mesa.cells import SparseCells
 from mesa_vision.counting.prepare.colour import Planes
 
@@ -38,7 +44,8 @@ class Forest(Encoder):
 
     def encode(self, planes: Planes, perspective: NDArray[np.float32]) -> Encoding:
         channels = filter_bank(planes, perspective)
-        return _Leaves(self, channels, perspective * (contrast(channels) > self.flat))
+        counted = perspective * (contrast(channels) > self.flat)
+        return _Leaves(self, channels, counted, coarseness(channels, counted))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {'tests': self.tests, 'thresholds': self.thresholds, 'flat': np.array(self.flat)}
@@ -51,14 +58,16 @@ class _Leaves(Encoding):
     forest: Forest
     channels: NDArray[np.float32]
     perspective: NDArray[np.float32]
+    measures: Measures
 
-    def density(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        sums = _sum_leaves(*self._questions(), weights.reshape(len(self.forest.tests), -1))
+    def density(self, weights: Weights) -> Density:
+        tables = weights.reshape(len(weights), len(self.forest.tests), -1)
+        sums = _sum_leaves(*self._questions(), np.ascontiguousarray(tables))
         return np.asarray(self.perspective * _inner(sums, self.channels))
 
-    def cells(self, side: int) -> SparseCells:
+    def cells(self, side: int) -> Sequence[SparseCells]:
         leaves = _inner(_codes(*self._questions()), self.channels)
-        return SparseCells.pool(leaves, 1 << self.forest.tests.shape[1], self.perspective, side)
+        return [SparseCells.pool(leaves, 1 << self.forest.tests.shape[1], self.perspective, side)]
 
     def _questions(self) -> tuple[Any, ...]:
         return *_unrolled(self.channels, self.forest.tests), self.forest.thresholds
@@ -111,18 +120,26 @@ def _descend(line: Any, starts: Any, thresholds: Any, first: int, leaves: Any) -
 @compiled(fastmath=True)
 def _sum_leaves(line: Any, starts: Any, length: int, thresholds: Any, values: Any) -> Any:
     """Trees are added four at a time, which spares most trips of the sums through memory."""
-    density, space = np.zeros(length + 2 * MARGIN, np.float32), np.zeros((4, BLOCK), np.uint32)
-    tables = np.zeros((len(values) + 3, values.shape[1]), np.float32)
-    tables[: len(values)] = values
+    classes, trees, leaves = values.shape
+    density = np.zeros((classes, length + 2 * MARGIN), np.float32)
+    tables, space = (
+        np.zeros((classes, trees + 3, leaves), np.float32),
+        np.zeros((4, BLOCK), np.uint32),
+    )
+    tables[:, :trees] = values
     one, two, three, four = space[0], space[1], space[2], space[3]
     for first in range(0, length, BLOCK):
-        sums = density[first : min(first + BLOCK, length)]
-        for group in range(0, len(starts), 4):
-            for tree in range(group, min(group + 4, len(starts))):
-                _descend(line, starts[tree], thresholds[tree], first, space[tree % 4, : len(sums)])
-            a, b, c, d = tables[group], tables[group + 1], tables[group + 2], tables[group + 3]
-            for k in range(len(sums)):
-                sums[k] += a[one[k]] + b[two[k]] + c[three[k]] + d[four[k]]
+        last = min(first + BLOCK, length)
+        for group in range(0, trees, 4):
+            for tree in range(group, min(group + 4, trees)):
+                _descend(
+                    line, starts[tree], thresholds[tree], first, space[tree % 4, : last - first]
+                )
+            for index in range(classes):
+                own, sums = tables[index], density[index, first:last]
+                a, b, c, d = own[group], own[group + 1], own[group + 2], own[group + 3]
+                for k in range(len(sums)):
+                    sums[k] += a[one[k]] + b[two[k]] + c[three[k]] + d[four[k]]
     return density
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import product
 from typing import Any
 
@@ -14,7 +15,8 @@ from mesa_vision.counting.encoders.forest.constants import EDGE, FINE, MARGIN, S
 from mesa_vision.counting.prepare.colour import Planes
 
 # Saved forests depend on the order of the channels.
-RESPONSES = 6
+RESPONSES, TRACE = 6, 4
+"""The channels at each scale, and which of them is the Laplacian."""
 ABOVE_DARKEST = 4 + 2 * RESPONSES
 """The channel of the comparison with the darkest. That with the brightest follows it."""
 FIRST_OF_SCALE = 4 + RESPONSES, ABOVE_DARKEST + 2, ABOVE_DARKEST + 2 + RESPONSES
@@ -59,6 +61,27 @@ def contrast(channels: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return the range of intensity around each point, without the margin."""
     inner = channels[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
     return np.asarray(inner[ABOVE_DARKEST] - inner[ABOVE_DARKEST + 1])
+
+
+def coarseness(channels: NDArray[np.float32], counted: NDArray[np.float32]) -> dict[str, float]:
+    """Measure how large things look, by the energy of the Laplacian at two scales.
+
+    A forest's count grows faster than its objects' area, so even a small zoom must be noticed.
+    """
+    fine, coarse = (_energy(channels[first + TRACE], counted) for first in FIRST_OF_SCALE[:2])
+    return {'coarseness': math.log(coarse / fine)} if min(fine, coarse) > 0 else {}
+
+
+@compiled(fastmath=True)
+def _energy(channel: Any, counted: Any) -> float:
+    """Sum the squares of a channel over the counted points."""
+    total = 0.0
+    for y in range(len(counted)):
+        row, inside, part = channel[MARGIN + y, MARGIN:], counted[y], np.float32(0)
+        for x in range(len(inside)):
+            part += row[x] * row[x] * np.float32(inside[x] > 0)
+        total += float(part)
+    return total
 
 
 def _blur(plane: NDArray[Any], sigma: float) -> NDArray[Any]:
