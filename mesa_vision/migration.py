@@ -26,18 +26,9 @@ def dinov2_weights(graph: NDArray[np.uint8]) -> Arrays:
 
     The positions have the size that the graph used. A counter's graph has no final `layernorm`.
     """
-    import onnx
-    from google.protobuf.message import DecodeError
-
     from mesa_vision.backbones.dinov2 import LINEAR_LAYERS, PATCH
 
-    try:
-        parsed = onnx.ModelProto.FromString(graph.tobytes()).graph
-    except DecodeError as error:
-        raise ValueError('its network is not an ONNX graph') from error
-    if any(tensor.external_data for tensor in parsed.initializer):
-        raise ValueError('its network is not self-contained')
-    values = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in parsed.initializer}
+    parsed, values = _parsed(graph)
     source = {node.output[0]: node for node in parsed.node}
 
     def nodes(operator: str) -> list[Any]:
@@ -67,6 +58,29 @@ def dinov2_weights(graph: NDArray[np.uint8]) -> Arrays:
     return weights
 
 
+def _cnn_kernels(graph: NDArray[np.uint8]) -> Arrays:
+    """Recover the plain network's convolutions from the graph that an earlier model held."""
+    (parsed, values), kernels = _parsed(graph), {}
+    for index, node in enumerate(node for node in parsed.node if node.op_type == 'Conv'):
+        _, kernel, bias = node.input
+        kernels |= with_prefix(f'layer{index}', {'kernel': values[kernel], 'bias': values[bias]})
+    return kernels
+
+
+def _parsed(graph: NDArray[np.uint8]) -> tuple[Any, Arrays]:
+    """Return a stored ONNX graph, and its constants by name."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        parsed = onnx.ModelProto.FromString(graph.tobytes()).graph
+    except DecodeError as error:
+        raise ValueError('its network is not an ONNX graph') from error
+    if any(tensor.external_data for tensor in parsed.initializer):
+        raise ValueError('its network is not self-contained')
+    return parsed, {each.name: onnx.numpy_helper.to_array(each) for each in parsed.initializer}
+
+
 def _counter_from_1(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
     """Rename its parts. It keeps counting at the pixel scale and the exposure that it is given."""
     arrays = {('perspective' if name == 'weights' else name): a for name, a in arrays.items()}
@@ -93,6 +107,8 @@ def _counter_from_2(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Array
         if name == 'dinov2':
             arrays |= with_prefix(f'{role}.backbone', dinov2_weights(arrays.pop(f'{role}.graph')))
             arrays[f'{role}.whole'] = np.array(False)
+        if name == 'cnn':
+            arrays |= with_prefix(role, _cnn_kernels(arrays.pop(f'{role}.graph')))
     intervals = []
     if interval := manifest.get('interval'):
         square, usual = interval['factor'] ** 2, interval['usual_count']

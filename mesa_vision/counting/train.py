@@ -215,7 +215,7 @@ class _Training:
 
         if self.scene.settings.video:  # A frame taken out of its sequence has no motion.
             return []
-        self.unlabelled = frames = varied(self.unlabelled, self.scene.objects)
+        self.unlabelled = frames = varied(self.unlabelled, self.scene.on_round)
         stream = self._trained('dinov2').stream() if frames else None
 
         def teach(index: int, on_round: OnRound) -> Taught | None:

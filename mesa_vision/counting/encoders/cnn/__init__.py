@@ -1,1 +1,1 @@
-"""A small network trained from scratch with PyTorch, and run without it."""
+"""A small convolutional network, trained with PyTorch and run without it."""

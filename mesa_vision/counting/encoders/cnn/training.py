@@ -1,141 +1,159 @@
-"""Train a small density network from scratch with PyTorch, on a CPU."""
+"""Train a small network: without one fold, to measure its error, and then on with all images."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
-from numpy.typing import NDArray
+from numpy.random import Generator
 
-from mesa_vision.backbones.onnx_runner import Network
+from mesa_vision.backbones import mobilenet
 from mesa_vision.counting import augment
-from mesa_vision.counting.encoders.base import Encoding, Trainer, Weights
-from mesa_vision.counting.encoders.cnn import constants
-from mesa_vision.counting.encoders.cnn.encoder import LastLayer, network_input
+from mesa_vision.counting.encoders.base import (
+    KNOT_WEIGHTS,
+    Effort,
+    Encoding,
+    Regressor,
+    Trained,
+    Weights,
+)
+from mesa_vision.counting.encoders.cnn.crops import Crops, takes_perspective
+from mesa_vision.counting.encoders.cnn.designs import (
+    DESIGNS,
+    PLAIN,
+    PRETRAINED,
+    Design,
+    plain_kernels,
+    pretrained_kernels,
+)
+from mesa_vision.counting.encoders.cnn.encoder import Array, SmallNetwork
+from mesa_vision.counting.encoders.cnn.network import Pupil
+from mesa_vision.counting.fitting import Trial, best_trial, mesa_weights
+from mesa_vision.counting.folds import held_out_samples
 from mesa_vision.counting.progress import Round
-from mesa_vision.counting.sample import Sample, TrainingSet
-from mesa_vision.errors import InputError
-
-try:
-    import torch
-
-    from mesa_vision.counting.encoders.cnn.network import DensityNetwork, Muon
-except ImportError as error:
-    raise InputError(
-        "training cnn features needs PyTorch: pip install 'mesa_vision[cnn]'"
-    ) from error
+from mesa_vision.counting.sample import Sample, Scale, Taught, TrainingSet, spread
+from mesa_vision.errors import DownloadError
 
 if TYPE_CHECKING:
     from mesa_vision.counting.prepare.object_size import Objects
 
-
-class NetworkTrainer(Trainer):
-    """Holds out one fold, and then trains the same network on for a third as long."""
-
-    regularisations = constants.REGULARISATIONS
-    most_folds = 1
-
-    def __init__(self) -> None:
-        self._network: DensityNetwork | None = None
-
-    @staticmethod
-    def working_scale(objects: Objects) -> tuple[float, int]:
-        return objects.shrunk_to(constants.OBJECT_PIXELS), constants.STRIDE
-
-    def learn(self, data: TrainingSet) -> tuple[LastLayer, Weights]:
-        """Train for longer the more dots there are."""
-        random, planes = data.random('network'), len(data.samples[0].planes)
-        steps, peak = int(np.clip(45 * np.sqrt(data.dots), *constants.STEPS)), 1.0
-        if self._network is None:
-            with torch.random.fork_rng():
-                torch.manual_seed(int(random.integers(2**31)))
-                self._network = DensityNetwork(planes + 1)
-        else:
-            steps, peak = steps // 3, 0.3
-        network = self._network
-
-        inner = [layer.weight for layer in network.layers[1:]]
-        outer = [p for p in network.parameters() if all(p is not q for q in inner)]
-        optimisers = (
-            Muon(inner, constants.RATE, constants.DECAY),
-            torch.optim.Adam(outer, 2e-3, (0.9, 0.98)),
-        )
-        schedules = [
-            torch.optim.lr_scheduler.LambdaLR(o, lambda k: peak * min((k + 1) / 30, 1 - k / steps))
-            for o in optimisers
-        ]
-        # bfloat16 is several times faster where the processor has it, and far slower elsewhere.
-        half = get_host_cpu_features().get('avx512bf16', False)
-        for step, batch in zip(range(steps), _batches(data, random)):
-            data.on_round(Round('network', step))
-            given, inside, truth = (torch.from_numpy(part) for part in batch)
-            with torch.autocast('cpu', torch.bfloat16, enabled=half):
-                features = network(given.contiguous(memory_format=torch.channels_last))
-            _loss(network.density(features.float()) * inside - truth).backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            for optimiser, schedule in zip(optimisers, schedules):
-                optimiser.step()
-                optimiser.zero_grad()
-                schedule.step()
-        turns = min(augment.symmetries(data), constants.TURNS)
-        encoder = LastLayer(Network(network.graph(), threads=1), planes, turns)
-        return encoder, constants.HEAD_SCALE * network.head.detach().numpy()
-
-    def examples(self, encoder: LastLayer, data: TrainingSet) -> Iterator[tuple[Encoding, Sample]]:
-        count = int(np.clip(len(data.samples), *constants.COPIES))
-        for copy in augment.copies(data, count, data.random('examples')):
-            yield encoder.encode(copy.planes, copy.perspective), copy
+logger = logging.getLogger(__name__)
+PLAIN_OBJECT_PIXELS, OBJECT_PIXELS = 13.0, (8.0, 32.0)
+"""How wide objects are made for the plain network, and the range for the pretrained one."""
+IMAGE_PIXELS, PIXELS_PER_OBJECT = (256 * 192, 1024 * 768), 6000
+"""The range of the pretrained network's image. One with very many objects may exceed it."""
+PLAIN_SPREAD, SPREAD = 0.14, 0.3
+"""The σ of each network's target, in object widths. The pretrained one's is 1 to 2 points."""
+BRIEF_STEPS, FEWEST_STEPS, WARM_UP_STEPS = 250, 800, 30
+STEPS_PER_ROOT_DOT = 45
+LAST_PART = 0.3
+"""Training on with all images takes this share of the steps again, at this share of the rates."""
+COPIES = 16, 128
+"""The fewest and the most augmented images that the MESA learner sees."""
+STORED_PATCHES = 1000
 
 
-def _batches(data: TrainingSet, random: np.random.Generator) -> Iterator[list[NDArray[Any]]]:
-    """Give inputs, masks and targets. Half of the crops hold a dot, and a few are blank."""
-    samples, shape = data.samples, (constants.CROP_SIDE, constants.CROP_SIDE)
-    blanks, layers = (
-        augment.blanks(samples, random),
-        augment.object_layers(data, constants.CROWD_DOTS),
-    )
-    contrast = constants.CONTRAST_IN_GREY if len(samples[0].planes) == 1 else constants.CONTRAST
-    light = augment.Light(
-        contrast,
-        constants.BRIGHTNESS,
-        cast=constants.CAST,
-        clipped=constants.BURNT_OUT_SHARE,
-        grey=constants.GREY_SHARE,
-    ).given(len(samples))
-    dots = np.array([len(sample.dots) + 1e-9 for sample in samples])
-    areas = np.array([np.count_nonzero(sample.perspective) for sample in samples], float)
-
-    def turned(sample: Sample) -> Sample:
-        return augment.turned(sample, int(random.integers(augment.symmetries(data))))
-
-    while True:
-        batch = []
-        for k in range(constants.BATCH):
-            chances = dots if k % 2 else areas
-            sample = samples[random.choice(len(samples), p=chances / chances.sum())]
-            if k == 0 and random.random() < 0.25:
-                sample = blanks[random.integers(len(blanks))]
-            crop = augment.cropped(sample, shape, k % 2 == 1, random)
-            if layers and k and random.random() < augment.CROWD_SHARE:
-                layer = augment.cropped(layers[random.integers(len(layers))], shape, False, random)
-                crop = augment.overlaid(crop, turned(layer))
-            crop = augment.relit(turned(crop), light, data.colours, random)
-            truth = crop.truth(constants.SPREAD * data.object_points, data.leak)
-            batch.append(
-                (network_input(crop.planes, crop.perspective), [crop.perspective > 0], [truth])
-            )
-        yield [np.array(part, np.float32) for part in zip(*batch)]
+def scales(objects: Objects) -> list[Scale]:
+    """Offer the pretrained network and, for objects on plain ground, the plain one too."""
+    area = math.prod(objects.image_size)
+    fewest, most = IMAGE_PIXELS[0], max(IMAGE_PIXELS[1], PIXELS_PER_OBJECT * objects.per_image)
+    wanted = max(min(OBJECT_PIXELS[0] / objects.width, 2), objects.shrunk_to(OBJECT_PIXELS[1]))
+    zoom = min(max(wanted, min((fewest / area) ** 0.5, 1)), (most / area) ** 0.5)
+    pretrained = Scale(zoom, PRETRAINED.stride, PRETRAINED.name)
+    if not objects.plain:
+        return [pretrained]
+    plain = Scale(objects.shrunk_to(PLAIN_OBJECT_PIXELS), PLAIN.stride, PLAIN.name)
+    try:
+        mobilenet.fetch_kernels()
+    except DownloadError as problem:
+        logger.warning('Not trying the pretrained network: %s', problem)
+        return [plain]
+    return [plain, pretrained]
 
 
-def _loss(residual: torch.Tensor) -> torch.Tensor:
-    """Squared error at each point, and summed over boxes, where errors of position cancel."""
-    loss = residual.square().mean()
-    for side, weight in (3, 0.5), (7, 0.15):
-        sums = torch.nn.functional.avg_pool2d(residual, side, 1, side // 2, divisor_override=1)
-        loss = loss + weight * sums.square().mean() / side
-    return 100 * loss
+def train(data: TrainingSet, effort: Effort) -> Trained:
+    """Train for longer the more dots there are, and twice as long with taught frames."""
+    design, full = DESIGNS[data.samples[0].stride], effort is Effort.FULL
+    pupil, taught = _new_pupil(design, data), _taught(data) if full and design is not PLAIN else []
+    steps = int(np.clip(STEPS_PER_ROOT_DOT * data.dots**0.5, FEWEST_STEPS, design.most_steps))
+    steps = steps * (2 if taught else 1) if full else BRIEF_STEPS
+    sigma = PLAIN_SPREAD * data.object_points
+    if design is PRETRAINED:
+        sigma = float(np.clip(SPREAD * data.object_points, 1, 2))
+    (fold,), scored, on = held_out_samples(data, most_folds=1)
+    more = int(LAST_PART * steps) if full and fold is not None else 0
+
+    def learn(without: int | None, rounds: range, peak: float) -> Trial:
+        """The learning rates rise to their peak, stay there for a third, and fall to 0."""
+        rest = data.without_fold(without, data.on_round)
+        for k, batch in zip(range(len(rounds)), Crops(design, rest, taught, sigma)):
+            data.on_round(Round('network', rounds[k], total=steps + more))
+            pace = min((k + 1) / WARM_UP_STEPS, 1, 1.5 * (1 - k / len(rounds)))
+            pupil.step(batch, peak * pace)
+        return Trial(without, *_fitted(pupil, rest, taught, sigma))
+
+    trial = learn(fold, range(steps), 1.0)
+    best, held_out = best_trial([trial], scored, data)
+    if more:
+        trial = learn(None, range(steps, steps + more), LAST_PART)
+    regressor = Regressor(trial.encoder, trial.weights[best])
+    return Trained(regressor, held_out, on, design.regularisations[best], max(sigma, 0.5))
 
 
-TRAINER = NetworkTrainer
+def _new_pupil(design: Design, data: TrainingSet) -> Pupil:
+    planes = len(data.samples[0].planes) + takes_perspective(design, data)
+    random, classes = data.random('kernels'), data.class_count
+    if design is PLAIN:
+        kernels = plain_kernels(planes, random)
+    else:
+        kernels = pretrained_kernels(data.colours, planes, classes, random)
+    return Pupil(design, kernels, classes, tune_stem=planes > len(data.colours.mixing))
+
+
+def _taught(data: TrainingSet) -> Sequence[Taught]:
+    try:
+        return data.taught()
+    except DownloadError as problem:
+        logger.warning('Not learning from the frames without dots: %s', problem)
+        return []
+
+
+def _fitted(
+    pupil: Pupil, data: TrainingSet, taught: Sequence[Taught], sigma: float
+) -> tuple[SmallNetwork, list[Weights]]:
+    """Make an encoder of the network as it is now, and give it MESA weights for each λ."""
+    design = pupil.design
+    encoder = SmallNetwork(design, pupil.kernels(), spread=sigma)
+    if design is PLAIN:
+        encoder = replace(encoder, turns=min(augment.symmetries(data), 4))
+        start, copies = pupil.plain_weights(), int(np.clip(len(data.samples), *COPIES))
+        images = augment.copies(data, copies, data.random('examples'))
+    else:
+        start = np.array([KNOT_WEIGHTS] * data.class_count, np.float32)
+        images = iter(spread(data.samples, COPIES[1]))
+
+    def encoded() -> Iterator[tuple[Encoding, Sample]]:
+        for index, image in enumerate(images):
+            data.on_round(Round('features', index))
+            yield encoder.encode(image.tile(), image.perspective), image
+
+    weights = mesa_weights(encoded(), start, data, data.cell_side, design.regularisations)
+    if design is PRETRAINED:
+        seen = [*spread(data.samples, 32), *(sample for sample, _ in spread(taught, 16))]
+        encoder = replace(encoder, patches=_patches(encoder, seen, data.random('patches')))
+    return encoder, weights
+
+
+def _patches(encoder: SmallNetwork, images: Sequence[Sample], random: Generator) -> Array:
+    """Return the tokens of random patches of the images."""
+    chosen = []
+    for image in images:
+        piece = next(image.pieces())
+        tokens = encoder.outputs(piece.tile(), piece.perspective)[-mobilenet.COARSE_CHANNELS :]
+        flat = tokens.reshape(len(tokens), -1).T
+        chosen.append(random.choice(flat, STORED_PATCHES // len(images)))
+    return np.concatenate(chosen)
