@@ -5,13 +5,13 @@ import shutil
 import time
 
 import numpy as np
+from mesa_vision.counting.quick import QuickTrainer
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from benchmarks.measure import DATA, OUT, print_table, remembered, timed
 from benchmarks.protocols import dotted
-from mesa_vision.counting.quick import QuickTrainer
 from mesa_vision.counting.settings import Settings
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.images import picture_folder

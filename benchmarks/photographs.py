@@ -7,13 +7,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from mesa_vision.workflows.suggest_detector import Detector
 
 from benchmarks.counting import COMMAND, lay_out
 from benchmarks.measure import DATA, OUT, print_table, remembered, run
 from benchmarks.protocols import dotted
 from mesa_vision import load
 from mesa_vision.data.images import read_image
-from mesa_vision.workflows.suggest_detector import Detector
 
 MALL_TEST = range(800, 1000)
 # Each set's folder and indices for training, and the same for testing. None is all of a folder.

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from mesa_vision.camera.arrays import as_frame, as_frames
 from mesa_vision.camera.frame import Frame
+from mesa_vision.camera.pixels import as_frame, as_frames
 from mesa_vision.counting.count import Count
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.counting.prepare.geometry import size_of

@@ -130,7 +130,7 @@ def train_small_encoder(
     jobs: dict[int | str | None, tuple[TrainingSet, Effort]] = {None: (data, effort)}
     if effort is Effort.FULL:
         some = replace(data, samples=spread(data.samples, VARIANT_IMAGES))
-        jobs[BURNT_OUT] = replace(some, burnt_out=True), Effort.BRIEF
+        jobs[BURNT_OUT] = replace(some, burnt_out=True), effort
         if data.colours.colour:
             greys = [without_colour(sample) for sample in some.samples]
             jobs[GREY] = replace(some, samples=greys, colours=data.colours.without_colour()), effort

@@ -18,8 +18,11 @@ from mesa_vision.counting.prepare.truth import resample
 from mesa_vision.counting.sample import TrainingSet
 from mesa_vision.counting.trust.interval import Interval, doubt_in
 
-HALF_TRUSTED_IMAGES, HALF_TRUSTED_OBJECTS = 4, 8
-"""A bias that is seen on this many images, or among this many objects, is half undone."""
+HALF_TRUSTED_IMAGES, HALF_TRUSTED_COUNT = 4, 10
+"""Half of a bias is undone if it is seen on this many images, and half again at this mean count.
+
+With few objects, a bias comes from single ones that were missed, which no gain can bring back.
+"""
 
 
 def without_bias(trained: Trained) -> Trained:
@@ -34,10 +37,10 @@ def without_bias(trained: Trained) -> Trained:
     groups = np.array([each.sample.group for each in held_out])
 
     def gain(used: NDArray[np.bool_]) -> NDArray[np.float32]:
-        sums = (each[used].sum(axis=0) + HALF_TRUSTED_OBJECTS for each in (truths, counts))
-        images = len(set(groups[used]))
-        ratio = np.clip(np.divide(*sums), 0.5, 2) ** (images / (images + HALF_TRUSTED_IMAGES))
-        return np.asarray(ratio, np.float32)
+        true, found = (each[used].sum(axis=0) + 1 for each in (truths, counts))
+        images, usual = len(set(groups[used])), true / np.maximum(known[used].sum(axis=0), 1)
+        trust = images / (images + HALF_TRUSTED_IMAGES) * usual / (usual + HALF_TRUSTED_COUNT)
+        return np.asarray(np.clip(true / found, 0.5, 2) ** trust, np.float32)
 
     def scaled(regressor: Regressor) -> Regressor:
         return regressor._replace(weights=regressor.weights * gain(groups == groups)[:, None])

@@ -19,8 +19,8 @@ from mesa_vision.backbones.dinov2 import fetch_weights
 from mesa_vision.counting.count import Count, Point
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.counting.progress import Round
-from mesa_vision.counting.quick import QuickTrainer
 from mesa_vision.counting.settings import Settings
+from mesa_vision.counting.train import QuickLearner
 from mesa_vision.errors import InputError
 from mesa_vision.labelling.annotations import Annotation, Annotations
 from mesa_vision.labelling.pick import CANDIDATES, Impression, appearance, best_next, spread_order
@@ -110,7 +110,7 @@ class Learner:
         self.download_problem = ''
         self.worker = Worker(self._step)
         self._annotations, self._settings, self._on_fit = annotations, settings, on_fit
-        self._trainer: QuickTrainer | None = None
+        self._trainer: QuickLearner | None = None
         self._learnt: dict[int, Annotation] = {}
         self._starting = True
 
@@ -131,7 +131,7 @@ class Learner:
     def _step(self) -> bool:
         if self._starting:
             self._starting, self._learnt, self._trainer = False, {}, None
-            self._trainer = QuickTrainer(self._usable_settings())
+            self._trainer = QuickLearner(self.worker.on_round, self._usable_settings())
         lessons = self.lessons()
         if lessons == self._learnt or not self._trainer:
             return False
@@ -139,8 +139,8 @@ class Learner:
         if any(each.inside for each in lessons.values()):
             self.worker.begin('learning')
             frames = self._annotations.folder.frames
-            model = self._trainer.fit([each.dotted(frames[k]) for k, each in lessons.items()])
-            self.errors.append(model.validation.get('classes', {'object': model.validation}))
+            model = self._trainer.learn([each.dotted(frames[k]) for k, each in lessons.items()])
+            self.errors.append(model.validation['classes'])
             self.fit, self.worker.activity = Fit(model, len(lessons)), ''
             self._on_fit()
         return True

@@ -4,7 +4,6 @@ import pytest
 
 from mesa_vision.counting import augment
 from mesa_vision.counting.prepare.colour import ColourMap
-from mesa_vision.counting.progress import ignore
 from mesa_vision.counting.sample import Sample, TrainingSet
 
 GREY = ColourMap({}, [[3.0, 3.0, 3.0, -3.0]], 1.0)
@@ -17,7 +16,7 @@ def training(background, upright=False, dots=DOTS):
     for x, y in (2 * dots).astype(int).tolist():
         cv2.circle(discs, (x, y), 4, 2.0, -1)
     sample = Sample.of((discs + background)[None].astype(np.float16), np.ones((32, 48), 'f4'), dots)
-    return TrainingSet([sample], GREY, 4.5, upright, False, 0, ignore), discs
+    return TrainingSet([sample], GREY, 4.5, upright), discs
 
 
 def test_objects_are_lifted_off_a_sloping_background():
@@ -56,7 +55,7 @@ def test_no_crowds_are_made_where_they_would_not_help(given, most_dots):
 def test_dots_stay_on_their_objects_from_a_moving_camera(seed):
     data, _ = training(-1.0)
     copy, _ = augment.from_a_moving_camera(
-        data.samples[0], data, (16, 24), np.random.default_rng(seed)
+        data.samples[0], data, 16, np.array([24, 24]), np.random.default_rng(seed)
     )
     x, y = ((copy.dots + 0.5) * copy.stride).astype(int).T
     assert copy.planes.shape[1:] == tuple(2 * np.array(copy.perspective.shape))

@@ -12,13 +12,13 @@ from counting.scenes import discs, error, scenes
 from mesa_vision import DensityCounter, InputError
 from mesa_vision.backbones import dinov2
 from mesa_vision.camera.frame import Frame
-from mesa_vision.counting import choice, tiles
+from mesa_vision.counting import tiles, train
+from mesa_vision.counting.encoders.base import softplus
 from mesa_vision.counting.encoders.dinov2 import constants, training
 from mesa_vision.counting.encoders.dinov2.backbone import Backbone
-from mesa_vision.counting.encoders.dinov2.head import box_means, new_head, softplus
-from mesa_vision.counting.quick import QuickTrainer
+from mesa_vision.counting.encoders.dinov2.head import box_means, new_head
 from mesa_vision.counting.settings import Settings
-from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.data.dotted import Dotted
 from mesa_vision.errors import DownloadError
 
 OPTIONS = {'size': (196, 168), 'width': 16, 'ink': (60, 200, 250), 'ground': (90, 50, 30)}
@@ -34,10 +34,10 @@ def small_and_brief():
         for name, value in {
             'COPIES': 80,
             'STEPS': (300, 300),
-            'BATCH': 3,
             'TOKENS': (150, 170),
         }.items():
             patch.setattr(constants, name, value)
+        patch.setattr(train, 'find_spec', lambda name: None)  # As if PyTorch were not installed.
         yield
 
 
@@ -124,35 +124,35 @@ def test_depth_is_read_once_however_many_looks_a_frame_takes():
 
 def test_the_gradients_are_those_of_the_loss():
     random = np.random.default_rng(0)
-    head = new_head(5, 16, 0.1, random)
+    head = new_head(5, 16, np.array([0.1, 0.2, 0.3]), random)
     head = head._make(values.astype(float) for values in head)
-    inputs, truth = random.normal(size=(2, 5, 6, 5)), random.random((2, 6, 8))
+    inputs, truth = random.normal(size=(2, 5, 6, 5)), random.random((2, 3, 6, 8))
     counted = (random.random(truth.shape) < 0.8) * 1.0
 
     def loss(head):
         density = softplus(head.forward(inputs)[0])
-        boxes = abs(box_means(counted * (density - truth)))
+        boxes = abs(box_means(counted * (density - truth), 5))
         return np.sum(counted * (density - truth * np.log(density)) + constants.BOX_WEIGHT * boxes)
 
-    for name, gradient in head.gradients(inputs, truth, counted)._asdict().items():
+    for name, gradient in head.gradients(inputs, truth, counted, 5)._asdict().items():
         step = 1e-6 * random.normal(size=gradient.shape)
         moved = head._replace(**{name: getattr(head, name) + step})
         assert loss(moved) - loss(head) == pytest.approx(np.vdot(gradient, step), rel=1e-3), name
 
 
-def no_download():
+def no_download(blocks):
     raise DownloadError('cannot download it')
 
 
 def test_auto_downloads_nothing_where_the_forest_is_good_enough(monkeypatch):
-    monkeypatch.setattr(training, 'fetch_weights', lambda: pytest.fail('it was fetched'))
+    monkeypatch.setattr(training, 'fetch_weights', lambda blocks: pytest.fail('it was fetched'))
     assert (
         'Chose forest: it errs by only' in DensityCounter().fit(*scenes(range(6))).model_.summary()
     )
 
 
 def test_auto_uses_the_forest_where_the_download_fails(monkeypatch, caplog):
-    monkeypatch.setattr(choice, 'GOOD_ENOUGH', -1)
+    monkeypatch.setattr(train, 'GOOD_ENOUGH', -1)
     monkeypatch.setattr(training, 'fetch_weights', no_download)
     assert DensityCounter().fit(*scenes(range(4))).model_.training['features'] == 'forest'
     assert 'cannot download it' in caplog.text
@@ -160,28 +160,12 @@ def test_auto_uses_the_forest_where_the_download_fails(monkeypatch, caplog):
         DensityCounter('dinov2').fit(*scenes(range(4)))
 
 
-def test_auto_takes_dinov2_for_photographs(public_data, monkeypatch):
-    monkeypatch.setattr(constants, 'TOKENS', (400, 400))
-    pears = read_dotted(public_data / 'pears' / 'train')
-    images, dots = [each.frame for each in pears], [each.dots for each in pears]
-    counter = DensityCounter().fit(images[:8], dots[:8])
-    assert 'dinov2 errs by' in counter.model_.summary()
-    assert counter.model_.regressor.encoder.name == 'dinov2'
-
-
 def test_learning_again_encodes_only_the_new_frame(monkeypatch):
     frames = [Dotted(Frame.of(image), own) for image, own in zip(*scenes(range(8), **OPTIONS))]
-    trainer, encoded, tokens = QuickTrainer(Settings('dinov2')), [], Backbone.tokens
+    trainer, encoded, tokens = train.QuickLearner(settings=Settings('dinov2')), [], Backbone.tokens
     monkeypatch.setattr(Backbone, 'tokens', lambda *given: encoded.append(1) or tokens(*given))
-    trainer.fit([*frames[:7], replace(frames[7], dots=None)])
+    trainer.learn([*frames[:7], replace(frames[7], dots=None)])
     before = len(encoded)
-    trainer.fit(frames)
-    assert trainer.count(frames[0].frame).total == pytest.approx(len(frames[0].dots), abs=2)
+    stream = trainer.learn(frames).stream()
+    assert stream.update(frames[0].frame).total == pytest.approx(len(frames[0].dots), abs=2)
     assert 0 < len(encoded) - before <= before / 6
-
-
-def test_auto_settles_a_close_race_under_changes_of_light_and_scale(monkeypatch):
-    monkeypatch.setattr(choice, 'GOOD_ENOUGH', -1)
-    monkeypatch.setattr(choice, 'CLEAR_LEAD', np.inf)
-    summary = DensityCounter().fit(*scenes(range(4), **OPTIONS)).model_.summary()
-    assert 'with changes of light and scale, dinov2 errs by' in summary

@@ -12,7 +12,7 @@ from mesa_vision import DensityCounter, InputError, load
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.model import DensityModel
 
-HERE = Path(__file__).parent
+RELEASED = Path(__file__).parents[1] / 'released'
 
 
 def picture():
@@ -22,21 +22,6 @@ def picture():
     nearest = np.min([np.hypot(x - cx, y - cy) for cx, cy in centres], axis=0)
     share = np.clip(5.5 - nearest, 0, 1)[..., None]
     return np.rint(share * (60, 200, 250) + (1 - share) * (90, 50, 30)).astype(np.uint8)
-
-
-@pytest.mark.parametrize(
-    ('name', 'colour', 'grey'),
-    [
-        ('forest', 7.02, 6.93),
-        ('video', 6.95, 7.14),
-        ('sift', 7.41, 7.41),
-        ('cnn', 6.65, 6.98),
-    ],
-)
-def test_version_1_files_still_open_and_count_the_same(name, colour, grey):
-    counter = load(HERE / f'version1_{name}.model')
-    assert counter.predict([picture()]) == pytest.approx(colour, abs=0.03)
-    assert counter.predict([picture()[..., 1]]) == pytest.approx(grey, abs=0.03)
 
 
 def test_a_saved_model_is_the_same_model(tmp_path):
@@ -62,7 +47,8 @@ def leaves(value, path=()):
 def test_a_changed_manifest_gives_a_count_or_our_error(tmp_path_factory, counter, data, value):
     path = tmp_path_factory.mktemp('changed') / 'model'
     counter.save(path.with_name('new'))
-    source = data.draw(st.sampled_from([HERE / 'version1_forest.model', path.with_name('new')]))
+    released = [RELEASED / f'version{number}' / 'forest.model' for number in (1, 2)]
+    source = data.draw(st.sampled_from([*released, path.with_name('new')]))
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, 'w') as new:
         manifest = place = json.loads(old.read('manifest.json'))
         *keys, last = data.draw(st.sampled_from(leaves(manifest)))

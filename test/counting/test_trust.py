@@ -11,6 +11,7 @@ from counting.scenes import discs, scenes
 from mesa_vision import DensityCounter, load
 from mesa_vision.counting.trust.interval import Interval
 
+VERSION_1 = Path(__file__).parents[1] / 'released' / 'version1' / 'seven_sift.model'
 RANDOM = np.random.default_rng(0)
 BLIND = {
     'covered': np.zeros((96, 128), np.uint8),
@@ -32,14 +33,16 @@ def test_an_interval_holds_nine_in_ten_of_errors_like_those_that_it_saw():
     for _ in range(200):
         truths = random.poisson(40, (17, 4))
         counts = truths + random.normal(0, 5, truths.shape)
-        low, high = Interval.learn(counts[1:], truths[1:]).around(counts[0].sum())
+        low, high = Interval.learn(counts[1:], truths[1:], np.zeros(16), np.arange(16)).around(
+            counts[0].sum()
+        )
         held.append(low <= truths[0].sum() <= high)
     assert np.mean(held) == pytest.approx(0.9, abs=0.05)
 
 
 def test_an_interval_always_holds_the_count_and_the_nearest_whole_number():
-    assert Interval(0.01, 5).around(0.6) == (0.6, 1)
-    assert Interval(0.01, 5).around(0) == (0, 0)
+    assert Interval(0.01, 0, 0.01, 0).around(0.6) == (0.6, 1)
+    assert Interval(0.01, 0, 0.01, 0).around(0) == (0, 0)
 
 
 def test_regions_have_intervals_too():
@@ -52,14 +55,14 @@ def test_regions_have_intervals_too():
 @pytest.mark.parametrize('cause', BLIND)
 @pytest.mark.parametrize('version', [1, 2])
 def test_a_blind_camera_gets_no_count(counter, version, cause):
-    counter = counter if version == 2 else load(Path(__file__).parent / 'version1_sift.model')
+    counter = counter if version == 2 else load(VERSION_1)
     count = counter.count(BLIND[cause])
     assert (count.status, cause in count.reason) == ('no_view', True)
     assert np.isnan([count.total, count.low, count.high, *counter.predict([BLIND[cause]])]).all()
 
 
 def test_version_1_has_no_interval():
-    count = load(Path(__file__).parent / 'version1_sift.model').count(discs(0, 5)[0])
+    count = load(VERSION_1).count(discs(0, 5)[0])
     assert (count.status, math.isnan(count.low), math.isnan(count.high)) == ('ok', True, True)
 
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mesa_vision.counting.count import polygon_sums
 from mesa_vision.counting.prepare.truth import dot_density, resample
-from mesa_vision.counting.regions import polygon_sums
 
 
 @given(st.floats(-0.5, 29.5), st.floats(-0.5, 19.5), st.floats(0, 100))

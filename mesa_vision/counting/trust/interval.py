@@ -16,6 +16,8 @@ FEWEST_IMAGES = 6
 """With fewer, the errors in the quarters of the images stand in for those that are missing."""
 FEW_OBJECTS = 20
 """Below this usual count, the doubt about each object matters more than how many there are."""
+ROUNDED_WITHIN = 1.5
+"""A count of few objects is rounded if the interval reaches less far than this."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +82,12 @@ class Interval:
         return float(low), float(max(math.floor(count + reach), nearest, count))
 
     def settled(self, count: float, doubt: float) -> float:
-        """Round a count of few objects if its interval holds no whole number on one side of it.
+        """Round a count of few objects if it is nearly sure, since the truth is a whole number.
 
-        So 0.03 on a bare wall becomes 0, and 0.96 for one clear chair becomes 1.
+        So 0.03 on a bare wall becomes 0, and 0.9 for one clear chair becomes 1.
         """
-        alone = self.per_doubt and count in self.around(count, doubt)
-        return float(round(count)) if alone else count
+        sure = self.per_doubt and self.half_width(count, doubt) < ROUNDED_WITHIN
+        return float(round(count)) if sure else count
 
 
 def doubt_in(density: NDArray[np.float32], spread: float) -> float:
