@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mesa_vision.counting.points import find_objects
 from mesa_vision.counting.prepare.truth import resample, rescale_dots
+from mesa_vision.data.dots.marks import UNNAMED as UNNAMED
 
 OK, UNFAMILIAR, NO_VIEW = 'ok', 'unfamiliar', 'no_view'
 LEAST_CONFIDENCE = 0.4
