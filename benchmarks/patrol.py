@@ -1,8 +1,11 @@
 """The accuracy of patrols, and what mapping costs. Each part also runs alone."""
 
-from benchmarks import patrol_cold, patrol_demo, patrol_floors, patrol_kitchen
+from importlib import import_module
+
+PARTS = 'floors', 'cold', 'house', 'kitchen', 'people', 'coverage', 'demo'
 
 if __name__ == '__main__':
-    for part in patrol_floors, patrol_cold, patrol_kitchen, patrol_demo:
+    for name in PARTS:
+        part = import_module(f'benchmarks.patrol_{name}')
         print(f'\n{part.__doc__}', flush=True)
         part.main()

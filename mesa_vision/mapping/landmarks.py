@@ -47,6 +47,10 @@ LANDMARK = np.dtype(
 ACROSS, ALONG = (0.45, 0.04), (0.9, 0.1)
 """A detection may lie this far from its landmark, across the ray and along it: metres, and metres
 for each metre of depth. A dot wanders this much over a chair, and its depth more."""
+USUAL_SCATTER, TIGHTEST = 0.15, 0.3
+"""Landmarks whose detections scatter less than these metres allow less, down to this share."""
+EMPTY = 4.0
+"""A miss weighs this much more if the depth shows empty space where the thing was."""
 HEAP = 0.25
 """Metres. Detections with three neighbours this near are counted by their mass, and not singly."""
 SURE = 0.6
@@ -186,7 +190,7 @@ class Landmarks:
         rows = np.zeros(len(points), LANDMARK)
         if not len(rows):
             return rows
-        rows['scatter'] = 0.12
+        rows['scatter'] = USUAL_SCATTER
         rows['id'] = self.rows['id'].max(initial=0) + 1 + np.arange(len(rows))
         rows['label'], rows['point'], rows['updated'] = detections['label'], points, look.time
         reach = np.where(heaped, np.inf, 1.1 * np.linalg.norm(points - look.view.position, axis=1))
@@ -235,17 +239,18 @@ def _match(
     if not (len(asking) and len(offered)):
         return owners
     depths, rays, rows = detections['depth'][asking], rays[asking], rows[offered]
-    costs = _costs(rows['point'], 0.0, view, rays, depths)
+    costs = _costs(rows['point'], 0.0, view, rays, depths) / _tightness(rows, look.time) ** 2
     # One that is out of sight may still show a part of itself, but not far from where it is.
-    at_edge = ~(view.margins(points[asking]) > EDGE)
-    strictness = np.clip((0.2 / rows['scatter']) ** 2, 2, 20)
-    cut = np.outer(at_edge, margins[offered] <= 0)
-    costs *= np.where(visible[offered], 1, np.where(cut, strictness / 2, strictness))
+    cut = np.outer(~(view.margins(points[asking]) > EDGE), margins[offered] <= 0)
+    costs[~(visible[offered] | cut)] *= 2
     costs[:, rows['moving']] = np.inf
-    costs = np.fmin(costs, _costs(predicted[offered], doubt[offered], view, rays, depths) + 0.05)
+    following = _costs(predicted[offered], doubt[offered], view, rays, depths)
+    tight = np.where(rows['moving'], 1, _tightness(rows, look.time))
+    costs = np.fmin(costs, following / tight**2 + 0.05)
     costs[detections['label'][asking, None] != rows['label']] = np.inf
     # Among those near enough, prefer a landmark that is sure, and one of the same colour.
     unlike = motion.unlikeness(detections['colour'][asking, None], rows['colour']) * rows['moving']
+    costs[(unlike > 1) & (look.time - rows['time'] > motion.FOLLOWED)] = np.inf
     doubts = 0.2 * (1 - np.minimum(presence(rows) / PRESENT, 1)) + 0.8 * np.minimum(unlike, 1)
     first, second = linear_sum_assignment(
         np.where(costs < 1, costs + doubts, 1.3 + 0.7 * rows['moving'].any())
@@ -253,6 +258,16 @@ def _match(
     good = costs[first, second] < 1
     owners[asking[first[good]]] = offered[second[good]]
     return owners
+
+
+def _tightness(rows: Array, time: float) -> Array:
+    """The share of the usual distance that each landmark allows. Small things scatter little.
+
+    After a while it allows all of it, because the localiser may since have drifted.
+    """
+    sums, numbers = np.bincount(rows['label'], rows['scatter']), np.bincount(rows['label'])
+    scatter = np.maximum(rows['scatter'], sums[rows['label']] / numbers[rows['label']])
+    return np.where(time - rows['time'] < MEMORY, np.clip(scatter / USUAL_SCATTER, TIGHTEST, 1), 1)
 
 
 def _costs(
@@ -299,7 +314,9 @@ def _weigh(
     def summed(values: Array) -> Array:
         return np.bincount(owner, values, len(rows))
 
+    missed = np.flatnonzero(in_view & ~is_found & ~in_heap(rows))
     added = weights * look.share
+    added[missed[view.sees_through(rows['point'][missed])]] *= EMPTY
     sure = added * np.minimum(summed(detections['confidence']) / SURE, 1)
     rows['views'] += added
     rows['hits'] += look.share * is_found
@@ -309,7 +326,7 @@ def _weigh(
     rows['time'][is_found], rows['stamp'][is_found] = look.time, look.stamp
     pulled = owner[placed]
     steps = points[placed] - rows['point'][pulled]
-    rows['scatter'][pulled] += 0.2 * (np.linalg.norm(steps, axis=1) - rows['scatter'][pulled])
+    rows['scatter'][pulled] += 0.3 * (np.linalg.norm(steps, axis=1) - rows['scatter'][pulled])
     rows['point'][pulled] += steps * (sure[pulled] / rows['found'][pulled])[:, None]
 
     quality = weights[owner] * detections['confidence']

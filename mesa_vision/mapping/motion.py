@@ -108,6 +108,9 @@ def match_leaps(
         return
     hidden = view.weights(last) == 0
     left = view.sees_through(last) | np.outer(_arrived(points[asking], time, recent), hidden)
+    # Where others of its class walk, a landmark that was found only once needs no such proof.
+    young = rows['time'][free] == rows['first_time'][free]
+    left |= young & np.isin(rows['label'][free], rows['label'][rows['moving']])
     costs = np.where(left, np.minimum(costs, 1), 1)
     first, second = linear_sum_assignment(costs)
     good = costs[first, second] < 1
@@ -201,7 +204,7 @@ def accounted_for(
         possible &= (old['label'] == new['label']) & ~gone[lost]
         possible &= (differences < 1) | old['mixed'] | new['mixed']
         if possible.any():
-            same = lost[np.where(possible, differences + distances / 20, np.inf).argmin()]
+            same = lost[np.where(possible, differences + distances / 20 + gaps / GRACE, np.inf).argmin()]
             gone[same] = True
             rows['moving'][index] = True
             rows['away'][index] = max(new['away'], rows['away'][same])
