@@ -27,7 +27,8 @@ FIELDS = [
     ('first', float, 3),  # Where it was first found,
     ('first_time', float),  # and when,
     ('from_side', bool),  # and whether it came in over the view's edge.
-    ('away', float),  # If it was lost before that, when.
+    ('company', int),  # The most that move of its class that one frame has found, with it.
+    ('passed', bool),  # Whether it was lost far from where a newcomer then appeared.
     ('missing', float),  # Seconds for which the robot has been near it and not found it.
 ]
 """A landmark's fields that this module keeps."""
@@ -46,6 +47,7 @@ SETTLED = 10.0
 GRACE, LEFT = 30.0, 60.0
 """One that has walked out of view is kept for GRACE even if its place is seen to be empty. It has
 left when the robot has been in its room for LEFT without finding it."""
+FAR = 5.0
 OTHER_COLOUR = 0.25
 
 RecentViews = Callable[[float], list[PosedView]]
@@ -56,7 +58,7 @@ def start(rows: Array, time: float, view: PosedView, recent: RecentViews) -> Non
     for name in POINTS:
         rows[name] = rows['point']
     rows['time'] = rows['waypoint_time'] = rows['first_time'] = time
-    rows['colour'], rows['away'] = np.nan, -np.inf
+    rows['colour'] = np.nan
     margins = [each.margins(rows['point']) for each in (view, *recent(time - FOLLOWED))]
     rows['score'] = CLEAR_STRIDE * _arrived(rows['point'], time, recent)
     rows['from_side'] = np.min(margins, axis=0) < 0.6
@@ -144,9 +146,6 @@ def follow(
     strode = lengths > STRIDE[0] + STRIDE[1] * detections['depth']
     found['score'][time - found['waypoint_time'] > SETTLED / 2] = 0
     found['score'][lost] = 0
-    back = lost & found['moving']
-    found['first'][back], found['first_time'][back] = points[back], time
-    found['away'][back], found['from_side'][back] = found['time'][back], True
     if strode.any():
         clear = view.sees_through(found['waypoint'][strode])
         clear |= _arrived(points[strode], time, recent)
@@ -158,7 +157,7 @@ def follow(
 
     began = found['score'] >= MOVES
     found['moving'] = (found['moving'] | began) & (time - found['waypoint_time'] < SETTLED)
-    found['last'], found['missing'] = points, 0
+    found['last'], found['missing'], found['passed'] = points, 0, False
     # What earlier frames saw at its place says nothing about a thing that has only just come.
     moving = found['moving']
     found['point'][moving], found['views'][moving], found['found'][moving] = points[moving], 1, 1
@@ -169,48 +168,67 @@ def follow(
 def accounted_for(
     rows: Array, time: float, seconds: float, view: PosedView, rooms_at: Callable[[Array], Array]
 ) -> Array:
-    """Which lost landmarks have left, or are the same as one that has just begun to move."""
+    """Which of the lost landmarks that move have left, or have been found again as another."""
     gone = np.zeros(len(rows), bool)
     stirred = rows['moving'] | (rows['score'] >= CLEAR_STRIDE)
-    lost = np.flatnonzero(stirred & (rows['time'] < time))
-    began = np.flatnonzero(stirred & (rows['time'] == time))
-    if not len(lost):
+    if not stirred.any():
         return gone
-    last, rooms = rows['last'][lost], rooms_at(rows['last'][lost, :2])
-    near = np.linalg.norm(last - view.position, axis=1) < view.farthest
-    rows['missing'][lost] += seconds * (near & (rooms == rooms_at(view.position[None, :2])))
-    gone[lost] = (rows['missing'][lost] > LEFT) & rows['moving'][lost]
+    rooms, own_room = rooms_at(rows['last'][:, :2]), rooms_at(view.position[None, :2])
+    near = np.linalg.norm(rows['last'] - view.position, axis=1) < view.farthest
+    found, lost = stirred & (rows['time'] == time), stirred & (rows['time'] < time)
+    rows['missing'] += seconds * (lost & near & (rooms == own_room))
+    gone |= rows['moving'] & (rows['missing'] > LEFT)
 
-    # One that vanished in the middle of the view was a second landmark for someone else.
-    old = rows[lost]
-    just_lost = (time - old['time'] > COASTING - 1) & (time - old['time'] <= COASTING)
-    ahead = predict(old, time)[0]
-    plain = (view.margins(ahead) > 1) & (view.margins(last) > 1) & (view.weights(ahead) > 0)
-    gone[lost] |= just_lost & plain & view.sees_through(ahead) & view.sees_through(last)
-
-    began = began[rows['first_time'][began] >= old['time'].min() - 0.5]
-    for index, new in zip(began, rows[began]):
-        gaps = new['first_time'] - old['time']
-        distances = np.linalg.norm(new['first'] - last, axis=1)
-        # The way between the two places must have been out of view, or it would have been seen.
-        way = last[:, None] + np.linspace(0, 1, 8)[:, None] * (new['first'] - last)[:, None]
-        in_view = distances * (view.weights(way.reshape(-1, 3)) > 0).reshape(-1, 8).mean(axis=1)
-        possible = new['from_side'] | (in_view < 2.5) | (gaps < COASTING)
-        speeds = np.linalg.norm(old['velocity'], axis=1).clip(np.linalg.norm(new['velocity']))
-        possible &= (gaps >= -0.5) & (distances < 1 + gaps * np.clip(1.5 * speeds, 1, FASTEST))
-        possible &= old['first_time'] >= new['away']
-        possible &= (gaps < SETTLED) | (rooms == rooms_at(new['first'][None, :2]))
-        differences = unlikeness(new['colour'], old['colour'])
-        possible &= (old['label'] == new['label']) & ~gone[lost]
-        possible &= (differences < 1) | old['mixed'] | new['mixed']
-        if possible.any():
-            same = lost[np.where(possible, differences + distances / 20 + gaps / GRACE, np.inf).argmin()]
-            gone[same] = True
-            rows['moving'][index] = True
-            rows['away'][index] = max(new['away'], rows['away'][same])
+    for index in np.flatnonzero(found).tolist():
+        new, alike = rows[index], rows['label'] == rows['label'][index]
+        new['company'] = max(new['company'], np.sum(found & alike))
+        gaps = new['first_time'] - rows['time']
+        earlier = lost & alike & ~gone & (gaps >= -0.5) & ((gaps < SETTLED) | (rooms == rooms[index]))
+        if not earlier.any():
+            continue
+        costs = _as_same(new, rows[earlier], view)
+        far = np.linalg.norm(rows['last'][earlier] - new['first'], axis=1) > FAR
+        rows['passed'][earlier] |= far & ~_in_reach(new, rows[earlier], view)
+        costs[rows['passed'][earlier] & ~new['from_side']] = np.inf
+        if np.isfinite(costs.min()):
+            same = np.flatnonzero(earlier)[costs.argmin()]
+            gone[same], new['moving'] = True, True
+            new['company'] = max(new['company'], rows['company'][same])
             for name in 'first', 'first_time', 'from_side':
-                rows[name][index] = rows[name][same]
+                new[name] = rows[name][same]
+
+    # Where paths cross, one walker may get two landmarks. So a room keeps no more of them than a
+    # frame has shown at once, besides those that are known to be others.
+    for room, label in set(zip(rooms[lost].tolist(), rows['label'][lost].tolist())):
+        group = rows['moving'] & ~gone & ~rows['passed'] & (rooms == room) & (rows['label'] == label)
+        newest_first = np.flatnonzero(group)[np.argsort(-rows['time'][group])]
+        for place, index in enumerate(newest_first.tolist()):
+            row, newer = rows[index], newest_first[:place]
+            newer = newer[~gone[newer]]
+            spare = len(newer) >= rows['company'][group].max() and time - row['time'] > FOLLOWED
+            if spare and len(newer):
+                gone[index] = row['mixed'] or unlikeness(row['colour'], rows['colour'][newer]).min() < 1
     return gone
+
+
+def _as_same(new: Array, lost: Array, view: PosedView) -> Array:
+    """The cost of taking a new landmark for each lost one. It is infinite if they are two."""
+    differences = unlikeness(new['colour'], lost['colour'])
+    possible = _in_reach(new, lost, view) & ((differences < 1) | lost['mixed'] | new['mixed'])
+    gaps, distances = new['first_time'] - lost['time'], np.linalg.norm(new['first'] - lost['last'], axis=1)
+    return np.where(possible, differences + distances / 20 + gaps / GRACE, np.inf)
+
+
+def _in_reach(new: Array, lost: Array, view: PosedView) -> Array:
+    """Whether each lost landmark could have walked to where a new one appeared."""
+    gaps, ways = new['first_time'] - lost['time'], new['first'] - lost['last']
+    distances = np.linalg.norm(ways, axis=1)
+    speeds = np.linalg.norm(lost['velocity'], axis=1).clip(np.linalg.norm(new['velocity']))
+    # One that appears in the middle of the view cannot have come a long way through it unseen.
+    steps = lost['last'][:, None] + np.linspace(0, 1, 8)[:, None] * ways[:, None]
+    in_view = distances * (view.weights(steps.reshape(-1, 3)) > 0).reshape(-1, 8).mean(axis=1)
+    unseen = new['from_side'] | (in_view < 2.5) | (gaps < COASTING)
+    return np.asarray(unseen & (distances < 1 + gaps.clip(0) * np.clip(1.5 * speeds, 1, FASTEST)))
 
 
 def _arrived(points: Array, time: float, recent: RecentViews) -> Array:
