@@ -19,7 +19,7 @@ FIELDS = [
     ('last', float, 3),  # Where it was last found.
     ('velocity', float, 3),
     ('colour', float, 3),
-    ('mixed', bool),  # Whether its colour has changed, as when it was mistaken for another.
+    ('odd_colours', int),  # How many detections in a row had another colour.
     ('waypoint', float, 3),  # Where its latest stride ended,
     ('waypoint_time', float),  # and when.
     ('stride', float, 3),
@@ -138,8 +138,11 @@ def follow(
     found['velocity'] = np.where(lost[:, None], 0, (1 - gain) * found['velocity'] + gain * speeds)
     found['waypoint'][lost], found['waypoint_time'][lost] = points[lost], time
     colours = np.where(np.isnan(found['colour']), detections['colour'], found['colour'])
-    found['mixed'] |= unlikeness(colours, detections['colour']) > 0.5
-    found['colour'] = colours + 0.3 * np.nan_to_num(detections['colour'] - colours)
+    # One odd colour is mostly that of someone who passes in front. Several in a row replace it.
+    odd = unlikeness(colours, detections['colour']) > 0.5
+    found['odd_colours'] = (found['odd_colours'] + 1) * odd
+    gain = np.select([found['odd_colours'] >= 3, odd], [1, 0], 0.3)[:, None]
+    found['colour'] = colours + gain * np.nan_to_num(detections['colour'] - colours)
 
     strides = (points - found['waypoint']) * (1, 1, 0)
     lengths = np.linalg.norm(strides, axis=1)
@@ -207,14 +210,14 @@ def accounted_for(
             newer = newer[~gone[newer]]
             spare = len(newer) >= rows['company'][group].max() and time - row['time'] > FOLLOWED
             if spare and len(newer):
-                gone[index] = row['mixed'] or unlikeness(row['colour'], rows['colour'][newer]).min() < 1
+                gone[index] = unlikeness(row['colour'], rows['colour'][newer]).min() < 1
     return gone
 
 
 def _as_same(new: Array, lost: Array, view: PosedView) -> Array:
     """The cost of taking a new landmark for each lost one. It is infinite if they are two."""
     differences = unlikeness(new['colour'], lost['colour'])
-    possible = _in_reach(new, lost, view) & ((differences < 1) | lost['mixed'] | new['mixed'])
+    possible = _in_reach(new, lost, view) & (differences < 1)
     gaps, distances = new['first_time'] - lost['time'], np.linalg.norm(new['first'] - lost['last'], axis=1)
     return np.where(possible, differences + distances / 20 + gaps / GRACE, np.inf)
 
