@@ -71,7 +71,9 @@ def main(models=None, seed=0):
             counter = DensityModel.load(models / 'counter.model')
             places = PlaceModel.load(models / 'places.model')
         else:
-            counter = train_counter([list(read_dotted(train))], None, Settings(stereo=True))
+            counter = train_counter(
+                [list(read_dotted(train))], None, Settings(stereo=True, features='dinov2')
+            )
             places = train_places([read_sequence(train)])
         readings, in_models, in_sighting = observe(building.world.bag, counter, places)
         layouts = {'Floor map': floor_layout(building.floor_map), 'No floor map': None}

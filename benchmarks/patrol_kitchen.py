@@ -100,12 +100,12 @@ def rows(features):
         )
 
 
-def main(features=Settings.features):
+def main(features='dinov2'):
     header = ['Discs', 'Count', 'Error', 'Interval', 'Played twice', 'Best frame', 'Frames used']
     print_table(header, rows(features))
 
 
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--features', choices=FEATURES, default=Settings.features)
+    parser.add_argument('--features', choices=FEATURES, default='dinov2')
     main(parser.parse_args().features)

@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 
 from benchmarks.patrol_scenes import CAMERA, MOUNT, SIZE, camera_at, film, patrolled, timed
-from mesa_vision.counting.count import UNNAMED, ClassCount, Count
+from mesa_vision.counting.count import ClassCount, Count
 from mesa_vision.counting.prepare.truth import dot_density
+from mesa_vision.data.dotted import UNNAMED
 from mesa_vision.demo.floor import build_floor
 from mesa_vision.demo.render import dots_in_view
 from mesa_vision.demo.robot import route

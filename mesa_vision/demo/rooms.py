@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from mesa_vision.demo.render import BALL_RADIUS, Array, Face, Scene
 from mesa_vision.demo.textures import Surface
 
-LENGTH, HEIGHT = 8.0, 2.6
+HEIGHT = 2.6
 _WHITE, _STEEL, _DARK, _SKY = (238, 240, 240), (185, 182, 178), (48, 44, 42), (250, 215, 165)
 
 
@@ -195,10 +195,3 @@ KINDS: dict[str, Callable[[np.random.Generator, float], Room]] = {
     'Kitchen': _kitchen,
     'Library': _library,
 }
-
-
-def build_room(
-    category: str, rng: np.random.Generator, balls: int, between: tuple[float, float]
-) -> Scene:
-    """A room with up to this many balls on its floor, between two distances from its start."""
-    return KINDS[category](rng, LENGTH).scene(balls, between)

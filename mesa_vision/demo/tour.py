@@ -55,7 +55,7 @@ def run_demo(out: Path) -> None:
     world = building.world
 
     log.info('2/4 training the counter on the first floor, in the trainer node')
-    training = {'data': world.train, 'output': counter, 'stereo': True}
+    training = {'data': world.train, 'output': counter, 'stereo': True, 'features': 'dinov2'}
     with running(node_command('trainer', training, *_QUIET)) as trainer:
         log.info('3/4 training the place classifier on the first floor')
         train_places([read_sequence(world.train)]).save(places)

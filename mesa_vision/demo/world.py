@@ -1,8 +1,8 @@
-"""A stereo camera in single generated rooms with balls on the floor, and the files of a drive."""
+"""The demo's stereo camera, and the files of a drive."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -17,14 +17,10 @@ from mesa_vision.data.calibration_file import write_calibration
 from mesa_vision.data.images import write_image
 from mesa_vision.data.tables import write_table
 from mesa_vision.demo.render import Array, Figure, Point, Scene, dots_in_view, projection, render
-from mesa_vision.demo.rooms import LENGTH, build_room
 from mesa_vision.errors import InputError
 
-FIRST_FLOOR = ('Corridor', 'Office', 'Kitchen', 'Office', 'Corridor', 'Kitchen')
-SECOND_FLOOR = ('Corridor', 'Kitchen', 'Library', 'Office')
 SIZE = (480, 360)
 BASELINE = 0.2
-PERIOD_NS = 200_000_000
 START_NS = 1_000 * 10**9
 BALL = 'ball'
 PITCH = np.radians(12)
@@ -79,39 +75,10 @@ def shoot(
     return Shot(frame, dots, depths, [labels[index] for index in shown] if figures else None)
 
 
-def drive(
-    floor: Sequence[str], seed: int = 0, *, size: tuple[int, int] = SIZE, frames_per_room: int = 12
-) -> Iterator[Shot]:
-    """Half-way down each room in turn, looking from side to side."""
-    for number, category in enumerate(floor):
-        rng = np.random.default_rng([seed, number, len(floor)])
-        scene = build_room(category, rng, int(rng.integers(12, 36)), (2.5, LENGTH - 0.5))
-        phase = rng.uniform(0, 2 * np.pi)
-        for step, along in enumerate(np.linspace(0, 1, frames_per_room)):
-            sway = np.sin(phase + 2 * np.pi * along)
-            shot = shoot(scene, (-0.25 * sway, 1.2, 0.4 + 2.6 * along), 0.25 * sway, size)
-            frame = stamped(shot.frame, number * frames_per_room + step, PERIOD_NS)
-            yield replace(shot, frame=frame, category=category, area=f'room {number + 1}')
-
-
 def stamped(frame: Frame, index: int, period_ns: int) -> Frame:
     """With its stamp, and the name that it will have when it is read from a bag."""
     stamp_ns = START_NS + index * period_ns
     return replace(frame, name=f'{index:06d}_at_{stamp_ns}', stamp_ns=stamp_ns)
-
-
-def write_world(
-    out: str | Path, seed: int = 0, *, size: tuple[int, int] = SIZE, frames_per_room: int = 12
-) -> World:
-    """Write two rows of single rooms, without poses: a small world that is quick to learn."""
-    world = World.inside(Path(out))
-    first, second = (
-        list(drive(floor, seed, size=size, frames_per_room=frames_per_room))
-        for floor in (FIRST_FLOOR, SECOND_FLOOR)
-    )
-    write_training(world, first)
-    write_recording(world, second)
-    return world
 
 
 def write_training(world: World, shots: Sequence[Shot], dotted: int = 1) -> None:

@@ -186,7 +186,9 @@ def accounted_for(
         new, alike = rows[index], rows['label'] == rows['label'][index]
         new['company'] = max(new['company'], np.sum(found & alike))
         gaps = new['first_time'] - rows['time']
-        earlier = lost & alike & ~gone & (gaps >= -0.5) & ((gaps < SETTLED) | (rooms == rooms[index]))
+        earlier = (
+            lost & alike & ~gone & (gaps >= -0.5) & ((gaps < SETTLED) | (rooms == rooms[index]))
+        )
         if not earlier.any():
             continue
         costs = _as_same(new, rows[earlier], view)
@@ -203,7 +205,9 @@ def accounted_for(
     # Where paths cross, one walker may get two landmarks. So a room keeps no more of them than a
     # frame has shown at once, besides those that are known to be others.
     for room, label in set(zip(rooms[lost].tolist(), rows['label'][lost].tolist())):
-        group = rows['moving'] & ~gone & ~rows['passed'] & (rooms == room) & (rows['label'] == label)
+        group = (
+            rows['moving'] & ~gone & ~rows['passed'] & (rooms == room) & (rows['label'] == label)
+        )
         newest_first = np.flatnonzero(group)[np.argsort(-rows['time'][group])]
         for place, index in enumerate(newest_first.tolist()):
             row, newer = rows[index], newest_first[:place]
@@ -218,7 +222,10 @@ def _as_same(new: Array, lost: Array, view: PosedView) -> Array:
     """The cost of taking a new landmark for each lost one. It is infinite if they are two."""
     differences = unlikeness(new['colour'], lost['colour'])
     possible = _in_reach(new, lost, view) & (differences < 1)
-    gaps, distances = new['first_time'] - lost['time'], np.linalg.norm(new['first'] - lost['last'], axis=1)
+    gaps, distances = (
+        new['first_time'] - lost['time'],
+        np.linalg.norm(new['first'] - lost['last'], axis=1),
+    )
     return np.where(possible, differences + distances / 20 + gaps / GRACE, np.inf)
 
 

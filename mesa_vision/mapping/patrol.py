@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mesa_vision.counting.count import UNNAMED
+from mesa_vision.data.dotted import UNNAMED
 from mesa_vision.mapping.agreement import Agreement, Fault, Verdict
 from mesa_vision.mapping.grid import Array
 from mesa_vision.mapping.landmarks import FULL_STEP

@@ -80,6 +80,14 @@ class PosedView:
         return float(np.fmax.reduce(self.view.depth, axis=None, initial=0.0))
 
 
+def warm_up() -> None:
+    """Compile the loops now. On a first run that takes seconds, in which frames would be lost."""
+    view = PosedView(DepthView(np.ones((2, 2), np.float32), (1.0, 1.0, 0.5, 0.5)), np.eye(4))
+    for method in view.weights, view.sees_through, view.margins:
+        method(np.ones((1, 3)))
+    view.floor()
+
+
 @compiled()
 def _margins(points: Array, shape: tuple[int, int], pinhole: tuple[float, ...]) -> Array:
     fx, fy, cx, cy = pinhole

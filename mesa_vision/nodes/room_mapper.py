@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import sys
 import threading
 import time
@@ -27,7 +28,7 @@ from mesa_vision.errors import InputError
 from mesa_vision.mapping.floor_map import FloorMap, read_floor_map
 from mesa_vision.mapping.results import RoomMap
 from mesa_vision.mapping.room_map import find
-from mesa_vision.mapping.visibility import FARTHEST_RANGE, RANGE
+from mesa_vision.mapping.visibility import FARTHEST_RANGE, RANGE, warm_up
 from mesa_vision.msg import Objects, Place, Room, Rooms, Sighting
 from mesa_vision.nodes import room_mapper_messages as messages
 from mesa_vision.nodes.parameters import declare, declare_list
@@ -60,13 +61,14 @@ class RoomMapper(TrackedNode):
             self, 'range', RANGE, 'Metres to count to.', between=(0.5, FARTHEST_RANGE)
         )
 
+        warm_up()
         self._lock = threading.Lock()
         folder = Path(folder or home / 'rooms').expanduser().absolute()
         poses, world = follow_poses(self, self._lock), world.lstrip('/')
         self._live = LivePatrol(folder, poses, world or None, farthest)
         self._map: OccupancyGrid | None = None
         self._found, self._room_number = RoomMap(None), -1
-        self._warnings: list[str] = []
+        self._causes: set[str] = set()
         self._publish_at = self._map_at = 0.0
         self._save_at = math.inf
         if floor:
@@ -160,11 +162,12 @@ class RoomMapper(TrackedNode):
     def _report_health(self) -> None:
         with self._lock:
             warnings = [*self._live.warnings(), *self._detector.problems()]
-        # A cause may hold a number that changes, so only its first words say whether it is new.
-        for text in warnings:
-            if not any(text[:60] == earlier[:60] for earlier in self._warnings):
+        # A cause may hold a number that changes, which does not make it a new one.
+        causes = {re.sub(r'[-\d.]+', '', text): text for text in warnings}
+        for cause, text in causes.items():
+            if cause not in self._causes:
                 self.get_logger().warning(text)
-        self._warnings = warnings
+        self._causes = set(causes)
         status = DiagnosticStatus(
             level=DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK,
             name=self.get_fully_qualified_name().lstrip('/'),

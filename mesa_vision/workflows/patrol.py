@@ -170,6 +170,8 @@ class PatrolJob:
                 else:
                     folder.use_world(self.world_frame)
                 return
+        if layout and self.world_frame:  # No frame has a pose, but the rooms are known.
+            folder.use_floor(layout, self.world_frame)
 
     def _frames(self, path: Path, poses: Sequence[Poses]) -> Iterator[tuple[Frame, tuple]]:
         """The cameras' frames in the order of recording, each with what `_reading` needs."""

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from mesa_vision.counting.count import UNNAMED
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.documents import read_json
+from mesa_vision.data.dotted import UNNAMED
 from mesa_vision.data.outputs import adopt_outputs, check_outputs, record_outputs
 from mesa_vision.data.provenance import ADVICE, may_overwrite
 from mesa_vision.data.tables import stamp_text, write_table

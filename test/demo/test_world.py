@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
+from benchmarks.single_rooms import FIRST_FLOOR, SECOND_FLOOR, drive, write_world
 from benchmarks.stereo_pairs import relative_errors
 from mesa_vision.camera.depth import stereo_depth
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.sequences.sequence import read_sequence
 from mesa_vision.data.sources import read_frames
-from mesa_vision.demo.world import FIRST_FLOOR, SECOND_FLOOR, SIZE, drive, write_world
+from mesa_vision.demo.world import SIZE
 from mesa_vision.errors import InputError
 
 
