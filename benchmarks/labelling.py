@@ -5,7 +5,6 @@ import shutil
 import time
 
 import numpy as np
-from mesa_vision.counting.quick import QuickTrainer
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -13,6 +12,7 @@ from scipy.spatial.distance import cdist
 from benchmarks.measure import DATA, OUT, print_table, remembered, timed
 from benchmarks.protocols import dotted
 from mesa_vision.counting.settings import Settings
+from mesa_vision.counting.train import QuickLearner
 from mesa_vision.data.dotted import read_dotted
 from mesa_vision.data.images import picture_folder
 from mesa_vision.data.sequences.sequence import read_sequence
@@ -22,7 +22,8 @@ from mesa_vision.labelling.suggest import suggest_dots
 from mesa_vision.workflows.count_train import train_from_files
 from mesa_vision.workflows.problems import Problems
 
-PEAR_RADIUS = 15
+RADII = {'pears': 15, 'robot_views': 64}
+"""How far from an object's centre, in pixels, a ring still lies on it."""
 PICKED, POOL = 8, 24
 SUGGESTED = 8
 
@@ -37,41 +38,51 @@ def mean_error(counts, images):
     return float(np.abs(np.subtract(counts, [len(image.dots) for image in images])).mean())
 
 
-def corrections(name, proposed, dots):
-    """A click removes each proposal that is on no object, and adds each dot that is missing."""
+def count(model, image):
+    return model.stream().update(image.frame)
+
+
+def corrections(name, model, image):
+    """A click removes each ring that is on no object, and adds each dot that is missing."""
+    rings, dots = np.reshape([(p.x, p.y) for p in count(model, image).points], (-1, 2)), image.dots
     # The ends of bars touch, so their radius is half of their spacing.
-    radius = PEAR_RADIUS if name == 'pears' else np.median(KDTree(dots).query(dots, 2)[0][:, 1]) / 2
-    on_object = cdist(proposed, dots) <= radius
+    radius = RADII.get(name) or np.median(KDTree(dots).query(dots, 2)[0][:, 1]) / 2
+    on_object = cdist(rings, dots) <= radius
     hits = on_object[linear_sum_assignment(on_object, maximize=True)].sum()
-    return int(len(proposed) + len(dots) - 2 * hits)
+    return int(len(rings) + len(dots) - 2 * hits)
 
 
-def clicks(_):
-    """Each of frames 9 to 16 is proposed by the model that has learnt from all before it."""
+def clicks(args):
+    """Each of frames 9 to 16 is proposed by the model that has learnt from all before it.
+
+    Those frames hold too few chairs, so the model of all 16 proposes for the test frames.
+    """
 
     def row(name):
-        images, trainer, needed = dotted(f'{name}/train')[:16], QuickTrainer(Settings()), 0
-        trainer.fit(images[:8])
-        for number, image in enumerate(images[8:], 9):
-            needed += corrections(
-                name, [p[1:3] for p in trainer.count(image.frame).points], image.dots
-            )
-            seconds, _ = timed(lambda n=number: trainer.fit(images[:n]))
-        dots = sum(len(image.dots) for image in images[8:])
+        label = 'chair' if name == 'robot_views' else None
+        images, learner = read_dotted(DATA / name / 'train', label=label)[:16], QuickLearner()
+        model, trials = learner.learn(images[: 15 if label else 8]), []
+        for number in range(16 if label else 9, 17):
+            trials.append((corrections(name, model, images[number - 1]), images[number - 1]))
+            seconds, model = timed(lambda n=number: learner.learn(images[:n]))
+        if label:
+            test = read_dotted(DATA / name / 'test', label=label)
+            trials = [(corrections(name, model, image), image) for image in test]
+        needed, dots = np.sum([(each, len(image.dots)) for each, image in trials], axis=0)
         return name, dots, needed, f'{needed / dots:.0%}', f'{seconds:.1f}'
 
     header = ['Data', 'Dots', 'Clicks to correct', 'Share', 'Learning from 16 frames, s']
-    print_table(header, map(row, ['pears', 'rebar']))
+    print_table(header, map(row, args.sets or ['pears', 'robot_views', 'rebar']))
 
 
-def picked_by_model(trainer, pool):
+def picked_by_model(pool):
     """As the page picks: the model learns again after each frame."""
-    looks = [appearance(image.frame) for image in pool]
+    looks, learner = [appearance(image.frame) for image in pool], QuickLearner()
     candidates, picked = dict(enumerate(map(Impression, looks))), []
     for _ in range(PICKED):
         if any(len(pool[k].dots) for k in picked):
-            trainer.fit([pool[k] for k in picked])
-            counts = [trainer.count(image.frame) for image in pool]
+            model = learner.learn([pool[k] for k in picked])
+            counts = [count(model, image) for image in pool]
             candidates = dict(enumerate(map(Impression.counted, looks, counts)))
         waiting = {k: each for k, each in candidates.items() if each and k not in picked}
         picked.append(best_next(waiting, [candidates[k] for k in picked if candidates[k]]))
@@ -84,15 +95,15 @@ def picking(args):
     def trial(name, draw):
         train, test = train_and_test(name)
         pool = [train[k] for k in np.random.default_rng(draw).permutation(len(train))[:POOL]]
-        trainer = QuickTrainer(Settings())
+        learner = QuickLearner()
 
         def score(images):
-            trainer.fit(images)
-            error = mean_error([trainer.count(image.frame).total for image in test], test)
+            model = learner.learn(images)
+            error = mean_error([count(model, image).total for image in test], test)
             return error, sum(len(image.dots) for image in images)
 
         at_random = [score(pool[start : start + PICKED]) for start in range(0, POOL, PICKED)]
-        return [*score(picked_by_model(trainer, pool)), *np.mean(at_random, axis=0)]
+        return [*score(picked_by_model(pool)), *np.mean(at_random, axis=0)]
 
     def row(name):
         trials = [
@@ -125,7 +136,7 @@ def suggest(args):
         folder = suggested_folder(name, images)
         found, true = ([len(i.dots) for i in some] for some in (read_dotted(folder), images))
         model = train_from_files([folder], folder.with_suffix('.model'), Settings())
-        counts = [model.stream().update(image.frame).total for image in test]
+        counts = [count(model, image).total for image in test]
         errors = [mean_error(guess, test) for guess in (counts, np.mean(found), np.mean(true))]
         return name, len(images), sum(found), sum(true), *(f'{error:.1f}' for error in errors)
 
@@ -151,7 +162,7 @@ def main():
     parts = {part.__name__: part for part in (clicks, picking, suggest, cuts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--parts', nargs='+', choices=parts, default=list(parts))
-    parser.add_argument('--sets', nargs='+', help='for picking and suggest')
+    parser.add_argument('--sets', nargs='+', help='for all parts but cuts')
     parser.add_argument('--draws', type=int, default=3)
     args = parser.parse_args()
     for name in args.parts:
