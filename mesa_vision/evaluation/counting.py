@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.accuracy import count_errors
-from mesa_vision.counting.count import OK, UNNAMED, Count, Point
+from mesa_vision.counting.count import OK, Count, Point
 from mesa_vision.counting.mesa.distance import Box, worst_boxes
 from mesa_vision.counting.prepare.truth import at_dots, dot_density, resample, rescale_dots
-from mesa_vision.data.dotted import Dotted
+from mesa_vision.data.dotted import UNNAMED, Dotted
 from mesa_vision.errors import InputError
 
 if TYPE_CHECKING:

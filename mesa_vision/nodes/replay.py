@@ -180,7 +180,7 @@ def _published(replies: Replies, node: RunningNode | None, model: DensityModel |
         published.categories = list(place.categories[:-1])
     if 'count' in messages and (model is None or 'density' in messages):
         count = read_count(messages['count'], messages.get('density'))
-        mask = model.preparation.geometry.mask_at(count.size) if model else None
+        mask = model.mask_at(count.size) if model else None
         published.count, published.status = replace(count, mask=mask), count.status
     elif node:
         told = replies.statuses.get(node.name)

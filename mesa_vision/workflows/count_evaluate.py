@@ -13,10 +13,10 @@ import numpy as np
 
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
-from mesa_vision.counting.count import UNNAMED, Count
+from mesa_vision.counting.count import Count
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.bags.bag import is_bag
-from mesa_vision.data.dotted import Dotted, read_dotted
+from mesa_vision.data.dotted import UNNAMED, Dotted, read_dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.outputs import check_outputs, write_json
 from mesa_vision.data.sequences.categories import category_key

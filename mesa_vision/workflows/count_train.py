@@ -73,7 +73,7 @@ def train_from_files(
     if len(labels) == 1:
         model.training['label'] = labels[0]
     if unlabelled and (features := model.training['features']) != 'cnn':
-        log.warning('the unlabelled frames teach only cnn, and this counter is a %s', features)
+        log.warning('the unlabelled frames teach only cnn, and this counter uses %s', features)
     model.save(output)
     return model
 

@@ -193,7 +193,7 @@ def test_the_trainer_gets_its_lists_and_its_mask(launch, world, tmp_path):
         assert training.process.wait(120) == 0, training.log()
     model = DensityModel.load(tmp_path / 'a.model')
     assert model.training['data'] == [world.train.name, world.dots.name]
-    assert model.preparation.geometry.mask_at((160, 120)).mean() == pytest.approx(0.5, abs=0.05)
+    assert model.mask_at((160, 120)).mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_the_mapper_may_take_longer_to_end_than_launch_usually_allows(rig, launch, tmp_path):

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from blobs import write_two_classes
 from rig import points_of
 from sensor_msgs.msg import PointCloud2
 
@@ -221,3 +222,16 @@ def test_replay_will_not_play_to_nodes_that_serve_a_live_camera(
     rig.stack.callback(stop.set)
     with pytest.raises(InputError, match='a camera is publishing'):
         replay(source=world.bag)
+
+
+def test_classes_come_through_the_topics_as_through_the_commands(rig, replay, tmp_path):
+    data, model = write_two_classes(tmp_path / 'data', [(3, 9), (10, 2), (6, 6)]), tmp_path / 'm'
+    command('count', 'train', data, '--features=forest', '-o', model)
+    command('count', 'predict', model, data, '--csv', tmp_path / 'counts.csv')
+    command('count', 'evaluate', model, data, '--json', tmp_path / 'scores.json')
+    rig.counter(model)
+    played = replay(source=data, dots=data).scores()['classes']
+    for name, scores in json.loads((tmp_path / 'scores.json').read_text())['classes'].items():
+        assert played[name] == pytest.approx(scores | {'mesa': None})
+    columns = 'count', 'count_red', 'low_red', 'high_green'
+    assert rows(tmp_path / 'out/frames.csv', *columns) == rows(tmp_path / 'counts.csv', *columns)
