@@ -12,7 +12,7 @@ from mesa_vision.cli.arguments import add_command
 if TYPE_CHECKING:
     from mesa_vision.cli.arguments import Commands
 
-SECTIONS = ('format_version', 'kind', 'categories', 'training', 'settings', 'validation')
+SECTIONS = ('format_version', 'kind', 'categories', 'classes', 'training', 'settings', 'validation')
 DEPTH = 3
 """Levels of nesting that get a line for each key."""
 

@@ -64,8 +64,8 @@ class Trainer(TrackedNode):
         clock = TrainingClock()
 
         def on_round(done: Round) -> None:
-            report(_feedback(done, clock.seconds_left(done)))
             self.get_logger().info(clock.describe(done), throttle_duration_sec=1.0)
+            report(_feedback(done, clock.seconds_left))
 
         if not goal.data or not all(goal.data) or not goal.output:
             raise InputError('training needs both data (a folder of dotted images) and output')

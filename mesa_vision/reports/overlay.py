@@ -73,7 +73,7 @@ def overlay(image: Image, density: NDArray[np.floating]) -> Image:
     """Tint the image where the density is high, as bgr8.
 
     The density covers the whole image, at any resolution. Of a stack with one for each class,
-    the hottest at each place gives it the colour of its class.
+    the highest at each place gives it the colour of its class.
     """
     # The image gives up its own colours, which would be mistaken for heat.
     picture = to_bgr8(cv2.cvtColor(to_bgr8(image), cv2.COLOR_BGR2GRAY))
@@ -85,7 +85,7 @@ def overlay(image: Image, density: NDArray[np.floating]) -> Image:
         heats = np.stack([heat_map(each) for each in density])
         palette = np.array([class_colour(index) for index in range(len(heats))], np.uint8)
         heat = cv2.resize(heats.max(axis=0), size)
-        colours = cv2.resize(palette[heats.argmax(axis=0)], size)
+        colours = cv2.resize(palette[density.argmax(axis=0)], size)
     weight = np.sqrt(heat * np.float32(OPACITY**2 / 255))
     return cv2.blendLinear(picture, colours, 1 - weight, weight)
 
@@ -98,10 +98,11 @@ def heat_map(density: NDArray[np.floating]) -> Image:
 
 def _caption(picture: Image, lines: list[tuple[str, Colour]]) -> None:
     font, top = cv2.FONT_HERSHEY_SIMPLEX, 0
+    usual = max(0.4, min(picture.shape[:2]) / max(500, 200 * len(lines)))
     for line, colour in lines:
         text = line.encode('ascii', 'replace').decode()  # The font has no other letters.
         fitting = 0.9 * picture.shape[1] / cv2.getTextSize(text, font, 1, 2)[0][0]
-        scale = max(0.3, min(fitting, max(0.4, min(picture.shape[:2]) / 500)))
+        scale = max(0.3, min(fitting, usual))
         thickness = max(1, round(2 * scale))
         (width, height), _ = cv2.getTextSize(text, font, scale, thickness)
         margin = height // 2

@@ -82,23 +82,26 @@ class TrainingClock:
     """Tells from the pace of a stage's rounds how long that stage will still take."""
 
     def __init__(self) -> None:
-        self._starts: dict[str, tuple[int, float]] = {}
-
-    def seconds_left(self, done: Round) -> float:
-        """NaN until the pace is known, and for a stage that does not know its length."""
-        now = time.monotonic()
-        index, start = self._starts.get(done.stage, (done.index, now))
-        if done.index <= index:
-            self._starts[done.stage] = done.index, now
-        if done.index <= index or not done.total:
-            return math.nan
-        return (now - start) / (done.index - index) * max(0, done.total - done.index - 1)
+        self.seconds_left = math.nan
+        """Of the latest round's stage. NaN until its pace is known, or if its length is not."""
+        self._stages: dict[str, tuple[float, set[int]]] = {}
 
     def describe(self, done: Round) -> str:
-        """The stage, how far it has come, and the time that it has left."""
-        text = f'{done.stage}, step {done.index + 1}' + (f' of {done.total}' if done.total else '')
+        """Take the next round, and return its stage, how far that has come, and the time left."""
+        # Threads report their rounds out of order, so they are counted. A stage may run again.
+        now = time.monotonic()
+        if done.stage not in self._stages or done.index in self._stages[done.stage][1]:
+            self._stages[done.stage] = now, set()
+        start, seen = self._stages[done.stage]
+        pace = (now - start) / len(seen) if seen and done.total else math.nan
+        self.seconds_left = pace * max(0, done.total - len(seen))
+        seen.add(done.index)
+
+        text = f'{done.stage}, step {done.index + 1}'
+        if done.total:
+            text = f'{done.stage}, step {len(seen)} of {done.total}'
         if done.cuts:
             text += f', λ = {done.regularisation:.3g}, {done.cuts} so far'
-        if (seconds := self.seconds_left(done)) >= 1:
-            text += ', {}:{:02} left'.format(*divmod(round(seconds), 60))
+        if self.seconds_left >= 1:
+            text += ', {}:{:02} left'.format(*divmod(round(self.seconds_left), 60))
         return text

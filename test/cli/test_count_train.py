@@ -139,12 +139,12 @@ def test_unlabelled_frames_come_lazily_from_data_and_recordings(command, tmp_pat
 
 
 def test_the_time_left_follows_the_pace_of_each_stage(monkeypatch):
-    clock, times = count_train.TrainingClock(), iter([0, 20, 30, 40])
+    clock, times = count_train.TrainingClock(), iter([0, 2, 30, 40])
     monkeypatch.setattr(count_train, 'time', SimpleNamespace(monotonic=lambda: next(times)))
-    rounds = [Round('tuning', index, total=101) for index in (0, 10, 0)] + [Round('reading', 5)]
+    rounds = [Round('tuning', index, total=91) for index in (0, 45, 0)] + [Round('reading', 5)]
     assert [clock.describe(each) for each in rounds] == [
-        'tuning, step 1 of 101',
-        'tuning, step 11 of 101, 3:00 left',
-        'tuning, step 1 of 101',
+        'tuning, step 1 of 91',
+        'tuning, step 2 of 91, 3:00 left',
+        'tuning, step 1 of 91',
         'reading, step 6',
     ]
