@@ -33,7 +33,8 @@ def small_and_brief():
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {
             'COPIES': 80,
-            'STEPS': (300, 300),
+            'MOST_STEPS': 300,
+            'BATCH': 3,
             'TOKENS': (150, 170),
         }.items():
             patch.setattr(constants, name, value)
@@ -123,7 +124,7 @@ def test_depth_is_read_once_however_many_looks_a_frame_takes():
 
 
 def test_the_gradients_are_those_of_the_loss():
-    random = np.random.default_rng(0)
+    random, view = np.random.default_rng(0), constants.VIEWS['tiles']
     head = new_head(5, 16, np.array([0.1, 0.2, 0.3]), random)
     head = head._make(values.astype(float) for values in head)
     inputs, truth = random.normal(size=(2, 5, 6, 5)), random.random((2, 3, 6, 8))
@@ -131,10 +132,10 @@ def test_the_gradients_are_those_of_the_loss():
 
     def loss(head):
         density = softplus(head.forward(inputs)[0])
-        boxes = abs(box_means(counted * (density - truth), 5))
-        return np.sum(counted * (density - truth * np.log(density)) + constants.BOX_WEIGHT * boxes)
+        boxes = abs(box_means(counted * (density - truth), view.box))
+        return np.sum(counted * (density - truth * np.log(density)) + view.box_weight * boxes)
 
-    for name, gradient in head.gradients(inputs, truth, counted, 5)._asdict().items():
+    for name, gradient in head.gradients(inputs, truth, counted, view)._asdict().items():
         step = 1e-6 * random.normal(size=gradient.shape)
         moved = head._replace(**{name: getattr(head, name) + step})
         assert loss(moved) - loss(head) == pytest.approx(np.vdot(gradient, step), rel=1e-3), name

@@ -14,9 +14,9 @@ class View(NamedTuple):
     """The σ of the heads' target, in points."""
     box: int
     """The side of the loss's boxes, in points."""
-    batch: int
-    window: int
-    """Each step of training takes `batch` windows of this many tokens a side."""
+    box_weight: float
+    """The weight of the error in those boxes, beside the Poisson loss."""
+    fewest_steps: int
     dropout: float
     """The share of a head's inputs that each step hides."""
 
@@ -24,9 +24,9 @@ class View(NamedTuple):
 TILES, WHOLE = 'tiles', 'whole'
 VIEWS = {
     # Many small objects need many tokens, which only a few blocks on small tiles make affordable.
-    TILES: View((3, 6), 16, 1.0, 9, 6, 12, 0.0),
+    TILES: View((3, 6), 16, 1.0, 9, 3.0, 1800, 0.0),
     # A few large ones need the whole view and every block. Nobody dots them twice at one spot.
-    WHOLE: View((6, 9, 12), 44, 2.0, 17, 6, 12, 0.25),
+    WHOLE: View((6, 9, 12), 44, 2.3, 19, 6.0, 1200, 0.4),
 }
 
 # The backbone. Saved models depend on these.
@@ -63,14 +63,14 @@ COMPONENTS = 256
 COMPONENT_TOKENS = 6000
 WIDTH, MANY_DOTS = 64, 4000
 """The channels of the first layer, which are doubled for more dots than the second number."""
-STEPS = 1800, 4000
-"""The fewest and the most. They grow with the root of the number of dots."""
+MOST_STEPS = 4000
+"""The steps grow with the root of the number of dots, up to this many."""
+BATCH, WINDOW = 6, 12
+"""Each step takes this many windows, of this many tokens a side."""
 BRIEF_STEPS, BRIEF_BATCH = 130, 3
 RATE, DECAY = 0.005, 1.0
 MUON_RATE = 14
 """The learning rate of the orthogonalised updates, as a multiple of Adam's."""
-BOX_WEIGHT = 3.0
-"""The weight of the error in boxes, beside the Poisson loss."""
 
 # The MESA learner, and familiarity.
 REGULARISATIONS = 0.02, 0.08

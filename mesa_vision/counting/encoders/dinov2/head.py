@@ -18,7 +18,15 @@ from scipy.ndimage import uniform_filter
 from scipy.special import expit
 
 from mesa_vision.counting.encoders.base import softplus
-from mesa_vision.counting.encoders.dinov2.constants import BOX_WEIGHT, DECAY, MUON_RATE, RATE, View
+from mesa_vision.counting.encoders.dinov2.constants import (
+    BATCH,
+    BRIEF_BATCH,
+    DECAY,
+    MUON_RATE,
+    RATE,
+    WINDOW,
+    View,
+)
 
 Array = NDArray[np.float32]
 NEIGHBOURS = list(product(range(3), range(3)))
@@ -62,7 +70,7 @@ class Head(NamedTuple):
         z = z.transpose(0, 3, 1, 4, 2, 5).reshape(batch, -1, 2 * rows, 2 * columns)
         return z, (mixed, around, hidden)
 
-    def gradients(self, inputs: Array, truth: Array, counted: Array, box: int) -> Head:
+    def gradients(self, inputs: Array, truth: Array, counted: Array, view: View) -> Head:
         """Differentiate the Poisson loss, Σ density - truth · log density, and the box loss.
 
         The latter is the absolute error of the count in a box around each point. Like the MESA
@@ -72,8 +80,8 @@ class Head(NamedTuple):
         batch, rows, columns = len(z), z.shape[2] // 2, z.shape[3] // 2
         z = np.maximum(z, -30)
         density = softplus(z)
-        by_boxes = box_means(np.sign(box_means(counted * (density - truth), box)), box)
-        by_z = counted * (1 - truth / density + BOX_WEIGHT * by_boxes) * expit(z)
+        by_boxes = box_means(np.sign(box_means(counted * (density - truth), view.box)), view.box)
+        by_z = counted * (1 - truth / density + view.box_weight * by_boxes) * expit(z)
         by_z = by_z.reshape(batch, -1, rows, 2, columns, 2).transpose(0, 2, 4, 1, 3, 5)
         by_z = by_z.reshape(len(hidden), -1)
         by_hidden = (by_z @ self.output.T) * (hidden > 0)
@@ -110,26 +118,27 @@ def train_head(
     lessons: Sequence[Lesson],
     view: View,
     steps: int,
-    muon: bool,
+    brief: bool,
     random: Generator,
     on_step: Callable[[int], None],
 ) -> None:
     """Improve a head in place by AdamW.
 
-    With `muon`, the two large matrices take orthogonalised steps instead. That learns several times
-    sooner, but ends worse where there are many objects to learn from.
+    If `brief`, the two large matrices take orthogonalised steps instead (Muon). That learns several
+    times sooner, but ends worse where there are many objects to learn from.
     """
     means, squares = ([np.zeros_like(values) for values in head] for _ in range(2))
-    for step, batch in zip(range(1, steps + 1), _batches(lessons, view, random)):
+    batches = _batches(lessons, BRIEF_BATCH if brief else BATCH, view.dropout, random)
+    for step, batch in zip(range(1, steps + 1), batches):
         on_step(step)
         rate = RATE * min(step / 20, 1 - (step - 1) / steps)
         unbiased = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        gradients = head.gradients(*batch, view.box)
+        gradients = head.gradients(*batch, view)
         for values, gradient, mean, square in zip(head, gradients, means, squares):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
             values *= 1 - rate * DECAY * (values.ndim > 1)
-            if muon and (values is head.mix or values is head.spatial):
+            if brief and (values is head.mix or values is head.spatial):
                 values -= MUON_RATE * rate * _orthogonalised(0.9 * mean + 0.1 * gradient)
             else:
                 values -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
@@ -141,14 +150,16 @@ def train_head(
     head.output_bias[:] += np.log((truths + 1) / (found + 1)).repeat(4)
 
 
-def _batches(lessons: Sequence[Lesson], view: View, random: Generator) -> Iterator[Lesson]:
+def _batches(
+    lessons: Sequence[Lesson], windows: int, dropout: float, random: Generator
+) -> Iterator[Lesson]:
     """Give batches of windows without end. They reach the borders about as often as the middle."""
-    side = view.window
-    size = view.batch * (side + 2) ** 2 * lessons[0].inputs.shape[2]
-    kept = (random.random(2 * size, np.float32) >= view.dropout) / np.float32(1 - view.dropout)
+    side = WINDOW
+    size = windows * (side + 2) ** 2 * lessons[0].inputs.shape[2]
+    kept = (random.random(2 * size, np.float32) >= dropout) / np.float32(1 - dropout)
     while True:
         cut = []
-        for index in random.integers(len(lessons), size=view.batch):
+        for index in random.integers(len(lessons), size=windows):
             inputs, truth, counted = lessons[index]
             room = np.array(truth.shape[1:]) // 2 - side
             y, x = np.clip(random.integers(-side // 3, room + side // 3), 0, room)
@@ -156,7 +167,7 @@ def _batches(lessons: Sequence[Lesson], view: View, random: Generator) -> Iterat
             points = np.s_[:, 2 * y : 2 * (y + side), 2 * x : 2 * (x + side)]
             cut.append((inputs[tokens], truth[points], counted[points]))
         batch = Lesson(*(np.array(part, np.float32) for part in zip(*cut)))
-        if view.dropout:  # One long mask at a random offset is as good as a new one, and quicker.
+        if dropout:  # One long mask at a random offset is as good as a new one, and quicker.
             batch.inputs[:] *= kept[random.integers(size) :][:size].reshape(batch.inputs.shape)
         yield batch
 

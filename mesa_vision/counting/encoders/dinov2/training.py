@@ -151,9 +151,11 @@ def _encoded_copies(
         random, sample = data.random(f'copy {number} of {names[owner]}'), samples[owner]
         most = np.full(2, 2 * random.choice(constants.COPY_SIDES))
         if data.kind == WHOLE:
-            most = np.clip(np.add(sample.folds.shape, 1) // 2, view.window, view.tile) * 2
+            most = np.clip(np.add(sample.folds.shape, 1) // 2, constants.WINDOW, view.tile) * 2
         upright = replace(data, upright=data.upright or data.kind == WHOLE)
-        copy, zoom = augment.from_a_moving_camera(sample, upright, 2 * view.window, most, random)
+        copy, zoom = augment.from_a_moving_camera(
+            sample, upright, 2 * constants.WINDOW, most, random
+        )
         motion = copy.planes[len(data.colours.mixing) :].astype(np.float16)
         return replace(copy, planes=motion), backbone.tokens(copy.planes, threads=1), zoom
 
@@ -201,13 +203,13 @@ def _head(
     full = effort is Effort.FULL
     width = constants.WIDTH * (2 if full and data.dots > constants.MANY_DOTS else 1)
     head = new_head(copies[0].inputs.shape[2], width, means / max(1, len(lessons)), random)
-    steps = int(np.clip(45 * data.dots**0.5, *constants.STEPS)) if full else constants.BRIEF_STEPS
+    steps = int(np.clip(45 * data.dots**0.5, view.fewest_steps, constants.MOST_STEPS))
+    steps = steps if full else constants.BRIEF_STEPS
 
     def report(step: int) -> None:
         on_round(Round('training the heads', fold * steps + step, total=FOLDS * steps))
 
     if lessons:
-        view = view if full else view._replace(batch=constants.BRIEF_BATCH)
         train_head(head, lessons, view, steps, not full, random, report)
     return head
 
