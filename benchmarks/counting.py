@@ -25,7 +25,9 @@ def lay_out(folder, name, indices):
         each = dotted(name)[index]
         link = folder / each.frame.name
         link.symlink_to((picture_folder(DATA / name) / each.frame.name).resolve())
-        np.savetxt(link.with_suffix('.csv'), each.dots, '%g', ',', header='x,y', comments='')
+        labels = each.labels or [''] * len(each.dots)
+        lines = (f'{x:g},{y:g},{label}\n' for (x, y), label in zip(each.dots, labels))
+        link.with_suffix('.csv').write_text('x,y,label\n' + ''.join(lines))
     return folder
 
 

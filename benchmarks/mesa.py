@@ -73,7 +73,7 @@ def default_problem():
     fit, validation, _ = vgg_draw(8, 0)
     with mock.patch.object(fitting, 'Learner', wraps=learner.Learner) as spy:
         counter = DensityCounter().fit(*fit, validation=validation)
-    return counter, spy.call_args.args[0]
+    return counter, spy.call_args_list[0].args[0]
 
 
 def loop_rows(examples, regularisation):

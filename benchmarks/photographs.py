@@ -1,32 +1,43 @@
-"""The default counter on pictures from ordinary cameras, and under changes of light and scale."""
+"""Counters of pictures from ordinary cameras, also under changes of light and scale."""
 
 import argparse
 import tempfile
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
-from mesa_vision.workflows.suggest_detector import Detector
 
 from benchmarks.counting import COMMAND, lay_out
-from benchmarks.measure import DATA, OUT, print_table, remembered, run
+from benchmarks.measure import OUT, print_table, remembered, run
 from benchmarks.protocols import dotted
-from mesa_vision import load
-from mesa_vision.data.images import read_image
+from mesa_vision import Frame, load
+from mesa_vision.counting.trust.familiarity import Familiarity
+from mesa_vision.data.dotted import UNNAMED
+from mesa_vision.evaluation.counting import match_points
 
-MALL_TEST = range(800, 1000)
 # Each set's folder and indices for training, and the same for testing. None is all of a folder.
 SETS = {
+    'robot_views': ('robot_views/train', range(32), 'robot_views/test', None),
+    'house': ('house/color', 'ending in 5', 'house/color', 'ending in 0, 2 or 7'),
+    'mall_walk': ('mall_walk/train', range(16), 'mall_walk/test', None),
     'crowds': ('crowds/train', range(16), 'crowds/test', None),
-    'crowds64': ('crowds/train', range(64), 'crowds/test', None),
     'pears': ('pears/train', range(16), 'pears/test', None),
     'rebar': ('rebar/train', range(16), 'rebar/test', None),
-    'mall': ('mall', range(0, 800, 50), 'mall', MALL_TEST),
-    'vgg8': ('vgg_cells', range(8), 'vgg_cells', range(100, 200)),
-    'vgg': ('vgg_cells', range(16), 'vgg_cells', range(100, 200)),
+    'mall': ('mall', range(0, 800, 50), 'mall', range(800, 1000)),
     'mbm': ('mbm', range(16), 'mbm', range(16, 44)),
+    'vgg': ('vgg_cells', range(16), 'vgg_cells', range(100, 200)),
 }
+
+
+def indices(folder, chosen):
+    """Return a set's indices. Those of `house` go by the last digit of a frame's number."""
+    frames = dotted(folder)
+    if isinstance(chosen, str):
+        return [k for k, each in enumerate(frames) if Path(each.frame.name).stem[-1] in chosen]
+    return range(len(frames)) if chosen is None else chosen
 
 
 def exposed(gain):
@@ -38,7 +49,7 @@ def resized(factor):
         cv2.resize(
             image, None, None, factor, factor, cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
         ),
-        dots,
+        dots * factor,
     )
 
 
@@ -68,80 +79,136 @@ MALL_CHANGES = {
 VGG_CHANGES = {'gain 0.6': exposed(0.6), 'gain 1.25': exposed(1.25)}
 
 
-@cache
-def trained(name):
-    """Train with the command line's defaults. Return the counter, the seconds and the megabytes."""
-    path = OUT / 'photographs' / f'{name}.model'
-    path.parent.mkdir(parents=True, exist_ok=True)
+@dataclass(frozen=True)
+class Counter:
+    """A counter of one set, trained by the command line."""
 
-    def train():
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = lay_out(Path(scratch, 'train'), *SETS[name][:2])
-            return run([*COMMAND, 'train', folder, '-o', path])[:2]
+    name: str
+    features: str = ''
+    """By default, what `auto` takes without PyTorch."""
+    seed: int = 0
 
-    seconds, peak = remembered('photographs', f'{name}-training', train)
-    return load(path), seconds, peak
+    @property
+    def key(self):
+        features = self.features or ('forest' if self.name == 'vgg' else 'dinov2')
+        return f'{self.name}-{features}-{self.seed}'
+
+    @cache  # noqa: B019
+    def trained(self):
+        """Return the model, and the seconds and megabytes that training took."""
+        path, (folder, chosen) = OUT / 'photographs' / f'{self.key}.model', SETS[self.name][:2]
+        path.parent.mkdir(parents=True, exist_ok=True)
+
+        def train():
+            with tempfile.TemporaryDirectory() as scratch:
+                data = lay_out(Path(scratch, 'train'), folder, indices(folder, chosen))
+                options = ['--features', self.key.split('-')[1], '--seed', self.seed]
+                return run([*COMMAND, 'train', data, '-o', path, *options])[:2]
+
+        seconds, peak = remembered('photographs', f'{self.key}-training', train)
+        return load(path).model_, seconds, peak
+
+    def counted(self, title='as they are', change=lambda *pair: pair, most=None, ablated=None):
+        """Return each test image's result. `ablated` makes another model of the trained one."""
+
+        def compute():
+            model = (ablated or replace)(self.trained()[0])
+            return [result(model, each, change) for each in held_back(self.name, most)]
+
+        return remembered('photographs', f'{self.key}-{title}', compute)
 
 
 def held_back(name, most=None):
-    """Give a set's test images with their dots: all, or so many that are evenly spread."""
-    frames, indices = dotted(SETS[name][2]), SETS[name][3]
-    indices = range(len(frames)) if indices is None else indices
-    for index in indices[:: -(-len(indices) // (most or len(indices)))]:
-        yield frames[index].frame.left(), frames[index].dots
+    """Return a set's dotted test frames: all, or so many that are evenly spread."""
+    chosen = indices(*SETS[name][2:])
+    return [dotted(SETS[name][2])[k] for k in chosen[:: -(-len(chosen) // (most or len(chosen)))]]
 
 
-def counted(name, title='as they are', change=lambda *pair: pair, most=None):
-    """Return each test image's count, interval and status, with the truth."""
-
-    def compute():
-        changed = (change(*pair) for pair in held_back(name, most))
-        counts = ((trained(name)[0].count(image), len(dots)) for image, dots in changed)
-        return [
-            {'count': c.total, 'low': c.low, 'high': c.high, 'status': c.status, 'truth': n}
-            for c, n in counts
-        ]
-
-    return remembered('photographs', f'{name}-{title}', compute)
+def result(model, each, change):
+    """Count a changed frame. Keep what was said of it, the truth, and its familiarity measures."""
+    image, dots = change(each.frame.left(), each.dots)
+    with mock.patch.object(
+        Familiarity, 'judge', autospec=True, side_effect=Familiarity.judge
+    ) as spy:
+        count = model.stream().update(Frame.of(image))
+    classes = {}
+    for label, found in count.classes.items() if len(dots) == len(each.dots) else ():
+        own = dots[np.array(each.labels or [UNNAMED] * len(dots), str) == label]
+        points = [point for point in count.points if point.label == label]
+        classes[label] = {
+            **{'count': found.total, 'low': found.low, 'high': found.high, 'truth': len(own)},
+            **{'points': len(points), 'matched': match_points(points, own, None)},
+        }
+    return {
+        **{'count': count.total, 'low': count.low, 'high': count.high, 'truth': len(dots)},
+        **{'status': count.status, 'classes': classes},
+        'measures': spy.call_args.args[1] if spy.called else {},
+    }
 
 
 def error(results):
     return np.mean([abs(np.nan_to_num(each['count']) - each['truth']) for each in results])
 
 
-def set_rows(names):
-    for name in names:
-        (counter, seconds, peak), results = trained(name), counted(name)
-        training = counter.model_.training
-        guess = np.mean([abs(training['mean_count'] - each['truth']) for each in results])
-        errors = (f'{e:.2f}' for e in (error(results), guess, counter.validation_['mae']))
-        yield name, training['features'], *errors, f'{seconds:.0f}', f'{peak:.0f}'
+def holds(result):
+    return result['low'] <= result['truth'] <= result['high']
 
 
-def change_rows(names):
-    for name, changes, most in ('mall', MALL_CHANGES, 40), ('vgg8', VGG_CHANGES, None):
+def set_rows(counters):
+    """Give a row for each class of one set's counters, which differ in their seeds."""
+    models, seconds, peaks = zip(*(counter.trained() for counter in counters))
+    for label in models[0].classes:
+        draws = [[each['classes'][label] for each in counter.counted()] for counter in counters]
+        errors, results = [error(draw) for draw in draws], [r for draw in draws for r in draw]
+        usual = models[0].training['mean_counts'][label]
+        matched, points, truth = (
+            sum(r[k] for r in results) for k in ('matched', 'points', 'truth')
+        )
+        yield (
+            *(counters[0].name, label, ' '.join(m.training.get('view', '') for m in models)),
+            f'{np.mean(errors):.2f} ± {np.std(errors):.2f}',
+            f'{np.mean([abs(usual - each["truth"]) for each in results]):.2f}',
+            f'{np.mean([m.validation["classes"][label]["mae"] for m in models]):.2f}',
+            f'{np.mean([holds(each) for each in results]):.0%}',
+            f'{np.mean([each["high"] - each["low"] for each in results]):.1f}',
+            share(each['low'] >= 1 for each in results if each['truth']),
+            share(each['high'] == 0 for each in results if not each['truth']),
+            f'{matched / max(points, 1):.2f}, {matched / truth:.2f}',
+            f'{np.median(seconds):.0f} s, {max(peaks):.0f} MB',
+        )
+
+
+def share(flags):
+    flags = list(flags)
+    return f'{np.mean(flags):.0%}' if flags else ''
+
+
+def change_rows(names, features):
+    for name, changes, most in ('mall', MALL_CHANGES, 40), ('vgg', VGG_CHANGES, None):
         for title, change in changes.items() if name in names else ():
-            yield name, title, f'{error(counted(name, title, change, most)):.2f}'
-    if 'mall' in names:
-        counts = remembered('photographs', 'mall-nobody', counts_of_nobody)
-        figures = f'mean {np.nanmean(counts):.2f}, median {np.nanmedian(counts):.2f}'
-        yield 'mall', f'{len(counts)} frames of `tower` that show nobody', figures
-
-
-def counts_of_nobody():
-    """Count those of some frames of another building in which a detector finds no person."""
-    detector, frames = Detector('person'), sorted((DATA / 'tower/validation').rglob('*.jpg'))
-    empty = (i for i in map(read_image, frames[::5]) if not (detector(i)[:, 4] > 0.5).any())
-    return [trained('mall')[0].count(image).total for image in empty]
+            yield name, title, f'{error(Counter(name, features).counted(title, change, most)):.2f}'
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--sets', nargs='+', choices=SETS, default=list(SETS))
-    names = parser.parse_args().sets
-    header = ['Training', 'Chosen', 'Error', 'Constant guess', 'Printed', 'Seconds', 'Peak, MB']
-    print_table(header, set_rows(names))
-    print_table(['Training', 'Test images', 'Error'], change_rows(names))
+    parser.add_argument('--features', default='')
+    parser.add_argument('--draws', type=int, default=3, help='the number of seeds')
+    args = parser.parse_args()
+    header = [
+        'Data',
+        'Class',
+        'View',
+        'Error',
+        'Constant guess',
+        'Printed',
+        'Truth inside',
+        'Width',
+    ]
+    header += ['Some: `low` ≥ 1', 'None: `high` = 0', 'Precision, recall', 'Training']
+    counters = ([Counter(n, args.features, seed) for seed in range(args.draws)] for n in args.sets)
+    print_table(header, (row for each in counters for row in set_rows(each)))
+    print_table(['Training', 'Test images', 'Error'], change_rows(args.sets, args.features))
 
 
 if __name__ == '__main__':

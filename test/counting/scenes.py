@@ -26,6 +26,17 @@ def scenes(seeds, **options):
     return list(images), list(dots)
 
 
+def two_kinds(seed, step=18, width=9):
+    """Return an image of red and blue discs that do not touch, with their dots and labels."""
+    random = np.random.default_rng(seed)
+    places = random.permutation(np.mgrid[0.6:7:1, 0.6:5:1].reshape(2, -1).T) * step
+    labels = ['red'] * (2 + seed % 5) + ['blue'] * (1 + 2 * (seed % 4))
+    dots = places[: len(labels)] + random.uniform(-2, 2, (len(labels), 2))
+    size, red = (7 * step + 2, 5 * step + 6), np.array(labels) == 'red'
+    reds = drawn(dots[red], size, width, (40, 60, 230), (40, 40, 40), random)
+    return drawn(dots[~red], size, width, (230, 120, 40), reds, random), dots, labels
+
+
 def error(counter, images, dots):
     """Return the mean absolute error as a share of the mean count."""
     truths = np.array([len(each) for each in dots])

@@ -202,8 +202,20 @@ def test_only_the_finished_part_of_a_frame_is_learnt_from():
     assert stream.update(Frame.of(discs(50, 20)[0])).total == pytest.approx(20, abs=2)
 
 
-@pytest.mark.parametrize('option', [{'sigma': 6}, {'leak': True}, {'solver': 'osqp'}])
+@pytest.mark.parametrize('option', [{'sigma': 6}, {'leak': True}])
 def test_the_learners_options_change_the_weights(counter, option):
     other = DensityCounter('forest', **option).fit(*scenes(range(6)))
     assert not np.array_equal(other.model_.regressor.weights, counter.model_.regressor.weights)
     assert other.model_.training['regularisation'] > 0
+
+
+def test_both_solvers_reach_the_same_objective():
+    objectives = []
+    for solver in 'dense', 'osqp':
+        rounds = []
+        counter = DensityCounter('forest', solver=solver)
+        counter.fit(*scenes([0]), validation=scenes([1]), on_round=rounds.append)
+        cuts = [each for each in rounds if each.stage == 'cuts']
+        strongest = max(each.regularisation for each in cuts)
+        objectives.append(max(each.objective for each in cuts if each.regularisation == strongest))
+    assert objectives[1] == pytest.approx(objectives[0], rel=0.05)

@@ -7,12 +7,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from counting.scenes import discs, error, scenes
+from counting.scenes import discs, error, scenes, two_kinds
 
 from mesa_vision import DensityCounter, InputError
 from mesa_vision.backbones import dinov2
 from mesa_vision.camera.frame import Frame
-from mesa_vision.counting import tiles, train
+from mesa_vision.counting import augment, tiles, train
 from mesa_vision.counting.encoders.base import softplus
 from mesa_vision.counting.encoders.dinov2 import constants, training
 from mesa_vision.counting.encoders.dinov2.backbone import Backbone
@@ -34,7 +34,6 @@ def small_and_brief():
         for name, value in {
             'COPIES': 80,
             'MOST_STEPS': 300,
-            'BATCH': 3,
             'TOKENS': (150, 170),
         }.items():
             patch.setattr(constants, name, value)
@@ -170,3 +169,26 @@ def test_learning_again_encodes_only_the_new_frame(monkeypatch):
     stream = trainer.learn(frames).stream()
     assert stream.update(frames[0].frame).total == pytest.approx(len(frames[0].dots), abs=2)
     assert 0 < len(encoded) - before <= before / 6
+
+
+def test_tells_classes_apart_in_the_whole_view(monkeypatch, tmp_path):
+    whole = [training.Scale(1.0, constants.STRIDE, constants.WHOLE)]
+    monkeypatch.setattr(training, 'scales', lambda objects: whole)
+    pictures = [two_kinds(seed, step=36, width=24) for seed in range(14)]
+    DensityCounter('dinov2').fit(*zip(*pictures[:8])).save(tmp_path / 'model')
+    counter = DensityCounter.load(tmp_path / 'model')
+    for name in 'red', 'blue':
+        errors = [
+            counter.count(i).classes[name] - labels.count(name) for i, _, labels in pictures[8:]
+        ]
+        assert np.abs(errors).mean() < 1.2
+
+
+def test_every_image_is_learnt_from_however_many_there_are(monkeypatch):
+    monkeypatch.setattr(constants, 'COPIES', 2)
+    owners, copy = set(), augment.from_a_moving_camera
+    monkeypatch.setattr(
+        augment, 'from_a_moving_camera', lambda s, *a: owners.add(id(s)) or copy(s, *a)
+    )
+    DensityCounter('dinov2').fit(*scenes(range(9), **OPTIONS))
+    assert len(owners) == 9

@@ -10,6 +10,7 @@ from counting.scenes import discs, scenes
 
 from mesa_vision import DensityCounter, load
 from mesa_vision.counting.trust.interval import Interval
+from mesa_vision.data.dotted import read_dotted
 
 VERSION_1 = Path(__file__).parents[1] / 'released' / 'version1' / 'seven_sift.model'
 RANDOM = np.random.default_rng(0)
@@ -110,9 +111,87 @@ def test_training_says_when_the_model_is_no_better_than_the_guess():
     images, dots = scenes(range(8))
     counter = DensityCounter('forest').fit(images, [*dots[1:], dots[0]])
     assert 'no better than guessing' in counter.model_.summary()
+    assert 'different parts' in counter.model_.training['advice']
 
 
 def test_copies_of_one_moment_are_not_held_out_from_each_other():
     image, dots = discs(0, 30, size=(200, 160))
     counter = DensityCounter('forest').fit([image] * 8, [dots] * 8)
     assert counter.validation_['on'] == 'cross-validated strips'
+
+
+def test_panned_copies_count_as_one_image():
+    image, dots = discs(0, 60, size=(260, 160))
+    lefts = range(0, 64, 8)
+    own = [dots[(dots[:, 0] >= left) & (dots[:, 0] < left + 199)] - (left, 0) for left in lefts]
+    counter = DensityCounter('forest').fit([image[:, left : left + 200] for left in lefts], own)
+    assert counter.validation_['on'] == 'cross-validated strips'
+    assert counter.validation_['constant_mae'] is None
+
+
+def test_sure_counts_of_few_objects_say_so(counter):
+    lone, empty = (counter.count(discs(3, number)[0]) for number in (1, 0))
+    assert (lone.low, lone.total, lone.high) == (1, 1, 1)
+    assert (empty.low, empty.total, empty.high) == (0, 0, 0)
+
+
+def test_an_unsure_object_widens_the_interval():
+    interval = Interval(0.05, 2.5, 0.1, 0.02)
+    assert interval.around(2, doubt=0) == (2, 2)
+    assert interval.around(2, doubt=0.5) == (1, 3)
+
+
+def test_a_warmer_room_before_a_thermal_camera_is_counted_rightly_or_refused():
+    def thermal(images, degrees):
+        return [
+            (29500 + 100 * degrees + 2 * image.astype(int)).astype(np.uint16) for image in images
+        ]
+
+    images, dots = scenes(range(6))
+    counter = DensityCounter('forest').fit(thermal(images, 0), dots)
+    for image in thermal([discs(seed, 4)[0] for seed in range(3)], 6):
+        count = counter.count(image)
+        assert count.status != 'ok' or count.low <= 4 <= count.high
+
+
+def test_doubled_dots_are_named_as_the_cause():
+    images, dots = scenes(range(8))
+    doubled = [np.vstack([own, np.clip(own + 1, 0, 95)[: 40 * (len(own) < 15)]]) for own in dots]
+    assert 'dotted twice' in DensityCounter('forest').fit(images, doubled).model_.summary()
+
+
+def test_steady_counts_are_named_as_the_cause():
+    counter = DensityCounter('forest').fit(*zip(*(discs(seed, 15) for seed in range(6))))
+    assert 'counts hardly vary' in counter.model_.summary()
+
+
+@pytest.fixture(scope='module')
+def cells(public_data):
+    frames = read_dotted(public_data / 'vgg_cells')[:28]
+    images, dots = [each.frame.left() for each in frames], [each.dots for each in frames]
+    return DensityCounter().fit(images[:16], dots[:16]), images[16:], dots[16:]
+
+
+def covered(image):
+    return np.vstack([np.full_like(image[:64], 110), image[64:]])
+
+
+def half_smeared(image):
+    return np.hstack([cv2.GaussianBlur(image, (0, 0), 3)[:, :128], image[:, 128:]])
+
+
+def closer(image):
+    return cv2.resize(image, None, fx=1.15, fy=1.15, interpolation=cv2.INTER_CUBIC)[:256, :256]
+
+
+def stretched(image):
+    return cv2.resize(image, (341, 256), interpolation=cv2.INTER_CUBIC)
+
+
+@pytest.mark.parametrize('harm', [covered, half_smeared, closer, stretched])
+def test_harmed_cells_are_counted_rightly_or_called_unfamiliar(cells, harm):
+    counter, images, dots = cells
+    truths = [((own < 222).all(axis=1).sum() if harm is closer else len(own)) for own in dots]
+    counts = [counter.count(harm(image)) for image in images]
+    assert sum(c.status == 'ok' and not c.low <= n <= c.high for c, n in zip(counts, truths)) <= 2
+    assert sum(counter.count(image).status == 'ok' for image in images) >= 10
