@@ -19,6 +19,7 @@ QUICK = [
 ]
 LONG = {
     'cnn': ['counting', '--features', 'cnn'],
+    'fast_counter': ['fast_counter'],
     'table1': ['table1'],
     'photographs': ['photographs'],
     'trust': ['trust'],

@@ -17,10 +17,10 @@ from mesa_vision.data.tables import write_table
 from mesa_vision.evaluation.counting import score_count
 from mesa_vision.evaluation.places import describe_scores, expected_labels, score_places
 from mesa_vision.places.decision import UNKNOWN, Answer
-from mesa_vision.reports.contact_sheet import ContactSheet
 from mesa_vision.reports.counting import Case, CountingReport
 from mesa_vision.reports.overlay import count_text
 from mesa_vision.reports.page import save_plot, write_page
+from mesa_vision.reports.pictures import ContactSheet
 from mesa_vision.workflows.count_predict import count_header, count_row, number_cell
 
 if TYPE_CHECKING:
