@@ -59,17 +59,6 @@ def fetch_weights(blocks: int = BLOCKS) -> Weights:
     return weights
 
 
-def first_blocks(weights: Weights, blocks: int) -> Weights:
-    """Leave out the weights of all later blocks."""
-    later = tuple(f'block{index}.' for index in range(blocks, BLOCKS))
-    return {name: array for name, array in weights.items() if not name.startswith(later)}
-
-
-def block_count(weights: Weights) -> int:
-    """How many blocks the weights hold."""
-    return sum(name.endswith('.query.levels') for name in weights)
-
-
 def _stored_block(published: Weights, prefix: str) -> Weights:
     names = 'norm1.weight', 'norm1.bias', 'norm2.weight', 'norm2.bias'
     block = {name: published[f'{prefix}.{name}'] for name in names}

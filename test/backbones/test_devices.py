@@ -102,7 +102,7 @@ def test_positions_stretched_in_the_graph_are_those_of_a_fixed_size(weights, sha
 
 def test_a_network_travels_as_its_weights(weights):
     use_device('cpu')
-    network = Network(partial(graph, dinov2.first_blocks(weights, 2), whole), 1)
+    network = Network(partial(graph, weights, whole), 1)
     use_device('auto')
     copy, batch = pickle.loads(pickle.dumps(network)), pictures(2, 3)
     assert copy.device == 'cpu'
