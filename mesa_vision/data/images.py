@@ -13,7 +13,6 @@ from mesa_vision.camera.frame import Image
 from mesa_vision.camera.pixels import as_image
 from mesa_vision.data.atomic import atomic_write
 from mesa_vision.data.image_file import decode_file, read_header
-from mesa_vision.data.names import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from mesa_vision.data.names import (
     annotated_stems,
     fold,

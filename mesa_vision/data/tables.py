@@ -176,8 +176,6 @@ def write_table(
     file: IO[str] | str | Path,
     header: Sequence[str],
     rows: Iterable[Sequence[Any]],
-    *,
-    kind: str = '',
 ) -> None:
     """Write to an open text file row by row, or to a path atomically. None is an empty cell.
 
@@ -185,7 +183,7 @@ def write_table(
     as numbers.
     """
     if isinstance(file, str | Path):
-        with atomic_write(file, 'w', kind=kind) as opened:
+        with atomic_write(file, 'w') as opened:
             return write_table(opened, header, rows)
     writer = csv.writer(file, lineterminator='\n')
     quoting_writer = csv.writer(file, lineterminator='\n', quoting=csv.QUOTE_NONNUMERIC)
