@@ -40,6 +40,7 @@ class ClassCount(float):
     low: float
     high: float
     grid: NDArray[np.float32]
+    """The density as it was found, before a sure count was rounded."""
 
     def __new__(
         cls,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
 from mesa_vision.counting.sample import Sample, TrainingSet, spread
+from mesa_vision.counting.trust.interval import FEW_OBJECTS
 from mesa_vision.errors import InputError
 
 FOLDS = 4
@@ -27,26 +28,27 @@ SAME_PLACE = 0.6
 """In near copies, most dots move by less than this share of the gap between neighbours."""
 LONGEST_CHAIN = 8
 """Beyond this many images, a group takes only near copies of its first, and not of any member."""
-FEW_OBJECTS = 20
-"""Images with fewer objects than this on average are dealt out to the folds in turn."""
+RUNS = 16
+"""Where images are dealt out to the folds, neighbours stay together in this many runs."""
 
 
 def split(samples: Sequence[Sample], object_points: float) -> list[Sample]:
     """Give each sample its group of near copies, and each point its fold.
 
-    A fold is a run of groups, since neighbours in a recording are much alike. With few objects,
-    one run could hold every example of a room or a class, so the groups are dealt out instead.
+    A fold is a run of groups, since neighbours in a recording are much alike. With few objects or
+    several classes, one run could hold every example of a kind, so shorter runs are dealt out.
     Where there are too few groups, each fold is the same upright strip of the scene in every image.
     """
     groups, shifts = _near_copies(samples, object_points)
     samples = [replace(sample, group=group) for sample, group in zip(samples, groups)]
     sizes = np.bincount(groups)
     folds = np.arange(len(sizes)) * FOLDS // len(sizes)
-    if np.mean([len(sample.dots) for sample in samples]) < FEW_OBJECTS:
-        filled = np.zeros(FOLDS, int)
-        for group in np.argsort(-sizes, kind='stable'):
-            folds[group] = filled.argmin()
-            filled[folds[group]] += sizes[group]
+    if len(samples[0].known) > 1 or np.mean([len(s.dots) for s in samples]) < FEW_OBJECTS:
+        runs = np.arange(len(sizes)) * min(RUNS, len(sizes)) // len(sizes)
+        lengths, filled = np.bincount(runs, sizes), np.zeros(FOLDS)
+        for run in np.argsort(-lengths, kind='stable'):
+            folds[runs == run] = filled.argmin()
+            filled[filled.argmin()] += lengths[run]
     dotted_folds = {folds[sample.group] for sample in samples if len(sample.counted_dots)}
     if len(sizes) >= FOLDS and len(dotted_folds) > 1:
         return [replace(s, folds=np.full_like(s.folds, folds[s.group])) for s in samples]
@@ -79,7 +81,8 @@ def held_out_samples(
         return [None], spread(data.validation, MOST_IMAGES), 'validation images'
     samples = data.samples
     strips = any(sample.folds.min() < sample.folds.max() for sample in samples)
-    needed = FOLDS if strips else -(-enough * FOLDS // (max(s.group for s in samples) + 1 or 1))
+    groups = len({sample.group for sample in samples})
+    needed = FOLDS if strips or data.class_count > 1 else -(-enough * FOLDS // groups)
     folds = [
         fold
         for fold in reversed(range(FOLDS))

@@ -46,8 +46,8 @@ class Sample:
     """The index of each dot's class."""
     known: NDArray[np.bool_]
     """For each class, whether all its objects in this image are dotted."""
-    group: int = -1
-    """Near copies of one picture share a number. It is -1 if that has not been looked into."""
+    group: int = 0
+    """Once the samples are split into folds, only near copies of one picture share this number."""
 
     @classmethod
     def of(

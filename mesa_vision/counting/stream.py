@@ -126,10 +126,9 @@ class CountStream:
             if interval.per_doubt:
                 doubts[k] = doubt_in(density[k], model.spread)
                 totals[k] = interval.settled(totals[k], doubts[k])
-        for k, (kept, found) in enumerate(zip(totals, sums)):
-            if kept != found:
-                density[k] *= kept / found
-        total, grid = sum(totals), density[0] if len(density) == 1 else density.sum(axis=0)
+        density[np.less_equal(sums, 0)] = 0
+        factors = [kept / found if found > 0 else 0 for kept, found in zip(totals, sums)]
+        total, grid = sum(totals), np.einsum('k,kyx->yx', np.array(factors, np.float32), density)
 
         def around(index: int, count: float, doubt: float) -> tuple[float, float]:
             return (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,11 +40,16 @@ def in_words(training: Mapping[str, Any], validation: Mapping[str, Any]) -> str:
     return '\n'.join(lines)
 
 
-def advice(validation: Mapping[str, Any], trained: Trained, data: TrainingSet) -> str:
+def advice(
+    validation: Mapping[str, Any], classes: Sequence[str], trained: Trained, data: TrainingSet
+) -> str:
     """Name the likely cause for each class that is no better than a guess, if there is any."""
-    classes, sentences = validation['classes'], []
-    for index, (name, scores) in enumerate(classes.items()):
-        if scores['constant_mae'] is not None and scores['mae'] > USEFUL * scores['constant_mae']:
+    sentences = []
+    for index, name in enumerate(classes):
+        scores = validation['classes'].get(name)
+        if not scores or not scores['mean_count']:
+            sentences.append(f'No held-out image has a dot of {name}, so its error is unknown.')
+        elif scores['constant_mae'] is not None and scores['mae'] > USEFUL * scores['constant_mae']:
             subject = 'The model' if len(classes) == 1 else f'The count of {name}'
             cause = _likely_cause(index, scores, trained, data)
             sentences.append(

@@ -20,7 +20,14 @@ from mesa_vision.counting.folds import split
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.counting.parts import Regions
 from mesa_vision.counting.prepare.scale import Texture
-from mesa_vision.counting.prepare.scene import MEASURED_FRAMES, Maps, Prepared, Scene, Sequences
+from mesa_vision.counting.prepare.scene import (
+    MEASURED_FRAMES,
+    Maps,
+    Prepared,
+    Scene,
+    Sequences,
+    dotted_classes,
+)
 from mesa_vision.counting.prepare.truth import resample
 from mesa_vision.counting.progress import OnRound, Round, ignore, in_threads
 from mesa_vision.counting.sample import Scale, Taught, TrainingSet
@@ -40,6 +47,8 @@ NEGLIGIBLE = 0.25
 """An error of this many objects is allowed on top of that share, unless objects are rare."""
 CLEARLY_WORSE = 1.25
 """The small network is kept for its speed, unless it errs this many times as much as DINOv2."""
+SPARSE = 40
+"""With fewer objects than this in an image, a quarter of one may be empty by chance."""
 
 
 @threadpool_limits.wrap(1, 'blas')  # The folds take a core each, and the matrices are small.
@@ -82,13 +91,14 @@ class QuickLearner:
     def learn(self, frames: Sequence[Dotted]) -> DensityModel:
         """Learn briefly from all the frames that are dotted so far."""
         dotted = sum(each.dots is not None and len(each.dots) > 0 for each in frames)
-        kept = self._training
+        kept, classes = self._training, dotted_classes([frames])
         # A scale that came from one to three frames is chosen again once there are thrice as many.
-        if kept and dotted and 3 * len(kept.scene.measured) > min(dotted, MEASURED_FRAMES + 1):
-            kept.sequences = [frames]
+        rough = kept and 3 * len(kept.scene.measured) <= min(dotted, MEASURED_FRAMES + 1)
+        if kept and not rough and classes == dotted_classes(kept.sequences):
+            kept.sequences = [list(frames)]
         else:
             scene = Scene(frames, self.settings, Maps(), False, self.on_round)
-            self._training = kept = _Training(scene, [frames], [], (), Effort.BRIEF)
+            self._training = kept = _Training(scene, [list(frames)], [], (), Effort.BRIEF)
         return kept.model()
 
 
@@ -108,8 +118,7 @@ class _Training:
         self.scales: dict[str, Scale] = {}
         self.memory: dict[Any, Any] = {}
         self.models: dict[str, DensityModel] = {}
-        self.errors: dict[str, dict[int, float]] = {}
-        """Each trained encoder's error on each group of held-out images."""
+        self.validations: dict[str, Validation] = {}
 
     def model(self) -> DensityModel:
         """Train the encoder that the settings name, or the best one for `auto`."""
@@ -157,10 +166,11 @@ class _Training:
             logger.warning('Using dinov2, which counts more slowly: %s', problem)
             return dinov2
         # Both are judged on the images that the network held out, since it holds out fewer.
-        theirs, ours = self.errors['dinov2'], self.errors['cnn']
-        shared = theirs.keys() & ours.keys()
-        worse = sum(ours[k] for k in shared) > CLEARLY_WORSE * sum(theirs[k] for k in shared)
-        return dinov2 if worse else cnn
+        theirs, ours = self.validations['dinov2'], self.validations['cnn']
+        shared = theirs.groups & ours.groups
+        if shared and ours.local_error(shared) <= CLEARLY_WORSE * theirs.local_error(shared):
+            return cnn
+        return dinov2
 
     def _trained(self, name: str) -> DensityModel:
         """Train one encoder, at the best of its scales, unless that has been done."""
@@ -171,7 +181,7 @@ class _Training:
             prepared, data = self._data(name, self.scales[name])
             validation = Validation(without_bias(module.train(data, self.effort)), data)
             self.models[name] = _calibrated(validation, prepared, self.scene)
-            self.errors[name] = validation.local_errors()
+            self.validations[name] = validation
         return self.models[name]
 
     def _best_scale(self, name: str, scales: Sequence[Scale]) -> Scale:
@@ -180,7 +190,7 @@ class _Training:
         def error(scale: Scale) -> float:
             data = self._data(name, scale)[1]
             trained = without_bias(training_module(name).train(data, Effort.BRIEF))
-            return sum(Validation(trained, data).local_errors().values())
+            return Validation(trained, data).local_error()
 
         return scales[0] if len(scales) == 1 else min(scales, key=error)
 
@@ -221,10 +231,14 @@ class _Training:
         def teach(index: int, on_round: OnRound) -> Taught | None:
             on_round(Round('teaching', index, total=len(frames)))
             assert stream
-            count = stream.update(frames[index])
+            try:
+                count = stream.update(frames[index])
+                sample = self.scene.undotted_sample(frames[index], prepared)
+            except InputError as problem:
+                logger.warning('Not learning from %s: %s', frames[index].name, problem)
+                return None
             if count.status != OK:
                 return None
-            sample = self.scene.undotted_sample(frames[index], prepared)
             shape = sample.folds.shape[0], sample.folds.shape[1]
             return sample, np.array([resample(each.grid, shape) for each in count.classes.values()])
 
@@ -247,8 +261,9 @@ def _calibrated(validation: Validation, prepared: Prepared, scene: Scene) -> Den
         **({'view': data.kind} if data.kind else {}),
         'regularisation': trained.regularisation,
     }
-    if cause := advice(scores, trained, data):
+    if cause := advice(scores, prepared.classes, trained, data):
         training['advice'] = cause
+    sparse = scene.objects.plain and min(len(each.dots) for each in data.samples) < SPARSE
     geometry = replace(preparation.geometry, one_size=len(prepared.sizes) == 1)
     return DensityModel(
         scene.settings,
@@ -259,7 +274,7 @@ def _calibrated(validation: Validation, prepared: Prepared, scene: Scene) -> Den
         trained.regressor,
         dict(trained.variants),
         validation.intervals(),
-        Familiarity.learn([*prepared.measures, *by_encoder], scene.objects.plain),
+        Familiarity.learn([*prepared.measures, *by_encoder], sparse),
         None if 'zoom' in by_encoder[0] else Texture.learn(pictures),
         Ground.learn(scene.ground_levels, prepared.blanks, pictures),
         training,

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +29,8 @@ def without_bias(trained: Trained) -> Trained:
 
     Each held-out density gets the gain that the other images give, so that it stays held out.
     """
+    if not trained.shares_bias:
+        return trained
     held_out = trained.held_out
     known = np.array([each.sample.known for each in held_out])
     truths = known * [each.sample.counts for each in held_out]
@@ -43,7 +44,9 @@ def without_bias(trained: Trained) -> Trained:
         return np.asarray(np.clip(true / found, 0.5, 2) ** trust, np.float32)
 
     def scaled(regressor: Regressor) -> Regressor:
-        return regressor._replace(weights=regressor.weights * gain(groups == groups)[:, None])
+        return regressor._replace(
+            weights=regressor.weights * gain(np.ones(len(groups), bool))[:, None]
+        )
 
     return replace(
         trained,
@@ -64,20 +67,26 @@ class Validation:
     data: TrainingSet
 
     def scores(self, classes: Sequence[str]) -> dict[str, Any]:
-        """Return the errors of the total and of each class, with those of a constant guess."""
-        each = {name: self._scores([index]) for index, name in enumerate(classes)}
-        total = each[classes[0]] if len(classes) == 1 else self._scores(range(len(classes)))
+        """Return the errors of the total and of each class, with those of a constant guess.
+
+        A class that is finished in no held-out image is left out.
+        """
+        each = {n: self._scores([k]) for k, n in enumerate(classes) if self._known[:, k].any()}
+        total = self._scores(range(len(classes))) if len(classes) > 1 else each[classes[0]]
         return {'on': self.trained.on, **total, 'classes': each}
 
-    def local_errors(self) -> dict[int, float]:
-        """Return each group's error, summed over the quarters of its images and over the classes.
+    @property
+    def groups(self) -> set[int]:
+        return {each.sample.group for each in self.trained.held_out}
+
+    def local_error(self, groups: set[int] | None = None) -> float:
+        """Return the error in the quarters of these images, for each object that they hold.
 
         It varies less by chance than the error of a whole count, so it compares encoders better.
         """
-        (counts, truths), errors = self._quarters, defaultdict[int, float](float)
-        for each, error in zip(self.trained.held_out, abs(counts - truths).sum(axis=(1, 2))):
-            errors[each.sample.group] += float(error)
-        return errors
+        used = [groups is None or each.sample.group in groups for each in self.trained.held_out]
+        counts, truths = (each[used] for each in self._quarters)
+        return float(abs(counts - truths).sum() / (truths.sum() + 1))
 
     def intervals(self) -> list[Interval]:
         """Return each class's interval and, if there are several, that of their total."""
@@ -94,6 +103,10 @@ class Validation:
             doubt = doubts[used][:, chosen].sum(axis=1)
             intervals.append(
                 Interval.learn(counts, truths, doubt, groups[used], self.trained.excess)
+            )
+        if len(classes) > 1 and not self._known.all(axis=1).any():  # No image shows a true total.
+            intervals[-1] = Interval(
+                *np.sum([astuple(each) for each in intervals[:-1]], 0).tolist()
             )
         return intervals
 

@@ -107,3 +107,23 @@ def test_a_double_blob_is_two_objects_and_two_close_halves_are_one():
     assert [row[2] for row in masses([(20, 20), (23, 20)], [0.5, 0.5])] == pytest.approx(
         [1], abs=0.1
     )
+
+
+def test_classes_dotted_in_different_images_each_get_an_error_and_an_interval():
+    frames = []
+    for seed in range(16):
+        image, dots, labels = two_kinds(seed)
+        name = 'red' if seed < 8 else 'blue'
+        own = dots[np.array(labels) == name]
+        frames.append(
+            Dotted(Frame.of(image), own, None, (name,) * len(own), None, frozenset({name}))
+        )
+    model = train_counter([frames], settings=Settings('forest'))
+    assert [model.validation['classes'][name]['images'] for name in model.classes] == [8, 8]
+    assert all(interval.half_width(5, 0.2) > 0 for interval in model.intervals)
+
+
+def test_validation_dots_need_labels_where_there_are_several_classes():
+    images, dots, labels = zip(*map(two_kinds, range(3)))
+    with pytest.raises(InputError, match='need labels, since the classes are blue, red'):
+        DensityCounter('forest').fit(images, dots, labels, validation=(images, dots))

@@ -132,6 +132,8 @@ class Trained:
     """The σ of one object's density, in points."""
     excess: float = 1.0
     """How many times as large the held-out errors are as those of the final regressor."""
+    shares_bias: bool = True
+    """Whether the final regressor has the bias of the held-out counts, so that a gain undoes it."""
     variants: Mapping[str, Regressor] = field(default_factory=dict)
     """Regressors for `GREY` and `BURNT_OUT` frames, if the encoder is not versatile."""
 

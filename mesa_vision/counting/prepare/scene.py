@@ -129,7 +129,7 @@ class Scene:
 
         In video, the frames without dots are read too, for the motion.
         """
-        prepared = Prepared(preparation, classes or _classes(sequences))
+        prepared = Prepared(preparation, classes or dotted_classes(sequences))
         for sequence in sequences:
             history = preparation.history()
             last = max((k for k, each in enumerate(sequence) if each.dots is not None), default=-1)
@@ -227,7 +227,7 @@ def _labels(dotted: Dotted) -> tuple[str, ...]:
     return tuple(label or UNNAMED for label in dotted.labels or [UNNAMED] * count)[:count]
 
 
-def _classes(sequences: Sequences) -> tuple[str, ...]:
+def dotted_classes(sequences: Sequences) -> tuple[str, ...]:
     """Return the names of the classes that have a dot in a frame where they are finished."""
     names = {
         name
@@ -237,7 +237,7 @@ def _classes(sequences: Sequences) -> tuple[str, ...]:
         if each.finished is None or name in each.finished
     }
     if not names:
-        raise InputError('no class is finished in an image that has dots of it')
+        raise InputError('no training image has any dots of a class that is finished in it')
     return tuple(sorted(names))
 
 
@@ -258,6 +258,8 @@ def _sample(dotted: Dotted, size: Size, working: WorkingFrame, classes: Sequence
     numbers = {name: index for index, name in enumerate(classes) if known[index]}
     if len(classes) == 1 and known[0]:  # Dots without a name can only be of that one class.
         numbers[UNNAMED] = 0
+    elif UNNAMED in _labels(dotted) and UNNAMED not in classes and len(classes) > 1:
+        raise InputError(f'its dots need labels, since the classes are {", ".join(classes)}')
     indices = np.array([numbers.get(name, -1) for name in _labels(dotted)], np.intp)
     dots = rescale_dots(dotted.dots, size, grid)[indices >= 0]
     sample = Sample.of(planes, working.perspective, dots, indices[indices >= 0], known)

@@ -11,6 +11,7 @@ import numpy as np
 
 from mesa_vision.counting.encoders.base import Measures
 from mesa_vision.counting.prepare.preparation import Picture
+from mesa_vision.counting.prepare.statistics import BANDS
 
 LIGHT = 'the light differs from that of training'
 NOISE = 'it is noisier than the training images'
@@ -35,9 +36,10 @@ CHECKS = {
     'gain': Check(LIGHT, 1.05),
     'saturated': Check(LIGHT, 0.25, 1),
     'noise': Check(NOISE, 0.7, 1),
-    'sharpness': Check(BLUR, 0.55, -1),
+    'sharpness': Check(BLUR, 0.35, -1, 3),
     'dullest': Check(HIDDEN, 0.7, -1, 2.5),
     'coarseness': Check(SIZE, 0.05, 0, 2.5),
+    'stretch': Check(SIZE, 0.15, 0, 3),
     'zoom': Check(SIZE, 0.4),
     'fineness': Check(SIZE, 0.35),
     'shadows': Check(SCENE, 0.5),
@@ -60,12 +62,15 @@ def measures_of(picture: Picture) -> Measures:
     near, middle, far = ((across[k] + down[k]) / 2 - noise**2 for k in (1, 2, 3))
     bands = statistics.bands / white**2 + 1e-6
     halves = bands[::2] + bands[1::2]
+    # Only lengthwise does a band's variogram stay clear of the edge of whatever covers it.
+    lengthwise = np.append(bands[:BANDS, 0, 1], bands[BANDS:, 1, 1])
     measures = {
         'gain': math.log(picture.gain),
         'saturated': statistics.saturated(picture.white),
         'noise': math.log(noise + 1.5 / 255),
         'sharpness': math.log((halves[..., 0] / halves[..., 2]).min()),
-        'dullest': math.log((bands[:, 0, 1] + bands[:, 1, 1]).min() / 2),
+        'dullest': math.log(lengthwise.min()),
+        'stretch': math.log(across[1] / down[1]),
         'shadows': math.log(max(statistics.levels[0], 0) / white + 0.04),
         'median': math.log(max(statistics.levels[2], 0) / white + 0.04),
         'level': picture.level,
@@ -92,15 +97,18 @@ class Familiarity:
             raise ValueError('the measures of the training frames are not valid')
 
     @classmethod
-    def learn(cls, frames: Sequence[Mapping[str, float]], plain: bool) -> Familiarity:
-        """Take measures of any frames, each of which may lack some. The ground may be `plain`."""
+    def learn(cls, frames: Sequence[Mapping[str, float]], sparse: bool) -> Familiarity:
+        """Take measures of any frames, each of which may lack some.
+
+        Where objects are `sparse` on plain ground, part of a frame may well show nothing but noise.
+        """
         means, spreads = {}, {}
         for name in CHECKS:
             if values := [frame[name] for frame in frames if name in frame]:
                 means[name] = float(np.mean(values))
                 # A few frames understate how much the next may differ.
                 spreads[name] = math.sqrt(np.var(values) * (1 + 2 / len(values)))
-        if plain and 'dullest' in means:  # A part without objects shows nothing but noise.
+        if sparse and 'dullest' in means:
             noise = max(math.exp(means['noise']) - 1.5 / 255, 0)
             means['dullest'], spreads['dullest'] = math.log(noise**2 + 1e-6), spreads['noise']
         if 'zoom' in means:  # An encoder's own judgement of size replaces the texture's.

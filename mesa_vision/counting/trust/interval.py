@@ -14,6 +14,8 @@ from mesa_vision.counting.points import find_objects
 COVERAGE = 0.9
 FEWEST_IMAGES = 6
 """With fewer, the errors in the quarters of the images stand in for those that are missing."""
+FEWEST_OBJECTS, UNTESTED = 3, 4.0
+"""With fewer held-out objects than the first number, the factor is at least the second."""
 FEW_OBJECTS = 20
 """Below this usual count, the doubt about each object matters more than how many there are."""
 ROUNDED_WITHIN = 1.5
@@ -69,6 +71,8 @@ class Interval:
         mean = (images * whole.mean() + (total - images) * parts.mean()) / total
         quantile = stdtrit((images + total) / 2, (1 + COVERAGE) / 2)
         factor = float(quantile * math.sqrt(math.pi / 2) * mean / excess)
+        if truths.sum() < FEWEST_OBJECTS:
+            factor = max(factor, UNTESTED)
         return cls(*(term * factor**2 for term in astuple(unit)))
 
     def half_width(self, count: Any, doubt: Any) -> Any:

@@ -20,7 +20,7 @@ from mesa_vision.counting.encoders.base import (
 from mesa_vision.counting.encoders.dinov2.backbone import Backbone, Tokens
 from mesa_vision.counting.encoders.dinov2.constants import (
     FAINT_KNOTS,
-    FEW_OBJECTS,
+    FAINT_OBJECTS,
     QUERIED_PATCHES,
     REACH,
     STRIDE,
@@ -79,7 +79,7 @@ class Dinov2(Encoder):
         distance = 1 - (some @ self.patches.T).max(axis=1).mean()
         # Only objects tell their size. With next to none, the answer stays near 0.
         zoom = density.ravel() @ (flat @ self.zoom[:-1] + self.zoom[-1]) / (density.sum() + 0.5)
-        faintness = values[:FAINT_KNOTS].sum() / (density.sum() + FEW_OBJECTS)
+        faintness = values[:FAINT_KNOTS].sum() / (density.sum() + FAINT_OBJECTS)
         return {'distance': float(distance), 'zoom': float(zoom), 'faintness': float(faintness)}
 
 
