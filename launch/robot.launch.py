@@ -74,7 +74,10 @@ def start(processes):
         models['count_model'] = counters[0]
     actions = []
     if counters or 'place_model' in given or 'detections' not in given:
-        actions.append(processes.node('vision', camera | models, remappings=views[0], restart=True))
+        # The user's detector may publish on the very topic that the counter would.
+        aside = [('detections', '~/detections')] if 'detections' in given else []
+        topics = [*views[0], *aside]
+        actions.append(processes.node('vision', camera | models, remappings=topics, restart=True))
     for number, (view, model) in enumerate(list(product(views, counters))[1:], 2):
         counter = processes.node(
             'density_counter',

@@ -4,7 +4,7 @@ uint8 OK=0          # like the training frames: the interval holds the truth nin
 uint8 UNFAMILIAR=1  # unlike them: the interval may not hold
 
 std_msgs/Header header   # of the left image
-float64 count            # the sum of the density: never negative, and seldom a whole number
+float64 count            # the sum of the density: never negative, and often a fraction
 string[] region_names    # the model's named regions
 float64[] region_counts  # the count inside each of them
 float64 low              # the 90% interval; NaN from a model of format version 1

@@ -10,6 +10,7 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
 from mesa_vision.camera.messages import unpack
+from mesa_vision.camera.mounting import turned_points
 from mesa_vision.counting.count import OK, UNFAMILIAR, ClassCount, Count, Point
 from mesa_vision.msg import Count as CountMessage
 
@@ -56,25 +57,30 @@ def read_count(msg: CountMessage, density: Image | None) -> Count:
     )
 
 
-def detections_message(header: Header, count: Count) -> Detection2DArray:
-    """A square box of the objects' usual size around each point."""
+def detections_message(header: Header, count: Count, rotation: int) -> Detection2DArray:
+    """A square of the objects' usual size around each point, on the image before its rotation."""
     detections = []
-    for point in count.points:
+    for point in _turned(count.points, count.size, -rotation % 360):
         result = ObjectHypothesisWithPose()
         result.hypothesis.class_id, result.hypothesis.score = point.label, float(point.confidence)
         detection = Detection2D(header=header, results=[result])
         box = detection.bbox
-        box.center.position.x, box.center.position.y = float(point.x), float(point.y)
+        box.center.position.x, box.center.position.y = point.x, point.y
         box.size_x = box.size_y = float(point.size)
         detections.append(detection)
     return Detection2DArray(header=header, detections=detections)
 
 
-def read_points(msg: Detection2DArray) -> list[Point]:
-    """The points that a node published."""
+def read_points(msg: Detection2DArray, size: tuple[int, int], rotation: int) -> list[Point]:
+    """The points that a node published, on the upright image of this size."""
     points = []
     for detection in msg.detections:
-        centre, size = detection.bbox.center.position, detection.bbox.size_x
+        centre, width = detection.bbox.center.position, detection.bbox.size_x
         for said in (result.hypothesis for result in detection.results[:1]):
-            points.append(Point(said.class_id, centre.x, centre.y, said.score, size))
-    return points
+            points.append(Point(said.class_id, centre.x, centre.y, said.score, width))
+    return _turned(points, size[::-1] if rotation % 180 else size, rotation)
+
+
+def _turned(points: list[Point], size: tuple[int, int], degrees: int) -> list[Point]:
+    places = turned_points(np.reshape([(p.x, p.y) for p in points], (-1, 2)), size, degrees)
+    return [point._replace(x=x, y=y) for point, (x, y) in zip(points, places.tolist())]

@@ -70,7 +70,9 @@ class DensityCounterNode(CameraNode[DensityModel]):
             raise
         msg = count_message(header, count)
         self._count.publish(msg)
-        publish_if_heard(self._detections, lambda: detections_message(header, count))
+        publish_if_heard(
+            self._detections, lambda: detections_message(header, count, frame.rotation)
+        )
         publish_if_heard(self._marker, lambda: count_marker(msg))
         publish_if_heard(self._sighting, lambda: self._sighting_of(header, frame, count))
 

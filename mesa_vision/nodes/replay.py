@@ -160,7 +160,7 @@ class Replay(TrackedNode):
         if self._dots is None or counter is None:
             return ((each, Dotted(each.frame, None)) for each in frames)
         frames, again = tee(frames)
-        truth = Truth.of(counter)
+        truth = Truth.of(counter, self._dots)
         dotted = truth.applied(
             match_dots((e.frame for e in again), self._dots, truth.labels or None)
         )
@@ -185,8 +185,8 @@ def _published(replies: Replies, node: RunningNode | None, model: DensityModel |
     elif node:
         told = replies.statuses.get(node.name)
         published.status = NO_VIEW if told and told.status == FrameStatus.NO_VIEW else FAILED
-    if detections := messages.get('detections'):
-        published.points = read_points(detections)
+    if node and published.count and (detections := messages.get('detections')):
+        published.points = read_points(detections, published.count.size, node.parameters['rotate'])
     if overlay := messages.get('density/overlay'):
         published.overlay = unpack(overlay)
     return published

@@ -16,7 +16,7 @@ from mesa_vision.camera.options import DEFAULT_OPTIONS, FrameOptions
 from mesa_vision.counting.count import Count
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.data.bags.bag import is_bag
-from mesa_vision.data.dotted import UNNAMED, Dotted, read_dotted
+from mesa_vision.data.dotted import UNNAMED, Dotted, classes_in, read_dotted
 from mesa_vision.data.export import match_dots
 from mesa_vision.data.outputs import check_outputs, write_json
 from mesa_vision.data.sequences.categories import category_key
@@ -54,9 +54,16 @@ def evaluate_from_files(
     check_outputs(outputs, [report_folder], [model_file, *data, *dots])
     _check_dots(data, dots)
     model = DensityModel.load(model_file)
-    truth, here = Truth.of(model, labels), jobs.working_folder
+    here = jobs.working_folder
     sequences = [
-        partial(_frames, here / path, export and here / export, truth, options, model.needs_order)
+        partial(
+            _frames,
+            here / path,
+            export and here / export,
+            Truth.of(model, export or path, labels),
+            options,
+            model.needs_order,
+        )
         for path, export in zip_longest(data, dots)
     ]
     runner = Runner([model], partial(_score, model, bool(report_folder)))
@@ -86,11 +93,19 @@ class Truth:
     """The classes to read from the annotations, or none for all."""
 
     @classmethod
-    def of(cls, model: DensityModel, labels: Sequence[str] = ()) -> Truth:
-        """A model of one class may be scored on dots of any name, and others on their own."""
+    def of(cls, model: DensityModel, folder: Path, labels: Sequence[str] = ()) -> Truth:
+        """A model of one class is scored on any `labels`, and one of several only on its own.
+
+        Without `labels`, it takes the class that it was trained on, or else the folder's only one.
+        """
         if len(model.classes) == 1:
-            trained = model.training.get('label') or model.classes[0]
-            return cls(model.classes, tuple(labels or [trained] * (trained != UNNAMED)))
+            (name,), chosen = model.classes, model.training.get('label')
+            if labels or chosen or name == UNNAMED:
+                return cls(model.classes, tuple(labels or filter(None, [chosen])))
+            present = classes_in(read_dotted(folder, split='test'))
+            if len(present) == 1 and category_key(present[0]) != category_key(name):
+                log.warning('%s: its dots of %s are taken for %s', folder, present[0], name)
+            return cls(model.classes, (name,) if len(present) > 1 else ())
         known = set(map(category_key, model.classes))
         if unknown := [label for label in labels if category_key(label) not in known]:
             names = ', '.join(model.classes)

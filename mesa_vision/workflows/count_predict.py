@@ -57,7 +57,8 @@ def predict_from_files(
     runner = Runner([model], partial(_finish, bool(points_file)))
     results = with_status_warning(runner.run(sequences, jobs, problems, 'counting'))
     if points_file:
-        results = _writing_points(results, points_file, with_source=len(inputs) > 1)
+        ambiguous = len(sequences) > 1 or len({path.name for path in inputs}) < len(inputs)
+        results = _writing_points(results, points_file, with_source=ambiguous)
     header = count_header(list(model.regions), model.classes)
 
     def rows() -> Iterator[list[Any]]:

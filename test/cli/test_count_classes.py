@@ -62,3 +62,18 @@ def test_a_counter_of_one_class_ignores_the_others_and_adds_no_columns(command, 
     assert list(command('count', 'predict', 'm', test).rows[0])[-1] == 'source'
     command('count', 'evaluate', 'm', test, '--json=red.json')
     assert json.loads(Path('red.json').read_text())['mean_count'] == pytest.approx(16 / 3)
+
+
+def test_a_counter_of_a_folders_only_class_is_scored_on_another_name_too(command, test, tmp_path):
+    command(
+        'count',
+        'train',
+        write_two_classes(tmp_path / 'red', [(4, 0), (9, 0)]),
+        '--features=forest',
+        '-o=m',
+    )
+    green = write_two_classes(tmp_path / 'green', [(0, 7)])
+    for folder, truth in (test, 16 / 3), (green, 7):
+        err = command('count', 'evaluate', 'm', folder, '--json=scores.json').err
+        assert json.loads(Path('scores.json').read_text())['mean_count'] == pytest.approx(truth)
+    assert 'green are taken for red' in err

@@ -188,6 +188,8 @@ def test_points_lie_on_the_objects_and_name_their_source_where_it_is_open(comman
     points = np.array([row[2:4] for row in rows], float)
     assert np.linalg.norm(dots[:, None] - points, axis=2).min(axis=1).max() < 4
 
+    command('count', 'predict', counter, *dotted.glob('*.png'), '--points', 'points.csv')
+    assert Path('points.csv').read_text().startswith('image,label,x,y,confidence\n')
     command('count', 'predict', counter, dotted, dotted / 'frame0.png', '--points', 'points.csv')
     both = Path('points.csv').read_text()
     assert both.startswith('image,label,x,y,confidence,source\n')

@@ -66,7 +66,7 @@ def scored(image, labels=()):
     classes = {'chair': ClassCount(1, 1, 2, grids[0]), 'cup': ClassCount(2, 2, 3, grids[1])}
     count = Count(3, {}, sum(grids), None, (60, 40), None, 3, 4, classes=classes)
     points = [Point(label, *dot, 1, 8) for label, dot in zip(['chair', 'cup', 'cup'], DOTS)]
-    (image,) = Truth.of(MODEL, labels).applied([image])
+    (image,) = Truth.of(MODEL, None, labels).applied([image])
     return score_count(MODEL, image, count, points)
 
 

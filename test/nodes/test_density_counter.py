@@ -134,13 +134,16 @@ def test_the_message_and_the_marker_hold_each_class(counter, frames):
     assert count_marker(msg).text.endswith('chair 2.0 (1.0 to 3.0),  cup 0.0 (0.0 to 0.0)')
 
 
-def test_each_point_is_a_detection(rig, counter, frames):
-    rig.counter(counter)
+def test_each_point_is_a_detection_on_the_image_as_it_was_published(rig, counter, frames):
+    rig.counter(counter, rotate=90)
     detections = rig.listen(Detection2DArray, 'detections')
-    rig.camera('left').send(frames[0], 7)
-    msg = detections.next()
+    rig.camera('left').send(Frame.of(np.rot90(frames[0].left())), 7)
+    msg, points = detections.next(), DensityModel.load(counter).stream().update(frames[0]).points
     assert msg.header == msg.detections[0].header == header(7, 'left_optical')
-    assert read_points(msg) == DensityModel.load(counter).stream().update(frames[0]).points
+    centre = msg.detections[0].bbox.center.position
+    assert (centre.x, centre.y) == pytest.approx((points[0].y, 159 - points[0].x))
+    for read, point in zip(read_points(msg, (160, 120), 90), points, strict=True):
+        assert read == pytest.approx(point)
 
 
 def test_an_unfamiliar_frame_is_counted_with_a_warning(rig, counter, frames):
