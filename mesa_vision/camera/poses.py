@@ -21,7 +21,7 @@ from mesa_vision.errors import InputError
 
 Matrix = NDArray[np.float64]
 """4×4. It takes points from a child frame to its parent."""
-Source = Literal['tf', 'global tf', 'topic', 'mount']
+_Origin = Literal['tf', 'global tf', 'topic', 'mount']
 
 BASE = 'base_link'
 """The frame that a pose message without a child frame is taken to describe."""
@@ -64,7 +64,7 @@ class Pose:
 class _Link:
     """A frame's samples in its parent, each a position and a unit quaternion (x, y, z, w)."""
 
-    source: Source
+    source: _Origin
     parent: str
     child: str
     static: bool
@@ -149,7 +149,7 @@ class Poses:
         self.offset_ns = round(clock_offset * 1e9)
         self.prefer_topic = prefer_topic
         self._mount = tuple(sample_of(mounted(*mount))) if mount else None
-        self._links: dict[tuple[Source, str, str], _Link] = {}
+        self._links: dict[tuple[_Origin, str, str], _Link] = {}
         self._paths: dict[tuple[str, tuple[_Link, ...]], dict[str, list[_Step]]] = {}
 
     def add_tf(self, msg: Any, *, static: bool = False, own: bool = True) -> None:
@@ -158,7 +158,7 @@ class Poses:
         `own` is False for the global /tf of a robot that may have one in its namespace. Such
         messages place only the frames that the robot's own topics do not.
         """
-        source: Source = 'tf' if own else 'global tf'
+        source: _Origin = 'tf' if own else 'global tf'
         for each in msg.transforms:
             motion = each.transform.translation, each.transform.rotation
             self._add(source, each.header, each.child_frame_id, *motion, static)
@@ -177,8 +177,11 @@ class Poses:
     def world_of(self, frame: str) -> str:
         """The frame to map in, if nobody chose one: the map, or else the top of the tree."""
         paths = self._paths_from(frame)
-        if maps := [name for name in paths if _is_map(name)]:
-            return 'map' if 'map' in maps else maps[0]
+        if 'map' in paths:
+            return 'map'
+        # A map that hangs below another frame, as a robot's `local_map` does, moves with it.
+        if maps := [name for name in paths if _is_map(name) and _ends_upward(paths[name])]:
+            return maps[0]
         top = _top(paths)
         moving = any(not step.link.static for step in paths[top])
         return top if moving or _is_odometry(top) or 'world' in top else 'map'
@@ -198,7 +201,7 @@ class Poses:
         raise _not_at_this_time(lacking[0], stamp) if lacking else self._not_linked(world, frame)
 
     def _add(
-        self, source: Source, header: Any, child: str, at: Any, turn: Any, static: bool
+        self, source: _Origin, header: Any, child: str, at: Any, turn: Any, static: bool
     ) -> None:
         """A sample that is no pose, as a lost localiser sends, is left out."""
         parent, child = header.frame_id.lstrip('/'), child.lstrip('/')
@@ -267,12 +270,17 @@ class Poses:
         )
 
 
+def _ends_upward(path: list[_Step]) -> bool:
+    """Whether a path's last step, if it has any, leads from a child to its parent."""
+    return not path or path[-1].frame == path[-1].link.parent
+
+
 def _top(paths: dict[str, list[_Step]]) -> str:
     """The highest of the camera's ancestors, by way of its odometry if it has any."""
     above = [
         name
         for name, path in paths.items()
-        if all(step.frame == step.link.parent for step in path[-1:])
+        if _ends_upward(path)
         and not (path and name in _GLOBAL_FRAMES and any(not s.link.static for s in path[:-1]))
     ]
 

@@ -143,6 +143,13 @@ def test_the_world_is_the_map_and_not_the_earth_above_it(poses, name):
     assert poses.world_of('optical') == name
 
 
+def test_a_map_that_travels_with_the_robot_is_not_the_world(poses):
+    poses.add_tf(tf(0, 'base_link', 'local_map'), static=True)
+    assert poses.world_of('optical') == 'odom'
+    poses.add_tf(tf(10, 'robot1/map', 'odom'))
+    assert poses.world_of('optical') == 'robot1/map'
+
+
 def test_the_global_tf_places_only_what_the_robots_own_does_not(poses):
     poses.add_tf(tf(10, 'odom', 'base_link', x=50), own=False)
     poses.add_tf(tf(0, 'optical', 'second_optical'), static=True, own=False)
