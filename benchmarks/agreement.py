@@ -14,11 +14,7 @@ from mesa_vision.camera.poses import OPTICAL, Pose
 from mesa_vision.mapping.agreement import Agreement
 from mesa_vision.mapping.floor_map import FloorMap, read_floor_map
 from mesa_vision.mapping.grid import Grid
-
-
-class View(NamedTuple):
-    depth: np.ndarray
-    pinhole: tuple
+from mesa_vision.mapping.sighting import DepthView
 
 
 class Walk(NamedTuple):
@@ -35,7 +31,7 @@ def read_views(paths, focal):
         metres = as_metres(cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
         scale = 128 / metres.shape[1]
         depth = cv2.resize(metres, None, fx=scale, fy=scale, interpolation=cv2.INTER_NEAREST_EXACT)
-        views.append(View(depth, (focal * scale, focal * scale, 63.5, len(depth) / 2 - 0.5)))
+        views.append(DepthView(depth, (focal * scale, focal * scale, 63.5, len(depth) / 2 - 0.5)))
     return views
 
 
@@ -66,7 +62,7 @@ def house():
 
 def scaled(walk, depth=1.0, focal=1.0):
     factors = focal, focal, 1, 1
-    views = [View(v.depth * depth, tuple(np.multiply(v.pinhole, factors))) for v in walk.views]
+    views = [DepthView(v.depth * depth, tuple(np.multiply(v.pinhole, factors))) for v in walk.views]
     return walk._replace(views=views)
 
 

@@ -43,8 +43,11 @@ class Packet(NamedTuple):
     """Whatever the caller wants back with the picture."""
 
 
-Picture = tuple[Packet, View | None]
-"""The view is None if the packet needs earlier ones that are missing, or holds half a picture."""
+Presented = tuple[Packet, View | None]
+"""A packet whose turn it is to be shown, with its view. The view is None if the packet needs
+earlier ones that are missing, or holds half a picture."""
+
+Picture = Presented
 
 
 class _PresentationOrder:
@@ -54,7 +57,7 @@ class _PresentationOrder:
         self._waiting: list[tuple[int, int, int, Packet]] = []
         self._epoch, self._last_ns = 0, -math.inf
 
-    def add(self, packet: Packet) -> Iterator[Picture]:
+    def add(self, packet: Packet) -> Iterator[Presented]:
         """Take the next packet, and give the picture that is now due, if any."""
         if packet.shown:
             if packet.stamp_ns < self._last_ns:  # The clock was set back.
@@ -62,17 +65,17 @@ class _PresentationOrder:
             self._waiting.append((self._epoch, packet.stamp_ns, packet.number, packet))
         return self._release(_DELAY)
 
-    def flush(self) -> Iterator[Picture]:
+    def flush(self) -> Iterator[Presented]:
         """Give the pictures that are left at the end of the stream."""
         return self._release(0)
 
-    def play(self, packets: Iterable[Packet]) -> Iterator[Picture]:
+    def play(self, packets: Iterable[Packet]) -> Iterator[Presented]:
         """Give the pictures of a whole stream."""
         for packet in packets:
             yield from self.add(packet)
         yield from self.flush()
 
-    def _release(self, keep: int) -> Iterator[Picture]:
+    def _release(self, keep: int) -> Iterator[Presented]:
         self._waiting.sort()
         while len(self._waiting) > keep:
             epoch, stamp_ns, _, packet = self._waiting.pop(0)
@@ -106,7 +109,7 @@ class Decoder(_PresentationOrder):
         self._undecoded: set[int] = set()
         self._decoded: deque[tuple[int, av.VideoFrame]] = deque()
 
-    def add(self, packet: Packet) -> Iterator[Picture]:
+    def add(self, packet: Packet) -> Iterator[Presented]:
         if packet.key:
             self._keys.append(packet.number)
             self._key_stamp_ns = packet.stamp_ns
@@ -121,7 +124,7 @@ class Decoder(_PresentationOrder):
             self._note_damage(packet.number)
         return super().add(packet._replace(coded=None))
 
-    def flush(self) -> Iterator[Picture]:
+    def flush(self) -> Iterator[Presented]:
         self._decode(None)
         return super().flush()
 
@@ -165,17 +168,17 @@ class Decoder(_PresentationOrder):
 class Seeker(_PresentationOrder):
     """Lists a stream's pictures without decoding. A view decodes from the key frame before it."""
 
-    def __init__(self, play_from: Callable[[Packet], Iterator[Picture]]) -> None:
+    def __init__(self, play_from: Callable[[Packet], Iterator[Presented]]) -> None:
         super().__init__()
         self._play_from = play_from
         self._starts: list[tuple[int, Packet]] = []  # The last two key frames, by position.
         self._listed = 0
         self._lock = threading.Lock()
-        self._playing: Iterator[Picture] = iter(())
+        self._playing: Iterator[Presented] = iter(())
         self._position = -1
         self._latest: View | None = None
 
-    def add(self, packet: Packet) -> Iterator[Picture]:
+    def add(self, packet: Packet) -> Iterator[Presented]:
         packet = packet._replace(coded=None)
         self._starts = self._starts or [(0, packet)]
         return super().add(packet)

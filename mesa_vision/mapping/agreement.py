@@ -22,13 +22,13 @@ from mesa_vision.mapping.grid import Array
 from mesa_vision.mapping.jumps import Jumps
 from mesa_vision.mapping.misfits import (
     Comparison,
-    Depth,
     Keyframe,
     MapDistances,
     Surfaces,
     is_furniture,
     motion_between,
 )
+from mesa_vision.mapping.sighting import DepthView
 
 T = TypeVar('T')
 
@@ -184,7 +184,7 @@ class Agreement(Generic[T]):
         self.floor, self._distances = floor, MapDistances.of(floor)
 
     def add(
-        self, frame: T, stamp_ns: int | None, pose: Pose | None, view: Depth | None
+        self, frame: T, stamp_ns: int | None, pose: Pose | None, view: DepthView | None
     ) -> list[Verdict[T]]:
         """Take the next frame, and return the verdicts that are now settled."""
         if stamp_ns is None:
@@ -209,7 +209,7 @@ class Agreement(Generic[T]):
                 self._judge(name)
         return self._release(math.inf)
 
-    def _follow(self, pose: Pose, view: Depth | None) -> None:
+    def _follow(self, pose: Pose, view: DepthView | None) -> None:
         """Keep the pose, and check the frame if a keyframe is due."""
         if not self._trajectory or self._time - self._trajectory[-1][0] > 0.05:
             self._trajectory.append((self._time, pose))

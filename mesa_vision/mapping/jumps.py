@@ -10,13 +10,8 @@ import numpy as np
 
 from mesa_vision.camera.poses import Pose
 from mesa_vision.mapping.grid import Array
-from mesa_vision.mapping.misfits import (
-    Depth,
-    Keyframe,
-    Surfaces,
-    motion_between,
-    share_seen_through,
-)
+from mesa_vision.mapping.misfits import Keyframe, Surfaces, motion_between, share_seen_through
+from mesa_vision.mapping.sighting import DepthView
 
 CORRECTION = (0.25, math.radians(5))
 """The metres and radians by which a localiser may correct odometry without it being a jump."""
@@ -31,7 +26,7 @@ LONGEST_STEP = 3.0
 class _Seen(NamedTuple):
     time: float
     pose: Pose
-    view: Depth
+    view: DepthView
 
     def keyframe(self) -> Keyframe:
         return Keyframe(self.time, self.pose, Surfaces.of(self.view))
@@ -44,7 +39,7 @@ class Jumps:
         self._recent: deque[_Seen] = deque()
         self._velocity: tuple[Array, float] | None = None
 
-    def update(self, time: float, pose: Pose, view: Depth) -> Array | None:
+    def update(self, time: float, pose: Pose, view: DepthView) -> Array | None:
         """If the localiser jumped, the 4×4 motion that takes earlier points to their new place."""
         now, recent = _Seen(time, pose, view), self._recent
         while len(recent) > 1 and time - recent[0].time > SPREAD:

@@ -14,7 +14,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import cv2
 import numpy as np
@@ -23,6 +22,7 @@ from mesa_vision.camera.poses import Pose
 from mesa_vision.compiled import compiled
 from mesa_vision.mapping.floor_map import FloorMap
 from mesa_vision.mapping.grid import Array
+from mesa_vision.mapping.sighting import DepthView
 
 # Lengths are in metres.
 CELLS = 32
@@ -41,16 +41,6 @@ EVIDENCE = 0.1
 _AROUND = np.ones((3, 3), np.uint8)
 
 
-class Depth(Protocol):
-    """Metres as an ideal pinhole camera sees them, with NaN where nothing was measured."""
-
-    @property
-    def depth(self) -> Array: ...
-
-    @property
-    def pinhole(self) -> tuple[float, float, float, float]: ...
-
-
 @dataclass(frozen=True)
 class Surfaces:
     """A coarse copy of one depth image, in the optical frame."""
@@ -64,7 +54,7 @@ class Surfaces:
     """(n, 3): each large plane with nothing behind it, as the w for which w · point = 1."""
 
     @classmethod
-    def of(cls, view: Depth) -> Surfaces:
+    def of(cls, view: DepthView) -> Surfaces:
         """Sample a view, and find its planes."""
         step = max(1, min(round(max(view.depth.shape) / CELLS), *view.depth.shape))
         depth = view.depth[step // 2 :: step, step // 2 :: step].astype(float)
@@ -73,9 +63,7 @@ class Surfaces:
 
     @classmethod
     def _of_cells(cls, depth: Array, pinhole: Array) -> Surfaces:
-        fx, fy, cx, cy = pinhole
-        rows, columns = np.indices(depth.shape)
-        points = np.dstack([(columns - cx) / fx * depth, (rows - cy) / fy * depth, depth])
+        points = DepthView(depth, tuple(pinhole)).points()
         least = cv2.erode(np.nan_to_num(depth, nan=1e9), _AROUND)
         greatest = cv2.dilate(np.nan_to_num(depth), _AROUND)
         bounds = np.dstack([least, greatest]) + 0 * depth[..., None]

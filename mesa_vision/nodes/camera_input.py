@@ -40,7 +40,7 @@ UNMATCHED = 5
 
 
 @dataclass(frozen=True)
-class Shot:
+class LiveFrame:
     """A frame with the header for its results. `epoch` counts the camera's steps back in time."""
 
     header: Header
@@ -49,7 +49,8 @@ class Shot:
     arrived_at: float
 
 
-Listener = Callable[[Shot], None]
+Shot = LiveFrame
+Listener = Callable[[LiveFrame], None]
 
 
 class CameraInput:
@@ -199,9 +200,9 @@ class CameraInput:
         frame = decoded_once(arranged(decoded_once(frame), self.settings.options))
         if not self.settings.stereo:
             frame = replace(frame, right=None)
-        shot = Shot(msg.header, frame, self.epoch, time.monotonic())
+        live = LiveFrame(msg.header, frame, self.epoch, time.monotonic())
         for listener in list(self._listeners):
-            listener(shot)
+            listener(live)
 
     def _view(self, stream: Stream, msg: Any) -> View | None:
         if msg is None:

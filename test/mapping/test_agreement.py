@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from hall import FLOOR, MOUNT, ROUTE, look
 
-from benchmarks.agreement import CHANGES, View, check, house, kitchen
+from benchmarks.agreement import CHANGES, check, house, kitchen
 from mesa_vision.camera.poses import Pose, Poses, mounted
 from mesa_vision.demo.robot import planar, tf_message
 from mesa_vision.mapping.agreement import Agreement
+from mesa_vision.mapping.sighting import DepthView
 
 ON_ROBOT = mounted(*MOUNT)
 SECONDS = np.arange(0, 45, 0.5)
@@ -21,7 +22,7 @@ def place(seconds):
 
 @cache
 def view_at(*pose):
-    return View(look(pose)[0].depth(), (100, 100, 63.5, 47.5))
+    return DepthView(look(pose)[0].depth(), (100, 100, 63.5, 47.5))
 
 
 def drive(seconds=SECONDS, *, mount=ON_ROBOT, error=lambda _: (0, 0, 0), scale=1, where=place):
@@ -151,7 +152,7 @@ def test_the_base_and_the_worlds_origin_need_not_lie_on_the_floor(base, origin):
 
 def test_a_parked_camera_over_a_table_is_no_fault():
     down = mounted(0, 0, 1.5, 0, 1.5, 0)
-    table = View(np.full((96, 128), 0.7), (100, 100, 63.5, 47.5))
+    table = DepthView(np.full((96, 128), 0.7), (100, 100, 63.5, 47.5))
     assert not judged([(time, Pose(down, None, down), table) for time in SECONDS])[0].faults
 
 
@@ -165,7 +166,7 @@ def test_a_fault_does_not_outlast_its_recording():
 @pytest.mark.parametrize('depth', [np.nan, 0, np.inf, -1, 1e30])
 @pytest.mark.parametrize('shape', [(1, 1), (2, 200), (96, 128)])
 def test_depth_that_is_no_scene_does_no_harm(depth, shape):
-    view = View(np.full(shape, depth, np.float32), (100, 100, 63.5, 47.5))
+    view = DepthView(np.full(shape, depth, np.float32), (100, 100, 63.5, 47.5))
     judged([(time, pose, view) for time, pose, _ in drive(SECONDS[:12])], FLOOR.floor_map())
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import av
 
 from mesa_vision.camera.frame import View
-from mesa_vision.camera.video import Decoder, Packet, Picture, Seeker, no_picture
+from mesa_vision.camera.video import Decoder, Packet, Presented, Seeker, no_picture
 from mesa_vision.camera.video_units import UnitReader
 from mesa_vision.data.bags.reader import parse
 from mesa_vision.data.bags.records import Record
@@ -56,7 +56,7 @@ class VideoTopic:
     def _decoder(self) -> Decoder:
         return Decoder(av.CodecContext.create(self._codec, 'r'))
 
-    def _play_from(self, start: Packet) -> Iterator[Picture]:
+    def _play_from(self, start: Packet) -> Iterator[Presented]:
         return self._decoder().play(
             packet._replace(coded=av.Packet(before + _payload(load())))
             for packet, before, load in self._listed[start.number :]
@@ -69,5 +69,5 @@ def _payload(record: Record) -> bytes:
     return b''
 
 
-def _views(pictures: Iterator[Picture]) -> Iterator[tuple[int, View, Any]]:
+def _views(pictures: Iterator[Presented]) -> Iterator[tuple[int, View, Any]]:
     return ((p.stamp_ns, view or no_picture(p), p.note) for p, view in pictures)
