@@ -20,7 +20,7 @@ from std_srvs.srv import SetBool
 from mesa_vision.backbones.devices import use_device
 from mesa_vision.errors import InputError, NoView
 from mesa_vision.msg import FrameStatus
-from mesa_vision.nodes.camera_input import CameraInput, Shot
+from mesa_vision.nodes.camera_input import CameraInput, LiveFrame
 from mesa_vision.nodes.camera_settings import CameraSettings
 from mesa_vision.nodes.health import Health
 from mesa_vision.nodes.parameters import declare, declare_device, let_the_last_request_win
@@ -60,7 +60,7 @@ class CameraNode(TrackedNode, Generic[Model]):
         """Open a model and make it ready for its first frame, or raise InputError."""
         raise NotImplementedError
 
-    def process(self, stream: Any, shot: Shot) -> None:
+    def process(self, stream: Any, live: LiveFrame) -> None:
         """Pass a frame to the model's stream and publish the result, or raise InputError."""
         raise NotImplementedError
 
@@ -143,8 +143,8 @@ class CameraNode(TrackedNode, Generic[Model]):
         response.message = result.reason or ('running' if request.data else 'paused')
         return response
 
-    def _work(self, shot: Shot) -> None:
-        model, since = self.model, (shot.epoch, self._resets)
+    def _work(self, live: LiveFrame) -> None:
+        model, since = self.model, (live.epoch, self._resets)
         assert model is not None
         try:
             if self._stream is None or self._stream.model is not model:
@@ -152,16 +152,16 @@ class CameraNode(TrackedNode, Generic[Model]):
             elif since != self._stream_since:
                 self._stream.reset()
             self._stream_since = since
-            self.process(self._stream, shot)
+            self.process(self._stream, live)
         except NoView as error:
-            self.health.missed(shot, FrameStatus.NO_VIEW, str(error))
+            self.health.missed(live, FrameStatus.NO_VIEW, str(error))
         except Exception as error:  # No frame may end a node.
-            self.health.missed(shot, FrameStatus.FAILED, cause(error))
+            self.health.missed(live, FrameStatus.FAILED, cause(error))
         else:
-            self.health.processed(shot)
+            self.health.processed(live)
 
-    def _on_drop(self, shot: Shot) -> None:
-        self.health.missed(shot, FrameStatus.DROPPED, 'a newer frame came while the node was busy')
+    def _on_drop(self, live: LiveFrame) -> None:
+        self.health.missed(live, FrameStatus.DROPPED, 'a newer frame came while the node was busy')
 
     def _report(self) -> None:
         if not self._enabled:

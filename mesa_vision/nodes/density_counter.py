@@ -20,7 +20,7 @@ from mesa_vision.errors import InputError, NoView
 from mesa_vision.mapping.sighting import sight
 from mesa_vision.msg import Count as CountMessage
 from mesa_vision.msg import Sighting
-from mesa_vision.nodes.camera_input import Shot
+from mesa_vision.nodes.camera_input import LiveFrame
 from mesa_vision.nodes.camera_node import CameraNode, publish_if_heard
 from mesa_vision.nodes.count_messages import count_message, detections_message
 from mesa_vision.nodes.markers import count_marker, density_plane, density_points, no_count_marker
@@ -56,8 +56,8 @@ class DensityCounterNode(CameraNode[DensityModel]):
         weighted = self.model is not None and self.model.settings.stereo
         return weighted or any(output.get_subscription_count() for output in in_space)
 
-    def process(self, stream: Any, shot: Shot) -> None:
-        header, frame = shot.header, shot.frame
+    def process(self, stream: Any, live: LiveFrame) -> None:
+        header, frame = live.header, live.frame
         try:
             if frame.left is None:
                 raise InputError('the left image is missing, and densities lie on the left image')

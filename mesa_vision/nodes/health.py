@@ -14,7 +14,7 @@ from rclpy.node import Node
 
 from mesa_vision.camera.messages import stamp_ns
 from mesa_vision.msg import FrameStatus
-from mesa_vision.nodes.camera_input import Shot
+from mesa_vision.nodes.camera_input import LiveFrame
 
 WINDOW = 5.0
 """Rate, latency and the warning for a bad frame cover this many seconds."""
@@ -43,16 +43,16 @@ class Health:
         self._note, self._note_at = '', -math.inf
         self._warned: dict[str, float] = {}
 
-    def processed(self, shot: Shot) -> None:
+    def processed(self, live: LiveFrame) -> None:
         """Record a frame that got its result."""
-        age = (self._node.get_clock().now().nanoseconds - stamp_ns(shot.header)) / 1e9
+        age = (self._node.get_clock().now().nanoseconds - stamp_ns(live.header)) / 1e9
         now = time.monotonic()
-        self._recent.append(_Result(now, age, now - shot.arrived_at))
+        self._recent.append(_Result(now, age, now - live.arrived_at))
         self._processed += 1
 
-    def missed(self, shot: Shot, status: int, cause: str) -> None:
+    def missed(self, live: LiveFrame, status: int, cause: str) -> None:
         """Publish and record why a frame got no result. `status` is one of FrameStatus's."""
-        self._statuses.publish(FrameStatus(header=shot.header, status=status, cause=cause))
+        self._statuses.publish(FrameStatus(header=live.header, status=status, cause=cause))
         self._missed[status] += 1
         if status != FrameStatus.DROPPED:
             self._error, self._error_at = cause, time.monotonic()
