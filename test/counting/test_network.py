@@ -71,6 +71,21 @@ def test_a_saved_model_runs_without_pytorch_or_the_download(trained, tmp_path, m
     assert imported == b'False'
 
 
+def test_the_mean_token_tells_another_scene(trained):
+    regressor, colours = trained.model_.regressor, trained.model_.preparation.colours
+    if regressor.encoder.design is designs.PLAIN:
+        assert 'mean_token' not in trained.model_.familiarity.means
+        return
+
+    def measure(image):
+        encoding = regressor.encoder.encode(colours.planes(image, 255), np.ones((12, 16), 'f4'))
+        return encoding.measures
+
+    stripes = np.where(np.indices((96, 128)).sum(axis=0) % 24 < 6, 220, 40).astype(np.uint8)
+    judge = trained.model_.familiarity.judge
+    assert judge(measure(stripes))[0] > 1 > judge(measure(discs(7, 15)[0]))[0]
+
+
 def test_tiles_give_the_density_of_one_pass(trained, monkeypatch):
     regressor = trained.model_.regressor
     stride = regressor.encoder.design.stride

@@ -17,9 +17,11 @@ from mesa_vision.counting.encoders.cnn.designs import PLAIN, Design
 from mesa_vision.counting.encoders.cnn.encoder import network_input
 from mesa_vision.counting.sample import Sample, Taught, TrainingSet
 
-TAUGHT_SHARE, HALF_AT_FRAMES = 0.75, 16
-"""The most of the crops that come from taught frames. With this many frames it is half of that."""
+TAUGHT_SHARE, FEW_TAUGHT = 0.75, 16
+"""The first share of the crops comes from taught frames, or half of it if they are this few."""
 BLANK_SHARE, BLURRED_SHARE = 0.02, 0.15
+UNZOOMED_SHARE = 0.35
+"""Resampling softens a crop. A network that saw only such crops would miscount sharp frames."""
 STRETCH = 0.05
 """A zoomed crop's width and height each change by up to this share more."""
 LIGHT = augment.Light(contrast=0.6, brightness=0.8, cast=0.15, clipped=0.15, grey=0.1)
@@ -33,15 +35,20 @@ class Crops:
     """An endless supply of batches. Half of the crops hold an object, and a few are blank."""
 
     def __init__(
-        self, design: Design, data: TrainingSet, taught: Sequence[Taught], spread: float
+        self,
+        design: Design,
+        data: TrainingSet,
+        taught: Sequence[Taught],
+        spread: float,
+        planes: int,
     ) -> None:
-        """`spread` is the σ of the target's Gaussians, in points."""
+        """`spread` is the σ of the target's Gaussians. The network takes this many `planes`."""
         self.design, self.data, self.spread = design, data, spread
         self.random, samples = data.random('crops'), data.samples
-        self.with_perspective = takes_perspective(design, data)
+        self.with_perspective = planes > len(samples[0].planes)
         self.dotted = _Pool([(sample, None) for sample in samples])
         self.taught = _Pool(taught) if taught else None
-        self.taught_share = TAUGHT_SHARE * len(taught) / (len(taught) + HALF_AT_FRAMES)
+        self.taught_share = TAUGHT_SHARE * len(taught) / (len(taught) + FEW_TAUGHT)
         self.blanks = augment.blanks(samples, self.random)
         if design is PLAIN:
             grey = len(samples[0].planes) == 1
@@ -52,24 +59,22 @@ class Crops:
             self.light, self.turns, self.layers = LIGHT.given(16), 2, []
 
     def __iter__(self) -> Iterator[list[NDArray[np.float32]]]:
-        """Give the networks' inputs, the true densities, and masks of where those are known."""
+        """Give the network's inputs, the true densities, and masks of where those are known."""
         while True:
             crops = [self._crop(at_object=k % 2 == 1) for k in range(self.design.crops)]
             yield [np.array(part, np.float32) for part in zip(*crops)]
 
     def _crop(self, at_object: bool) -> tuple[NDArray[Any], ...]:
         random, design = self.random, self.design
-        taught = self.taught and random.random() < self.taught_share
-        pool = self.taught if self.taught and taught else self.dotted
+        pool = self.taught if self.taught and random.random() < self.taught_share else self.dotted
         sample, density, place = pool.draw(at_object, random)
         if not at_object and random.random() < 2 * BLANK_SHARE:
             sample, density = self.blanks[random.integers(len(self.blanks))], None
 
         zoom = np.ones(2)
-        if design.zoom > 1:
-            zoom = design.zoom ** random.triangular(-1, 0, 1) * random.uniform(
-                1 - STRETCH, 1 + STRETCH, 2
-            )
+        if design.zoom > 1 and random.random() >= UNZOOMED_SHARE:
+            zoom += random.uniform(-STRETCH, STRETCH, 2)
+            zoom *= design.zoom ** random.triangular(-1, 0, 1)
         crop, density = window(sample, density, place, zoom, design.crop_side, random)
         if self.with_perspective:
             crop = replace(crop, perspective=crop.perspective / np.float32(zoom.prod()))
@@ -89,11 +94,6 @@ class Crops:
             truth = augment.turned_array(density, turn)
         given = network_input(crop.planes, crop.perspective, self.with_perspective)
         return given, truth * counted, counted
-
-
-def takes_perspective(design: Design, data: TrainingSet) -> bool:
-    """Whether the network is given the perspective as a plane. A mere mask is not worth one."""
-    return design is PLAIN or any(not np.isin(s.perspective, (0, 1)).all() for s in data.samples)
 
 
 class _Pool:
@@ -140,7 +140,7 @@ def window(
     first = (corner * stride).astype(int)
     corner, last = first / stride, first + np.ceil(extent * stride).astype(int) + 1
 
-    def warped(values: NDArray[Any], start: NDArray[Any], length: int, **how: int) -> NDArray[Any]:
+    def warped(values: NDArray[Any], start: NDArray[Any], length: int, **how: Any) -> NDArray[Any]:
         matrix = np.column_stack([np.diag(zoom), (0.5 - start) * zoom - 0.5])
         return cv2.warpAffine(np.asarray(values, np.float32), matrix, (length, length), **how)
 
@@ -153,5 +153,5 @@ def window(
     )
     if density is not None:
         each = [warped(own, corner, side, borderMode=edge) for own in density]
-        density = np.maximum(each, 0) / np.float32(zoom.prod())
+        density = np.asarray(np.maximum(each, 0) / zoom.prod(), np.float32)
     return crop, density

@@ -22,8 +22,6 @@ from mesa_vision.counting.encoders.cnn.designs import DESIGNS, PLAIN, PLAIN_LAYE
 from mesa_vision.counting.prepare.colour import Planes
 
 Array = NDArray[np.float32]
-QUERIED_PATCHES = 150
-"""About this many of an image's tokens are compared with those of training."""
 
 
 class _Graph(GraphBuilder):
@@ -78,8 +76,9 @@ class SmallNetwork(Encoder):
     kernels: Kernels
     turns: int = 1
     """The outputs are averaged over this many symmetries of the image."""
-    patches: Array | None = None
-    """The tokens of some training patches, for a network that has tokens."""
+    whitening: Array | None = None
+    """An affine map that gives the training images' tokens mean 0 and about variance 1 along
+    every axis. Its last row is the offset."""
     spread: float = 1.0
     """The σ of the densities that it was taught, in points."""
 
@@ -96,7 +95,11 @@ class SmallNetwork(Encoder):
         if self.design is PLAIN:
             return DenseEncoding(outputs[None] * inside)
         logits, tokens = outputs[:-COARSE_CHANNELS], outputs[-COARSE_CHANNELS:]
-        measures = {} if self.patches is None else {'distance': self._distance(tokens)}
+        measures = {}
+        if self.whitening is not None:
+            # The mean token tells scenes apart. Single tokens, once tuned, hardly do.
+            shift = tokens.mean(axis=(1, 2)) @ self.whitening[:-1] + self.whitening[-1]
+            measures['mean_token'] = float(np.log(np.square(shift).mean() + 1e-4))
         return DenseEncoding(by_confidence(logits[None], self.spread) * inside, measures)
 
     def outputs(self, planes: Planes, perspective: Array) -> Array:
@@ -109,7 +112,7 @@ class SmallNetwork(Encoder):
         return np.asarray(sum(each) / np.float32(self.turns))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        own = {'turns': self.turns, 'patches': self.patches, 'spread': self.spread}
+        own = {'turns': self.turns, 'whitening': self.whitening, 'spread': self.spread}
         return self.kernels | {
             k: np.asarray(value) for k, value in own.items() if value is not None
         }
@@ -117,23 +120,6 @@ class SmallNetwork(Encoder):
     @cached_property
     def _network(self) -> Network:
         return network_of(self.design, self.kernels)
-
-    @cached_property
-    def _stored(self) -> tuple[Array, Array]:
-        """The mean of the training patches, and the direction in which each lies from it."""
-        assert self.patches is not None
-        mean = self.patches.mean(axis=0)
-        return mean, _unit(self.patches - mean).T.copy()
-
-    def _distance(self, tokens: Array) -> float:
-        """Return the mean cosine distance from an image's patches to the nearest stored ones."""
-        (mean, directions), step = self._stored, 1 + int((tokens[0].size / QUERIED_PATCHES) ** 0.5)
-        some = tokens[:, ::step, ::step].reshape(len(tokens), -1).T
-        return float(1 - (_unit(some - mean) @ directions).max(axis=1).mean())
-
-
-def _unit(vectors: Array) -> Array:
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9))
 
 
 def network_input(planes: Planes, perspective: Array, with_perspective: bool) -> Planes:
@@ -153,7 +139,7 @@ def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> SmallN
     spread = float(arrays.get('spread', 1))
     if turns not in (1, 2, 4) or stride not in DESIGNS or spread <= 0:
         raise ValueError(misfit)
-    encoder = SmallNetwork(DESIGNS[stride], kernels, turns, floats.get('patches'), spread)
+    encoder = SmallNetwork(DESIGNS[stride], kernels, turns, floats.get('whitening'), spread)
     probe = np.zeros((planes, 2 * stride, 3 * stride), np.float32)
     values = encoder.encode(probe, np.ones((2, 3), np.float32)).values
     classes = 1 if encoder.design is PLAIN else len(arrays['weights'])

@@ -85,7 +85,7 @@ class Pupil:
         ends = design.first_layer, 'output'
         inner = [name for name in tuned if name.endswith('kernel') and not name.startswith(ends)]
         outer = [self.tensors[name] for name in tuned if name not in inner] + [self.weights]
-        self.tuned = [t.requires_grad_() for t in (*outer, *map(self.tensors.get, inner))]
+        self.tuned = [t.requires_grad_() for t in outer + [self.tensors[name] for name in inner]]
         self.adam = torch.optim.Adam(outer, ADAM_RATE, (0.9, 0.98))
         self.momenta = {name: torch.zeros_like(self.tensors[name]) for name in inner}
         # Folding in the batch normalisation left each pretrained filter with a length of its own.

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.random import Generator
 
 from mesa_vision.backbones import mobilenet
 from mesa_vision.counting import augment
@@ -21,7 +20,7 @@ from mesa_vision.counting.encoders.base import (
     Trained,
     Weights,
 )
-from mesa_vision.counting.encoders.cnn.crops import Crops, takes_perspective
+from mesa_vision.counting.encoders.cnn.crops import Crops
 from mesa_vision.counting.encoders.cnn.designs import (
     DESIGNS,
     PLAIN,
@@ -34,6 +33,7 @@ from mesa_vision.counting.encoders.cnn.encoder import Array, SmallNetwork
 from mesa_vision.counting.encoders.cnn.network import Pupil
 from mesa_vision.counting.fitting import Trial, best_trial, mesa_weights
 from mesa_vision.counting.folds import held_out_samples
+from mesa_vision.counting.mesa.cells import pooled
 from mesa_vision.counting.progress import Round
 from mesa_vision.counting.sample import Sample, Scale, Taught, TrainingSet, spread
 from mesa_vision.errors import DownloadError
@@ -54,7 +54,8 @@ LAST_PART = 0.3
 """Training on with all images takes this share of the steps again, at this share of the rates."""
 COPIES = 16, 128
 """The fewest and the most augmented images that the MESA learner sees."""
-STORED_PATCHES = 1000
+LEAST_VARIANCE = 0.05
+"""Whitening adds this to the variance along each axis of the standardised tokens."""
 
 
 def scales(objects: Objects) -> list[Scale]:
@@ -78,7 +79,9 @@ def scales(objects: Objects) -> list[Scale]:
 def train(data: TrainingSet, effort: Effort) -> Trained:
     """Train for longer the more dots there are, and twice as long with taught frames."""
     design, full = DESIGNS[data.samples[0].stride], effort is Effort.FULL
-    pupil, taught = _new_pupil(design, data), _taught(data) if full and design is not PLAIN else []
+    planes = len(data.samples[0].planes) + _takes_perspective(design, data)
+    pupil = _new_pupil(design, data, planes)
+    taught = _taught(data) if full and design is PRETRAINED else []
     steps = int(np.clip(STEPS_PER_ROOT_DOT * data.dots**0.5, FEWEST_STEPS, design.most_steps))
     steps = steps * (2 if taught else 1) if full else BRIEF_STEPS
     sigma = PLAIN_SPREAD * data.object_points
@@ -88,9 +91,9 @@ def train(data: TrainingSet, effort: Effort) -> Trained:
     more = int(LAST_PART * steps) if full and fold is not None else 0
 
     def learn(without: int | None, rounds: range, peak: float) -> Trial:
-        """The learning rates rise to their peak, stay there for a third, and fall to 0."""
+        """The learning rates rise to their peak, and fall to 0 over the last two thirds."""
         rest = data.without_fold(without, data.on_round)
-        for k, batch in zip(range(len(rounds)), Crops(design, rest, taught, sigma)):
+        for k, batch in zip(range(len(rounds)), Crops(design, rest, taught, sigma, planes)):
             data.on_round(Round('network', rounds[k], total=steps + more))
             pace = min((k + 1) / WARM_UP_STEPS, 1, 1.5 * (1 - k / len(rounds)))
             pupil.step(batch, peak * pace)
@@ -101,11 +104,17 @@ def train(data: TrainingSet, effort: Effort) -> Trained:
     if more:
         trial = learn(None, range(steps, steps + more), LAST_PART)
     regressor = Regressor(trial.encoder, trial.weights[best])
-    return Trained(regressor, held_out, on, design.regularisations[best], max(sigma, 0.5))
+    regularisation = design.regularisations[best]
+    return Trained(regressor, held_out, on, regularisation, max(sigma, 0.5), shares_bias=not more)
 
 
-def _new_pupil(design: Design, data: TrainingSet) -> Pupil:
-    planes = len(data.samples[0].planes) + takes_perspective(design, data)
+def _takes_perspective(design: Design, data: TrainingSet) -> bool:
+    """Whether the network is given the perspective as a plane. A mere mask is not worth one."""
+    whole_points = (sample.perspective[:-1, :-1] for sample in data.samples)
+    return design is PLAIN or any(not np.isin(each, (0, 1)).all() for each in whole_points)
+
+
+def _new_pupil(design: Design, data: TrainingSet, planes: int) -> Pupil:
     random, classes = data.random('kernels'), data.class_count
     if design is PLAIN:
         kernels = plain_kernels(planes, random)
@@ -144,16 +153,18 @@ def _fitted(
     weights = mesa_weights(encoded(), start, data, data.cell_side, design.regularisations)
     if design is PRETRAINED:
         seen = [*spread(data.samples, 32), *(sample for sample, _ in spread(taught, 16))]
-        encoder = replace(encoder, patches=_patches(encoder, seen, data.random('patches')))
+        encoder = replace(encoder, whitening=_whitening(encoder, seen))
     return encoder, weights
 
 
-def _patches(encoder: SmallNetwork, images: Sequence[Sample], random: Generator) -> Array:
-    """Return the tokens of random patches of the images."""
-    chosen = []
-    for image in images:
-        piece = next(image.pieces())
-        tokens = encoder.outputs(piece.tile(), piece.perspective)[-mobilenet.COARSE_CHANNELS :]
-        flat = tokens.reshape(len(tokens), -1).T
-        chosen.append(random.choice(flat, STORED_PATCHES // len(images)))
-    return np.concatenate(chosen)
+def _whitening(encoder: SmallNetwork, images: Sequence[Sample]) -> Array:
+    """Return the map under which a token's length is its Mahalanobis distance from the images'."""
+    patches = []
+    for piece in (next(image.pieces()) for image in images):
+        own = encoder.outputs(piece.tile(), piece.perspective)[-mobilenet.COARSE_CHANNELS :]
+        patches.append(pooled(own.transpose(1, 2, 0).copy(), 4).reshape(-1, len(own)) / 4**2)
+    tokens = np.concatenate(patches)
+    mean, deviation = tokens.mean(axis=0), tokens.std(axis=0) + 1e-3
+    variances, axes = np.linalg.eigh(np.cov((tokens - mean) / deviation, rowvar=False, bias=True))
+    matrix = axes / np.sqrt(variances + LEAST_VARIANCE) / deviation[:, None]
+    return np.vstack([matrix, -mean @ matrix]).astype(np.float32)
