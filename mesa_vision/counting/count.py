@@ -10,15 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.counting.points import find_objects
+from mesa_vision.counting.points import REACH, find_points
 from mesa_vision.counting.prepare.truth import resample, rescale_dots
 from mesa_vision.data.dots.marks import UNNAMED as UNNAMED
 
 OK, UNFAMILIAR, NO_VIEW = 'ok', 'unfamiliar', 'no_view'
-LEAST_CONFIDENCE = 0.4
-"""Fainter objects add to a count, but are not listed among its points."""
 SIGMA = 0.2
-"""The σ of an object's density, as a share of its width."""
+"""The σ of the ground truth, as a share of an object's width."""
 LINES = 8
 """A region is summed along this many scan lines in each row of cells."""
 
@@ -92,14 +90,12 @@ class Count:
         points = []
         for label, count in self.classes.items():
             cells = count.grid.shape[1], count.grid.shape[0]
-            width = self.spread / SIGMA * self.size[0] / cells[0]
-            found = find_objects(count.grid, self.spread)
-            found = found[np.argsort(-found[:, 2], kind='stable')]
+            width = REACH * self.spread * self.size[0] / cells[0]
+            found = find_points(count.grid, self.spread)
             places = rescale_dots(found[:, :2], cells, self.size)
             points += [
                 Point(label, x, y, mass, width)
                 for (x, y), mass in zip(places.tolist(), found[:, 2].tolist())
-                if mass >= LEAST_CONFIDENCE
             ]
         return points
 

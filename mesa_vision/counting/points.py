@@ -15,6 +15,10 @@ REACH = 3.0
 """An object gathers its mass from at most this many standard deviations around its peak."""
 FAINTEST = 0.01
 """No object starts at a point that is lower than this share of a whole object's peak."""
+LEAST_CONFIDENCE = 0.35
+"""Fainter objects add to a count, but are not listed among its points."""
+NARROW = 1.5
+"""Densities with a smaller σ than this, in points, are those of small objects that lie close."""
 
 
 def find_objects(density: NDArray[np.float32], spread: float) -> NDArray[np.float64]:
@@ -24,11 +28,35 @@ def find_objects(density: NDArray[np.float32], spread: float) -> NDArray[np.floa
     blob of mass 2 gives two objects, and two close bumps of 0.5 give one. A mass below 1 is read
     as the probability that the object is there.
     """
-    smooth = cv2.GaussianBlur(density, (0, 0), 0.6 * spread)
+    return _objects(density, spread, 0.6 * spread)[:, :3]
+
+
+def find_points(density: NDArray[np.float32], spread: float) -> NDArray[np.float64]:
+    """Return those of the objects that are worth showing, the surest first.
+
+    A small object that is larger than those of training has a mass above 1. What is left on its
+    slope adds to the count, but is no second point unless it is a whole object.
+    """
+    if spread < NARROW:
+        # On a grid of twice the size, neighbours that are two points apart still have a peak each.
+        fine = np.maximum(cv2.resize(density, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), 0)
+        found = _objects(fine / 4, 2 * spread, 0.6 * spread)
+        found = found[(found[:, 3] == 0) | (found[:, 2] > 0.99), :3]
+        found[:, :2] = (found[:, :2] + 0.5) / 2 - 0.5
+    else:
+        found = find_objects(density, spread)
+    found = found[found[:, 2] >= LEAST_CONFIDENCE]
+    return found[np.argsort(-found[:, 2], kind='stable')]
+
+
+def _objects(density: NDArray[np.float32], spread: float, blur: float) -> NDArray[np.float64]:
+    """Return x, y and mass, and a 1 for the objects that began on a slope and not at a peak."""
+    smooth = cv2.GaussianBlur(density, (0, 0), blur)
     seeds = np.flatnonzero(smooth > FAINTEST / (2 * np.pi * spread**2))
-    on_a_slope = (smooth < cv2.dilate(smooth, np.ones((3, 3), np.uint8))).ravel()[seeds]
-    seeds = seeds[np.lexsort([-smooth.ravel()[seeds], on_a_slope])]
-    return np.asarray(_gather(density.astype(np.float64), seeds, _steps_within(REACH * spread)))
+    on_a_slope = (smooth < cv2.dilate(smooth, np.ones((3, 3), np.uint8))).ravel()
+    seeds = seeds[np.lexsort([-smooth.ravel()[seeds], on_a_slope[seeds]])]
+    steps = _steps_within(REACH * spread)
+    return np.asarray(_gather(density.astype(np.float64), seeds, on_a_slope, steps))
 
 
 @lru_cache(16)
@@ -40,10 +68,10 @@ def _steps_within(radius: float) -> NDArray[np.int64]:
 
 
 @compiled()
-def _gather(left: Any, seeds: Any, steps: Any) -> Any:
+def _gather(left: Any, seeds: Any, on_a_slope: Any, steps: Any) -> Any:
     """Take each seed's mass out of `left`, and return the centre and the amount of each take."""
     rows, columns = left.shape
-    objects, found = np.empty((len(seeds), 3)), 0
+    objects, found = np.empty((len(seeds), 4)), 0
     for seed in seeds:
         row, column = seed // columns, seed % columns
         if left[row, column] <= 0:
@@ -61,6 +89,6 @@ def _gather(left: Any, seeds: Any, steps: Any) -> Any:
                     break
         if mass > 0:
             objects[found, 0], objects[found, 1] = sum_x / weight, sum_y / weight
-            objects[found, 2] = min(mass, 1.0)
+            objects[found, 2], objects[found, 3] = min(mass, 1.0), on_a_slope[seed]
             found += 1
     return objects[:found].copy()

@@ -121,7 +121,8 @@ class CountStream:
         model, sums = self.model, density.sum(axis=(1, 2), dtype=np.float64).tolist()
         if not math.isfinite(sum(sums)):
             raise InputError('the density is not finite: the pixels are far outside their range')
-        totals, doubts = [max(0.0, each) for each in sums], [0.0] * len(sums)
+        sums = [max(0.0, each) for each in sums]
+        totals, doubts = sums.copy(), [0.0] * len(sums)
         for k, interval in enumerate(model.intervals[: len(sums)]):
             if interval.per_doubt:
                 doubts[k] = doubt_in(density[k], model.spread)
@@ -130,10 +131,10 @@ class CountStream:
         factors = [kept / found if found > 0 else 0 for kept, found in zip(totals, sums)]
         total, grid = sum(totals), np.einsum('k,kyx->yx', np.array(factors, np.float32), density)
 
-        def around(index: int, count: float, doubt: float) -> tuple[float, float]:
-            return (
-                model.intervals[index].around(count, doubt) if model.intervals else (math.nan,) * 2
-            )
+        def around(k: int, found: float, doubt: float, reported: float) -> tuple[float, float]:
+            if not model.intervals:
+                return math.nan, math.nan
+            return model.intervals[k].around(found, doubt, reported)
 
         regions = self._regions(grid, size)
         return Count(
@@ -143,16 +144,16 @@ class CountStream:
             depth,
             size,
             model.preparation.geometry.mask_at(size),
-            *around(-1, total, sum(doubts)),
+            *around(-1, sum(sums), sum(doubts), total),
             region_intervals={
-                name: around(-1, count, sum(doubts) * min(1, count / (total or 1)))
+                name: around(-1, count, sum(doubts) * min(1, count / (total or 1)), count)
                 for name, count in regions.items()
             },
             status=UNFAMILIAR if reason else OK,
             reason=reason,
             unlikeness=unlikeness,
             classes={
-                name: ClassCount(totals[k], *around(k, totals[k], doubts[k]), density[k])
+                name: ClassCount(totals[k], *around(k, sums[k], doubts[k], totals[k]), density[k])
                 for k, name in enumerate(model.classes)
             },
             spread=model.spread,

@@ -79,11 +79,19 @@ class Interval:
         own = self.per_doubt * doubt + self.per_object * count
         return (self.floor + own + self.shared * count**2) ** 0.5
 
-    def around(self, count: float, doubt: float = 0.0) -> tuple[float, float]:
-        """Return the ends. The truth is a whole number, so they move in to those that it may be."""
-        reach, nearest = self.half_width(count, doubt), round(count)
-        low = min(max(0, math.ceil(count - reach)), nearest, count)
-        return float(low), float(max(math.floor(count + reach), nearest, count))
+    def around(
+        self, count: float, doubt: float = 0.0, reported: float | None = None
+    ) -> tuple[float, float]:
+        """Return the ends around a density's sum. They hold the count that is `reported` of it.
+
+        The truth is a whole number, so they move in to those that it may be.
+        """
+        reach, held = (
+            self.half_width(count, doubt),
+            (round(count), count if reported is None else reported),
+        )
+        low = min(max(0, math.ceil(count - reach)), *held)
+        return float(low), float(max(math.floor(count + reach), *held))
 
     def settled(self, count: float, doubt: float) -> float:
         """Round a count of few objects if it is nearly sure, since the truth is a whole number.

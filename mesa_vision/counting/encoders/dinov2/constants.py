@@ -16,7 +16,9 @@ class View(NamedTuple):
     """The side of the loss's boxes, in points."""
     box_weight: float
     """The weight of the error in those boxes, beside the Poisson loss."""
+    brief_steps: int
     fewest_steps: int
+    """The steps of a brief training, and the fewest of a full one."""
     dropout: float
     """The share of a head's inputs that each step hides."""
 
@@ -24,9 +26,9 @@ class View(NamedTuple):
 TILES, WHOLE = 'tiles', 'whole'
 VIEWS = {
     # Many small objects need many tokens, which only a few blocks on small tiles make affordable.
-    TILES: View((3, 6), 16, 1.0, 9, 3.0, 1800, 0.0),
+    TILES: View((3, 6), 16, 1.0, 9, 3.0, 130, 1800, 0.0),
     # A few large ones need the whole view and every block. Nobody dots them twice at one spot.
-    WHOLE: View((6, 9, 12), 44, 2.3, 19, 6.0, 1200, 0.4),
+    WHOLE: View((6, 9, 12), 44, 2.3, 19, 6.0, 300, 1200, 0.4),
 }
 
 # The backbone. Saved models depend on these.
@@ -67,7 +69,7 @@ MOST_STEPS = 4000
 """The steps grow with the root of the number of dots, up to this many."""
 BATCH, WINDOW = 6, 12
 """Each step takes this many windows, of this many tokens a side."""
-BRIEF_STEPS, BRIEF_BATCH = 130, 3
+BRIEF_BATCH = 3
 RATE, DECAY = 0.005, 1.0
 MUON_RATE = 14
 """The learning rate of the orthogonalised updates, as a multiple of Adam's."""

@@ -55,8 +55,8 @@ class Copy(NamedTuple):
 def scales(objects: Objects) -> list[Scale]:
     """Spend tokens by the dots, whatever the resolution: more where they lie close.
 
-    The whole view is offered if its few tokens can keep the objects apart, and is the only offer
-    if it does so with its fewest.
+    The whole view is offered if its few tokens can keep the objects apart. It is the only offer if
+    the objects are also clearly large.
     """
 
     def zoom_for(tokens: int) -> float:
@@ -70,7 +70,7 @@ def scales(objects: Objects) -> list[Scale]:
     least, largest = (min(zoom_for(n), constants.LARGEST_SCALE) for n in constants.WHOLE_TOKENS)
     whole_zoom = constants.WHOLE_GAP_PIXELS / objects.gap
     whole = Scale(min(max(whole_zoom, least), largest), constants.STRIDE, WHOLE)
-    if wanted > largest or objects.plain:
+    if constants.GAP_PIXELS / objects.gap > largest or objects.plain:
         return [tiles]
     return [whole] if whole_zoom < least and wanted < least / 2 else [whole, tiles]
 
@@ -204,7 +204,7 @@ def _head(
     width = constants.WIDTH * (2 if full and data.dots > constants.MANY_DOTS else 1)
     head = new_head(copies[0].inputs.shape[2], width, means / max(1, len(lessons)), random)
     steps = int(np.clip(45 * data.dots**0.5, view.fewest_steps, constants.MOST_STEPS))
-    steps = steps if full else constants.BRIEF_STEPS
+    steps = steps if full else view.brief_steps
 
     def report(step: int) -> None:
         on_round(Round('training the heads', fold * steps + step, total=FOLDS * steps))
