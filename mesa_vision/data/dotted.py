@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.data.dots.choice import choose_marks, listed_classes
+from mesa_vision.data.dots.choice import choose_marks, refuse_plain_dots
 from mesa_vision.data.dots.marks import UNNAMED, Marks, Notes
 from mesa_vision.data.dots.positions import (
     Dots,
@@ -38,6 +38,7 @@ logger = logging.getLogger(__name__)
 Labels = str | Sequence[str] | None
 """The class or classes to read. None is all of them."""
 
+_Read = Callable[[Path], 'list[Dotted]']
 _PREFERENCES: dict[Split | None, tuple[Split, ...]] = {
     'train': ('train',),
     'valid': ('valid', 'test'),
@@ -86,15 +87,19 @@ def read_dotted(
     Of an export's top folder, `split` reads one part; 'test' and 'valid' stand in for each other.
     """
     folder, labels = export_folder(Path(folder)), _distinct(label)
+    return _read_export(folder, split, partial(_read_folder, labels=labels, required=required))
+
+
+def _read_export(folder: Path, split: Split | None, read: _Read) -> list[Dotted]:
     splits = _splits(folder)
     if not splits:
-        return _read_folder(folder, labels, required)
+        return read(folder)
     chosen = [splits[name] for name in _PREFERENCES.get(split, ()) if name in splits]
     *first_choices, last_choice = chosen or [list(chain(*splits.values()))]
     for folders in first_choices:
         with suppress(NoDotsError):
-            return _joined(folder, _read_each(folders, labels, required))
-    return _joined(folder, _read_each(last_choice, labels, required))
+            return _joined(folder, _read_each(folders, read))
+    return _joined(folder, _read_each(last_choice, read))
 
 
 def read_training(
@@ -106,18 +111,19 @@ def read_training(
     """
     labels = _distinct(label)
     taught: list[list[Dotted]] = []
-    checked = [read_dotted(folder, label=labels, split='valid') for folder in validation]
+    read = partial(_read_folder, labels=labels, required=True, training=True)
+    checked = [_read_export(export_folder(folder), 'valid', read) for folder in validation]
     for folder in map(export_folder, data):
         splits = _splits(folder)
         if not splits:
-            taught.append(_read_folder(folder, labels, True))
+            taught.append(read(folder))
             continue
         if 'train' not in splits:
             raise InputError(f'{folder}: has no train folder: name the folder to train on')
-        taught += _read_each(splits.pop('train'), labels, True).values()
+        taught += _read_each(splits.pop('train'), read).values()
         if 'valid' in splits and not validation:
             try:
-                checked += _read_each(splits.pop('valid'), labels, True).values()
+                checked += _read_each(splits.pop('valid'), read).values()
             except NoDotsError as error:
                 logger.warning('%s', error)
         if left := list(chain(*splits.values())):
@@ -125,8 +131,15 @@ def read_training(
     learnt = classes_in(chain(*taught))
     if learnt and (missing := [name for name in labels if name not in learnt]):
         raise InputError(f'{data[0]}: no dot has the label {missing[0]!r}')
+    known = classes_in(chain(*taught, *checked))
+    for image in chain(*taught, *checked):
+        if image.labels is None and image.dots is not None and len(image.dots):
+            refuse_plain_dots(image.frame.source, known)
     folders = _named_alike([*taught, *checked])
-    return _finished_for_own_classes(folders[: len(taught)]), folders[len(taught) :] or None
+    # The valid/ of an export was dotted together with its train/, and so for the same classes.
+    apart = len(taught) + len(validation)
+    folders[:apart] = _finished_for_own_classes(folders[:apart])
+    return folders[: len(taught)], folders[len(taught) :] or None
 
 
 def classes_in(images: Iterable[Dotted]) -> list[str]:
@@ -168,7 +181,7 @@ def _finished_for_own_classes(folders: list[list[Dotted]]) -> list[list[Dotted]]
     for folder in folders:
         if (own := classes_in(folder)) and own != everything:
             source = folder[0].frame.source
-            logger.info('%s: teaches only %s, as it has no others', source, listed_classes(own))
+            logger.info('%s: is used only for %s, as it has no other dots', source, ', '.join(own))
             folder = [replace(image, finished=image.finished or frozenset(own)) for image in folder]
         result.append(folder)
     return result
@@ -195,12 +208,12 @@ def _splits(folder: Path) -> dict[Split, list[Path]]:
     return splits
 
 
-def _read_each(folders: list[Path], labels: list[str], required: bool) -> dict[Path, list[Dotted]]:
+def _read_each(folders: list[Path], read: _Read) -> dict[Path, list[Dotted]]:
     """Read those of the folders that have dots. An export's test images often have none."""
     parts, failures = {}, []
     for folder in folders:
         try:
-            parts[folder] = _read_folder(folder, labels, required)
+            parts[folder] = read(folder)
         except NoDotsError as error:
             failures.append(error)
     if not parts:
@@ -210,11 +223,15 @@ def _read_each(folders: list[Path], labels: list[str], required: bool) -> dict[P
     return parts
 
 
-def _read_folder(folder: Path, labels: list[str], required: bool) -> list[Dotted]:
+def _read_folder(
+    folder: Path, labels: list[str], required: bool, training: bool = False
+) -> list[Dotted]:
     pictures = list_images(picture_folder(folder))
     if not pictures:
         raise InputError(f'{folder}: no images in this folder')
-    sources, named = choose_marks(find_marks(folder, pictures, required), labels, folder, required)
+    sources, named = choose_marks(
+        find_marks(folder, pictures, required), labels, folder, required, training
+    )
     images = [
         _dotted(frame, picture, sources.get(picture, []), named)
         for picture, frame in zip(pictures, folder_frames(folder))

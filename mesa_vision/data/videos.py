@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import av
 
 from mesa_vision.camera.frame import Frame
-from mesa_vision.camera.video import Decoder, Packet, Picture, Seeker
+from mesa_vision.camera.video import Decoder, Packet, Presented, Seeker
 from mesa_vision.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -161,7 +161,7 @@ def _listing(packets: Iterator[Packet], listed: list[Packet]) -> Iterator[Packet
         yield packet
 
 
-def _play_from(path: Path, listed: list[Packet], start: Packet) -> Iterator[Picture]:
+def _play_from(path: Path, listed: list[Packet], start: Packet) -> Iterator[Presented]:
     """Decode from a packet on. Where seeking misses it, skip to it from the start of the file."""
     place: _Place = start.note
     can_seek = start.number > 0 and place.pts is not None

@@ -25,7 +25,7 @@ _SERIAL_NUMBERS = 5
 
 
 def choose_marks(
-    sources: Sources, labels: Sequence[str], folder: Path, required: bool
+    sources: Sources, labels: Sequence[str], folder: Path, required: bool, training: bool
 ) -> tuple[Sources, bool]:
     """Keep the marks that count, each with one class. Also return whether any class has a name.
 
@@ -57,13 +57,15 @@ def choose_marks(
         if not all(mark.classes for mark in image.marks)
     ]
     if plain:
+        if training and not labels and unnamed not in present:
+            refuse_plain_dots(plain[0], [names[0] for names in usual])
         present[unnamed] = None
         if named or (labels and required):
             cause = f'dots without a class count as {unnamed[0]!r}'
             logger.warning('%s: %s: %s', folder, cause, some_names(plain))
     spelt = _spellings([*present, unnamed], labels, folder)
     if labels and required and present and not any(map(spelt.get, present)):
-        there = listed_classes(names[0] for names in present)
+        there = _listed(names[0] for names in present)
         raise InputError(f'{folder}: no dot has the label {labels[0]!r}; there are {there}')
 
     def classes(names: Iterable[Names]) -> frozenset[str]:
@@ -93,7 +95,20 @@ def choose_marks(
     return kept, named or bool(labels)
 
 
-def listed_classes(classes: Iterable[str]) -> str:
+def refuse_plain_dots(source: str | Path, classes: Sequence[str]) -> None:
+    """Refuse to learn dots without a class beside several classes, of which they may be any.
+
+    As a class of their own, they would have the same objects counted twice.
+    """
+    keys = set(map(category_key, classes))
+    if len(keys) > 1 and UNNAMED not in keys:
+        raise InputError(
+            f'{source}: has dots without a class, but others have {_listed(classes)}: '
+            'give them a column named label, or pick one class with --label'
+        )
+
+
+def _listed(classes: Iterable[str]) -> str:
     """The first names in order, for a message."""
     names = sorted(set(classes), key=natural_key)
     return 'the classes ' + ', '.join(map(repr, names[:20])) + (', ...' if names[20:] else '')

@@ -192,3 +192,19 @@ def test_an_export_is_read_from_its_zip_or_its_description(tmp_path, given):
 def test_a_zip_that_is_cut_short_is_named(tmp_path):
     with pytest.raises(InputError, match=r'export\.zip: cannot be unpacked'):
         read_dotted(put(tmp_path, 'export.zip', b'PK\3\4 and no more'))
+
+
+def test_training_refuses_dots_that_may_be_of_any_of_several_classes(folder, tmp_path):
+    put(folder, 'a.csv', 'x,y,label\n1,2,red\n3,4,blue\n')
+    plain = put(tmp_path, 'plain/a.png', picture()).parent
+    put(plain, 'a.csv', 'x,y\n1,2\n')
+    for data, validation in ([folder, plain], []), ([folder], [plain]):
+        with pytest.raises(InputError, match='plain: has dots without a class'):
+            read_training(data, validation)
+    assert read_training([folder, plain], label='red')[0][1][0].labels == ('red',)
+
+    put(plain, 'a.csv', 'x,y,label\n1,2,red\n')
+    assert read_training([folder], [plain])[1][0][0].count_of('blue') is None
+    put(folder, 'b.csv', 'x,y\n1,2\n')
+    with pytest.raises(InputError, match=r'b\.csv: has dots without a class'):
+        read_training([folder])
