@@ -91,7 +91,7 @@ def with_people(walk, number):
                 max(int(top), 0) : int(bottom), max(int(middle - half), 0) : int(middle + half)
             ]
             depth[box] = np.fmin(depth[box], away)
-        views.append(view._replace(depth=depth))
+        views.append(replace(view, depth=depth))
     return walk._replace(views=views)
 
 

@@ -31,7 +31,7 @@ def drive(seconds=SECONDS, *, mount=ON_ROBOT, error=lambda _: (0, 0, 0), scale=1
     for time in seconds:
         odometry, view = planar(*where(time)) @ mount, view_at(*where(time))
         pose = Pose(planar(*error(time)) @ odometry, odometry, mount)
-        frames.append((time, pose, view._replace(depth=scale * view.depth)))
+        frames.append((time, pose, replace(view, depth=scale * view.depth)))
     return frames
 
 
