@@ -15,7 +15,7 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker
 
 from mesa_vision.msg import Place, Visit
-from mesa_vision.nodes.camera_input import Shot
+from mesa_vision.nodes.camera_input import LiveFrame
 from mesa_vision.nodes.camera_node import CameraNode, publish_if_heard
 from mesa_vision.nodes.markers import place_marker
 from mesa_vision.nodes.parameters import checked_number, declare, declare_optional
@@ -61,11 +61,11 @@ class PlaceClassifierNode(CameraNode[PlaceModel]):
             model.unknown_prior = chosen.get('unknown_prior', model.unknown_prior)
         self._chosen = chosen
 
-    def process(self, stream: PlaceStream, shot: Shot) -> None:
-        result = stream.update(shot.frame, self._right_view)
+    def process(self, stream: PlaceStream, live: LiveFrame) -> None:
+        result = stream.update(live.frame, self._right_view)
         answer = result.answer(self.get_parameter('temporal').value)
         place = Place(
-            header=shot.header,
+            header=live.header,
             decision={UNKNOWN: Place.UNKNOWN, '': Place.ABSTAIN}.get(answer.label, Place.KNOWN),
             label=answer.label,
             confidence=float(answer.confidence),
@@ -83,7 +83,7 @@ class PlaceClassifierNode(CameraNode[PlaceModel]):
         if result.arrived and result.visit and result.visit.category != self._announced:
             self._announced = label = result.visit.category
             visit = Visit(
-                header=shot.header, label=label, confidence=float(result.visit.confidence)
+                header=live.header, label=label, confidence=float(result.visit.confidence)
             )
             visit.start.sec, visit.start.nanosec = divmod(result.visit.start_ns or 0, 10**9)
             self._visit.publish(visit)
