@@ -14,24 +14,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial import cKDTree
 
-from mesa_vision.mapping import motion
+from mesa_vision.mapping import association, motion
 from mesa_vision.mapping.grid import Array
-from mesa_vision.mapping.visibility import EDGE, PosedView
+from mesa_vision.mapping.visibility import PosedView
 
 LANDMARK = np.dtype(
     [
         ('id', np.int64),
         ('label', np.int32),
         ('point', float, 3),
-        # Sums over the frames that could have seen it, by their weights.
-        ('views', float),
-        ('found', float),  # Of how sure each frame was that it is there.
-        ('mass', float),  # Of the density that each frame put on it.
+        ('views', float),  # The sum of the weights of the frames that could have seen it.
+        ('found', float),  # The same, times how sure each frame was that it is there.
+        ('mass', float),  # The same, times the density that each frame put on it.
         ('crowded', float),  # The part of `mass` that lay in a dense heap.
         ('best', float),  # The greatest weight of a frame.
+        ('information', np.float32, (3, 3)),  # The inverse of the point's covariance.
         ('scatter', float),  # How far from it its detections have lately been.
         ('hits', float),  # How many frames have ever found it.
         ('reach', float),  # The greatest distance from which one did.
@@ -44,15 +42,6 @@ LANDMARK = np.dtype(
     ]
 )
 
-ACROSS, ALONG = (0.45, 0.04), (0.9, 0.1)
-"""A detection may lie this far from its landmark, across the ray and along it: metres, and metres
-for each metre of depth. A dot wanders this much over a chair, and its depth more."""
-USUAL_SCATTER, TIGHTEST = 0.15, 0.3
-"""Landmarks whose detections scatter less than these metres allow less, down to this share."""
-EMPTY = 4.0
-"""A miss weighs this much more if the depth shows empty space where the thing was."""
-HEAP = 0.25
-"""Metres. Detections with three neighbours this near are counted by their mass, and not singly."""
 SURE = 0.6
 """A detection with this confidence or more counts as found in full."""
 PRESENT = 0.33
@@ -63,6 +52,12 @@ FLUKE = 0.55
 """The share of its presence that a landmark loses if only one frame has found it."""
 TOO_FAR = 0.3
 """A miss has this share of its weight if the thing was never found from so far: it may be small."""
+POOR = 0.2
+"""A view with less than this share of the best one's weight cannot refute an older landmark."""
+EMPTY = 4.0
+"""A miss weighs this much more if the depth shows empty space where the thing was."""
+DEPTH_TRUST = 0.1
+"""The weight of a detection's place along its ray, as a share of that across it."""
 MEMORY = 20.0
 """Seconds in which evidence fades to 1/e."""
 FULL_STEP = 0.5
@@ -111,6 +106,7 @@ class Landmarks:
         self.rows = np.zeros(0, LANDMARK) if rows is None else rows
         self.pictures = pictures or {}
         """A small JPEG for most of the landmarks, by their ids."""
+        self._next_id = int(self.rows['id'].max(initial=0)) + 1
         self._recent: deque[Look] = deque(maxlen=64)
 
     def add(
@@ -121,42 +117,54 @@ class Landmarks:
         rooms_at: Callable[[Array], Array],
     ) -> None:
         """Take a frame's detections, whose labels are those of the landmarks."""
-        view = look.view
+        view, time = look.view, look.time
         offsets = self.rows['point'] - view.position
-        reach = 2 * view.farthest + 2
-        nearby = np.einsum('ij,ij->i', offsets, offsets) < reach**2
+        nearby = np.einsum('ij,ij->i', offsets, offsets) < (2 * view.farthest + 2) ** 2
         nearby &= np.isin(self.rows['label'], look.labels)
-        rows = self.rows[nearby]
+        rows = _plain(self.rows)[nearby].view(LANDMARK)
 
+        # Find each detection's landmark, or make a new one.
         rays = np.column_stack([detections['ray'], np.ones(len(detections))]) @ view.pose[:3, :3].T
-        points = view.position + rays * detections['depth'][:, None]
-        heaped = _heaped(points, detections['label'])
-        owners = _match(rows, look, detections, rays, points, heaped)
-        motion.match_leaps(rows, owners, points, detections, heaped, look.time, view, self._views)
-
+        points, labels = view.position + rays * detections['depth'][:, None], detections['label']
+        heaped, owners = association.in_heaps(points, labels), np.full(len(detections), -1)
+        if heaped.any():
+            owners[heaped] = association.nearest_in_heap(rows, view, points[heaped], labels[heaped])
+        if (single := ~heaped).any():
+            doubts = 1 - np.minimum(presence(rows) / PRESENT, 1)
+            owners[single] = association.one_to_one(
+                rows, doubts, view, time, detections[single], rays[single]
+            )
+        single &= np.isfinite(detections['depth'])
+        motion.match_leaps(rows, owners, points, labels, single, time, view, self._views)
         new = (owners < 0) & (detections['depth'] <= view.farthest)
         owners[new] = len(rows) + np.arange(new.sum())
-        rows = np.concatenate([rows, self._born(look, detections[new], points[new], heaped[new])])
+        rows = _joined(rows, self._born(look, labels[new], points[new], heaped[new]))
 
-        followed = (owners >= 0) & ~heaped & np.isfinite(detections['depth'])
+        # Add the frame to the evidence on each landmark's motion, presence, place and picture.
+        single &= owners >= 0
         motion.follow(
-            rows,
-            owners[followed],
-            points[followed],
-            detections[followed],
-            look.time,
-            view,
-            self._views,
+            rows, owners[single], points[single], detections[single], time, view, self._views
         )
-        improved = _weigh(rows, look, owners, detections, points, heaped)
-        for index in np.flatnonzero(improved[: len(pictures)] & ~heaped[: len(pictures)]).tolist():
+        matched = owners >= 0
+        weights = _weigh(
+            rows, look, owners[matched], detections[matched], points[matched], heaped[matched]
+        )
+        placed = np.flatnonzero(matched & (detections['depth'] <= view.farthest))
+        quality = weights[owners[placed]] * detections['confidence'][placed]
+        _locate(rows, view, owners[placed], points[placed], quality * look.share)
+        better = (quality > rows['picture_weight'][owners[placed]]) | rows['moving'][owners[placed]]
+        seen_best = owners[placed[better]]
+        rows['picture_weight'][seen_best] = quality[better]
+        rows['seen_from'][seen_best] = view.goals_facing(rows['point'][seen_best])
+        for index in placed[better & single[placed] & (placed < len(pictures))].tolist():
             self.pictures[int(rows['id'][owners[index]])] = pictures[index]
 
-        gone = motion.accounted_for(rows, look.time, look.share * FULL_STEP, view, rooms_at)
-        gone |= (presence(rows) < 0.05) & (look.time - rows['time'] > MEMORY)
+        # Drop those that have left, and those that are surely not there.
+        gone = motion.accounted_for(rows, time, look.share * FULL_STEP, view, rooms_at)
+        gone |= (presence(rows) < 0.05) & (time - rows['time'] > MEMORY)
         for number in rows['id'][gone].tolist():
             self.pictures.pop(number, None)
-        self.rows = np.concatenate([self.rows[~nearby], rows[~gone]])
+        self.rows = _joined(_plain(self.rows)[~nearby], _plain(rows)[~gone])
         self._remember(look)
 
     def move(self, jump: Array, since: float) -> None:
@@ -185,14 +193,15 @@ class Landmarks:
                 return
         self._recent.append(look)
 
-    def _born(self, look: Look, detections: Array, points: Array, heaped: Array) -> Array:
+    def _born(self, look: Look, labels: Array, points: Array, heaped: Array) -> Array:
         """New landmarks. The recent frames that could have seen them, and did not, count too."""
         rows = np.zeros(len(points), LANDMARK)
         if not len(rows):
             return rows
-        rows['scatter'] = USUAL_SCATTER
-        rows['id'] = self.rows['id'].max(initial=0) + 1 + np.arange(len(rows))
-        rows['label'], rows['point'], rows['updated'] = detections['label'], points, look.time
+        rows['scatter'] = association.USUAL_SCATTER
+        rows['id'] = self._next_id + np.arange(len(rows))
+        self._next_id += len(rows)
+        rows['label'], rows['point'], rows['updated'] = labels, points, look.time
         reach = np.where(heaped, np.inf, 1.1 * np.linalg.norm(points - look.view.position, axis=1))
         for earlier in self._recent:
             if (age := look.time - earlier.time) < 2 * MEMORY:
@@ -205,137 +214,71 @@ class Landmarks:
         return rows
 
 
-def _heaped(points: Array, labels: Array) -> Array:
-    """Which detections lie in a dense heap of their class."""
-    heaped, placed = np.zeros(len(points), bool), np.isfinite(points[:, 0])
-    if placed.sum() > 3:
-        apart = np.column_stack([points, 10.0 * labels])[placed]
-        heaped[placed] = cKDTree(apart).query(apart, [4])[0][:, 0] < HEAP
-    return heaped
-
-
-def _match(
-    rows: Array, look: Look, detections: Array, rays: Array, points: Array, heaped: Array
-) -> Array:
-    """The index of each detection's landmark, or -1."""
-    view, owners = look.view, np.full(len(detections), -1)
-    if not (len(rows) and len(detections)):
-        return owners
-    predicted, doubt = motion.predict(rows, look.time)
-    followed = np.isfinite(doubt)
-    visible = view.weights(rows['point']) > 0
-
-    # In a heap nothing can be told apart, so mass simply goes to the nearest landmark.
-    if heaped.any() and visible.any():
-        known = np.column_stack([rows['point'], 10.0 * rows['label']])[visible]
-        asked = np.column_stack([points, 10.0 * detections['label']])[heaped]
-        distances, nearest = cKDTree(known).query(asked)
-        owners[heaped] = np.where(distances < HEAP / 2, np.flatnonzero(visible)[nearest], -1)
-
-    # Elsewhere one landmark takes one detection, so things that a frame shows together stay apart.
-    asking = np.flatnonzero(~heaped)
-    margins = view.margins(rows['point'])
-    offered = np.flatnonzero(followed | (margins > -2 * EDGE))
-    if not (len(asking) and len(offered)):
-        return owners
-    depths, rays, rows = detections['depth'][asking], rays[asking], rows[offered]
-    costs = _costs(rows['point'], 0.0, view, rays, depths) / _tightness(rows, look.time) ** 2
-    # One that is out of sight may still show a part of itself, but not far from where it is.
-    cut = np.outer(~(view.margins(points[asking]) > EDGE), margins[offered] <= 0)
-    costs[~(visible[offered] | cut)] *= 2
-    costs[:, rows['moving']] = np.inf
-    following = _costs(predicted[offered], doubt[offered], view, rays, depths)
-    tight = np.where(rows['moving'], 1, _tightness(rows, look.time))
-    costs = np.fmin(costs, following / tight**2 + 0.05)
-    costs[detections['label'][asking, None] != rows['label']] = np.inf
-    # Among those near enough, prefer a landmark that is sure, and one of the same colour.
-    unlike = motion.unlikeness(detections['colour'][asking, None], rows['colour']) * rows['moving']
-    costs[(unlike > 1) & (look.time - rows['time'] > motion.FOLLOWED)] = np.inf
-    doubts = 0.2 * (1 - np.minimum(presence(rows) / PRESENT, 1)) + 0.8 * np.minimum(unlike, 1)
-    first, second = linear_sum_assignment(
-        np.where(costs < 1, costs + doubts, 1.3 + 0.7 * rows['moving'].any())
-    )
-    good = costs[first, second] < 1
-    owners[asking[first[good]]] = offered[second[good]]
-    return owners
-
-
-def _tightness(rows: Array, time: float) -> Array:
-    """The share of the usual distance that each landmark allows. Small things scatter little.
-
-    After a while it allows all of it, because the localiser may since have drifted.
-    """
-    sums, numbers = np.bincount(rows['label'], rows['scatter']), np.bincount(rows['label'])
-    scatter = np.maximum(rows['scatter'], sums[rows['label']] / numbers[rows['label']])
-    return np.where(time - rows['time'] < MEMORY, np.clip(scatter / USUAL_SCATTER, TIGHTEST, 1), 1)
-
-
-def _costs(
-    places: Array, doubt: Array | float, view: PosedView, rays: Array, depths: Array
-) -> Array:
-    """The squared distance of each detection (row) from each place, as a share of the allowed."""
-    lengths = np.linalg.norm(rays, axis=1, keepdims=True)
-    offsets = places - view.position
-    along = rays / lengths @ offsets.T
-    across = np.square(offsets).sum(axis=1) - np.square(along)
-    costs = across / np.square(ACROSS[0] + ACROSS[1] * along + doubt)
-    deeper = np.square((along - depths[:, None] * lengths) / (ALONG[0] + ALONG[1] * along + doubt))
-    # Without depth, a detection can only confirm a landmark that lies close to its ray.
-    costs = np.where(np.isnan(depths[:, None]), 0.3 + 4 * costs, costs + deeper)
-    return np.where(along > 0, costs, np.inf)
-
-
 def _weigh(
     rows: Array, look: Look, owners: Array, detections: Array, points: Array, heaped: Array
 ) -> Array:
-    """Add the frame to the landmarks' sums. Return which detections are their best views yet."""
-    view, matched = look.view, owners >= 0
-    owner, detections, points = owners[matched], detections[matched], points[matched]
-    is_found = np.bincount(owner, minlength=len(rows)) > 0
-    placed = np.isfinite(points[:, 0]) & (detections['depth'] <= view.farthest)
-    weights = view.weights(rows['point'])
-    unseen = placed & (weights[owner] == 0)
-    weights[owner[unseen]] = view.weights(points[unseen])
-    weights[is_found] = np.maximum(weights[is_found], 1e-4)
-    distances = np.linalg.norm(rows['point'] - view.position, axis=1)
-    rows['reach'] = np.maximum(rows['reach'], distances * is_found)
-    weights[(distances > 1.1 * rows['reach']) & ~in_heap(rows)] *= TOO_FAR
-    # Someone who has walked on is probably still about, and is not missed at once.
-    weights[~is_found & rows['moving'] & (look.time - rows['time'] < motion.GRACE)] = 0
+    """Add the frame to the sums of the landmarks that it could have seen. Return its weights."""
+    view, time, places = look.view, look.time, rows['point']
+    found = np.bincount(owners, minlength=len(rows)) > 0
+    weights = view.weights(places)
+    weights = np.where(weights > 0, weights, view.weights(rows['last']))
+    hidden = (weights[owners] == 0) & np.isfinite(points[:, 0])
+    weights[owners[hidden]] = view.weights(points[hidden])
+    weights[found] = np.maximum(weights[found], 1e-4)
+
+    # Not every miss speaks against a landmark, and some speak more than others.
+    distances = np.linalg.norm(places - view.position, axis=1)
+    rows['reach'] = np.maximum(rows['reach'], distances * found)
+    missed, ages = (weights > 0) & ~found & ~in_heap(rows), time - rows['time']
+    empty = np.zeros(len(rows), bool)
+    empty[missed] = view.sees_through(places[missed])
+    weights[missed & (distances > 1.1 * rows['reach'])] *= TOO_FAR
+    weights[missed & ~empty & (ages > MEMORY) & (weights < POOR * rows['best'])] = 0
+    weights[missed & rows['moving'] & (ages < motion.GRACE)] = 0
 
     in_view = weights > 0
-    faded = np.exp((rows['updated'] - look.time) / MEMORY)
-    least = np.minimum(rows['best'] / np.maximum(rows['views'], 1e-9), 1)
-    kept = np.where(in_view, np.maximum(faded, least), 1)
+    faded = np.where(in_view, np.exp((rows['updated'] - time) / MEMORY), 1)
+    kept = np.maximum(faded, np.minimum(rows['best'] / np.maximum(rows['views'], 1e-9), 1))
     for name in 'views', 'found', 'mass', 'crowded':
         rows[name] *= kept
-    rows['best'], rows['updated'][in_view] = np.maximum(rows['best'], weights), look.time
+    rows['information'] *= (kept * ~rows['moving'])[:, None, None]
+    rows['picture_weight'] *= faded
 
     def summed(values: Array) -> Array:
-        return np.bincount(owner, values, len(rows))
+        return np.bincount(owners, values, len(rows))
 
-    missed = np.flatnonzero(in_view & ~is_found & ~in_heap(rows))
-    added = weights * look.share
-    added[missed[view.sees_through(rows['point'][missed])]] *= EMPTY
-    sure = added * np.minimum(summed(detections['confidence']) / SURE, 1)
+    added = weights * look.share * np.where(empty, EMPTY, 1)
     rows['views'] += added
-    rows['hits'] += look.share * is_found
-    rows['found'] += sure
+    rows['found'] += added * np.minimum(summed(detections['confidence']) / SURE, 1)
     rows['mass'] += added * summed(detections['mass'])
-    rows['crowded'] += added * summed(detections['mass'] * heaped[matched])
-    rows['time'][is_found], rows['stamp'][is_found] = look.time, look.stamp
-    pulled = owner[placed]
-    steps = points[placed] - rows['point'][pulled]
-    rows['scatter'][pulled] += 0.3 * (np.linalg.norm(steps, axis=1) - rows['scatter'][pulled])
-    rows['point'][pulled] += steps * (sure[pulled] / rows['found'][pulled])[:, None]
+    rows['crowded'] += added * summed(detections['mass'] * heaped)
+    rows['hits'] += look.share * found
+    rows['best'], rows['updated'][in_view] = np.maximum(rows['best'], weights), time
+    rows['time'][found], rows['stamp'][found] = time, look.stamp
+    return weights
 
-    quality = weights[owner] * detections['confidence']
-    better = placed & (
-        quality > rows['picture_weight'][owner] * np.where(rows['moving'][owner], 0, 1)
-    )
-    rows['picture_weight'] *= np.where(in_view, faded, 1)
-    rows['picture_weight'][owner[better]] = quality[better]
-    rows['seen_from'][owner[better]] = view.goals_facing(rows['point'][owner[better]])
-    improved = np.zeros(len(owners), bool)
-    improved[matched] = better
-    return improved
+
+def _locate(rows: Array, view: PosedView, owners: Array, points: Array, weights: Array) -> None:
+    """Move landmarks towards their detections, by least squares over all the frames.
+
+    A ray's direction is surer than the depth along it, so views from two sides triangulate.
+    """
+    steps, rays = points - rows['point'][owners], points - view.position
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    trust = np.eye(3) - (1 - DEPTH_TRUST) * rays[:, :, None] * rays[:, None]
+    trust *= np.maximum(weights, 1e-9)[:, None, None]
+    rows['information'][owners] += trust
+    rows['point'][owners] += np.linalg.solve(rows['information'][owners], trust @ steps[..., None])[
+        ..., 0
+    ]
+    gains = np.maximum(0.3, 1 / (1 + rows['hits'][owners])) * steps.any(axis=1)
+    rows['scatter'][owners] += gains * (np.linalg.norm(steps, axis=1) - rows['scatter'][owners])
+
+
+def _plain(rows: Array) -> Array:
+    """The rows as plain bytes, which numpy copies many times faster than field by field."""
+    return rows.view(f'V{LANDMARK.itemsize}')
+
+
+def _joined(first: Array, second: Array) -> Array:
+    return np.concatenate([_plain(first), _plain(second)]).view(LANDMARK)

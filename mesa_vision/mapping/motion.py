@@ -27,7 +27,7 @@ FIELDS = [
     ('first', float, 3),  # Where it was first found,
     ('first_time', float),  # and when,
     ('from_side', bool),  # and whether it came in over the view's edge.
-    ('company', int),  # The most that move of its class that one frame has found, with it.
+    ('company', int),  # The most walkers of its class that a frame has shown with it.
     ('passed', bool),  # Whether it was lost far from where a newcomer then appeared.
     ('missing', float),  # Seconds for which the robot has been near it and not found it.
 ]
@@ -48,7 +48,9 @@ GRACE, LEFT = 30.0, 60.0
 """One that has walked out of view is kept for GRACE even if its place is seen to be empty. It has
 left when the robot has been in its room for LEFT without finding it."""
 FAR = 5.0
+"""A newcomer who appears this far from one that was lost, and out of its reach, is another."""
 OTHER_COLOUR = 0.25
+"""The difference in the shares of blue, green and red that tells two things apart."""
 
 RecentViews = Callable[[float], list[PosedView]]
 
@@ -65,14 +67,17 @@ def start(rows: Array, time: float, view: PosedView, recent: RecentViews) -> Non
 
 
 def predict(rows: Array, time: float) -> tuple[Array, Array]:
-    """Where each landmark would be by its velocity, and the doubt of that: NaN if it is stale."""
+    """Where each landmark would be by its velocity, and by how many metres it may differ.
+
+    The latter is NaN for a landmark whose velocity says nothing any more.
+    """
     ages = time - rows['time']
-    doubt = np.where(rows['moving'], 0.7 * np.minimum(ages, 1.5), 0.0)
-    doubt[ages > np.where(rows['moving'], COASTING, FOLLOWED)] = np.nan
+    slack = np.where(rows['moving'], 0.7 * np.minimum(ages, 1.5), 0.0)
+    slack[ages > np.where(rows['moving'], COASTING, FOLLOWED)] = np.nan
     # One that was lost may have stopped where it was.
-    doubt[rows['moving'] & np.isnan(doubt)] = 0
+    slack[rows['moving'] & np.isnan(slack)] = 0
     coasted = np.where(ages <= COASTING, ages, 0)[:, None] * rows['velocity']
-    return rows['last'] + coasted, doubt
+    return rows['last'] + coasted, slack
 
 
 def unlikeness(one: Array, other: Array) -> Array:
@@ -88,24 +93,24 @@ def match_leaps(
     rows: Array,
     owners: Array,
     points: Array,
-    detections: Array,
-    heaped: Array,
+    labels: Array,
+    single: Array,
     time: float,
     view: PosedView,
     recent: RecentViews,
 ) -> None:
-    """Give detections without an owner to landmarks that have just vanished from nearby.
+    """Give `single` detections without an owner to landmarks that have just vanished from nearby.
 
     At few frames a second, a walker's first step is longer than a match allows.
     """
     ages = time - rows['time']
     free = (ages > 0) & (ages <= FOLLOWED) & ~np.isin(np.arange(len(rows)), owners)
-    asking = np.flatnonzero((owners < 0) & ~heaped & np.isfinite(points[:, 0]))
+    asking = np.flatnonzero((owners < 0) & single)
     if not (len(asking) and free.any()):
         return
     offered, last = np.flatnonzero(free), rows['last'][free]
     costs = np.linalg.norm(points[asking, None] - last, axis=2) / (0.3 + FASTEST * ages[free])
-    costs[detections['label'][asking, None] != rows['label'][free]] = np.inf
+    costs[labels[asking, None] != rows['label'][free]] = np.inf
     if not (costs < 1).any():
         return
     hidden = view.weights(last) == 0
@@ -158,8 +163,8 @@ def follow(
         found['score'][strode], found['stride'][strode] = scores, headings
         found['waypoint'][strode], found['waypoint_time'][strode] = points[strode], time
 
-    began = found['score'] >= MOVES
-    found['moving'] = (found['moving'] | began) & (time - found['waypoint_time'] < SETTLED)
+    found['moving'] |= found['score'] >= MOVES
+    found['moving'] &= time - found['waypoint_time'] < SETTLED
     found['last'], found['missing'], found['passed'] = points, 0, False
     # What earlier frames saw at its place says nothing about a thing that has only just come.
     moving = found['moving']

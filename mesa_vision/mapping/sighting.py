@@ -32,7 +32,7 @@ WIDEST = 2.0
 """The tangent of the widest angle from the axis that is kept of a fisheye's view."""
 FAINTEST = 0.15
 """A peak of the density with less mass than this is no object."""
-NEAR_SURFACE = 0.25
+NEAR_SURFACE = 0.4
 """An object's depth is this quantile of the depths around its dot. The farther ones are mostly
 background that shows past its edge or through its gaps."""
 PICTURE_SIDE, MOST_PICTURES = 64, 24
@@ -231,8 +231,8 @@ def _near_surfaces(depth: Array, cells: Array, halves: Array, focal: float) -> A
     found = np.full(len(cells), np.nan)
     for index in range(len(cells)):
         column, row = round(cells[index, 0]), round(cells[index, 1])
-        # The middle of the box, but no more than 0.15 m to each side of the dot.
-        most = 0.15 * focal / depth[row, column] if depth[row, column] > 0 else math.inf
+        # The middle of the box, but no more than 0.1 m to each side of the dot.
+        most = 0.1 * focal / depth[row, column] if depth[row, column] > 0 else math.inf
         across = max(1, round(min(0.4 * halves[index, 0], most)))
         down = max(1, round(min(0.4 * halves[index, 1], most)))
         window = depth[

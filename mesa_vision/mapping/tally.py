@@ -22,6 +22,8 @@ ENOUGH = 0.7
 UNNOTICED = 0.02
 """For each object, the chance of an error that left no trace in the evidence, such as a neighbour
 that was never found or a look-alike that always was."""
+LOST_WALKER = 0.2
+"""For each walker out of view, the chance that it has left, and that it stands for two."""
 HEAP_ERROR = 0.1
 """The share of a heap's count that depth, poses and a counter's bias may add or lose."""
 GLANCE, SAME_PATROL = 10.0, 600.0
@@ -95,8 +97,9 @@ def _estimate(landmarks: Array, margins: Margins) -> Estimate:
     listed = chances >= 0.5
     count = int(listed.sum()) + heap
     # The numbers of false and of missed objects are sums of rare events, so about Poisson.
-    false = float((1 - chances[listed]).sum()) + UNNOTICED * listed.sum()
-    missed = float(chances[~listed].sum()) + UNNOTICED * listed.sum()
+    unsure = LOST_WALKER * np.sum(landmarks['moving'] & (landmarks['missing'] > 2))
+    false = unsure + float((1 - chances[listed]).sum()) + UNNOTICED * listed.sum()
+    missed = unsure + float(chances[~listed].sum()) + UNNOTICED * listed.sum()
     # Many frames of a heap repeat the same error, so it has the margin of a single frame.
     of_heap = heap * margins.squares / max(margins.counts, 1e-9) + (HEAP_ERROR * heap) ** 2
     below, above = (mean + math.sqrt(Z_90**2 * mean + of_heap) for mean in (false, missed))

@@ -42,6 +42,8 @@ from mesa_vision.mapping.store import Store
 SPACES = np.array([FLOOR.space_at(pose[:2]) for pose in ROUTE])
 IN_OFFICE, IN_KITCHEN = np.flatnonzero(SPACES == 1), np.flatnonzero(SPACES == 2)
 PLACES = on_map(FLOOR.scene.balls)
+NEAR = 0.35
+"""The depth has no balls in it, so a far ball is placed on the floor a little behind it."""
 BALL_SPACES = np.array([FLOOR.space_at(place) for place in PLACES])
 
 
@@ -66,7 +68,7 @@ def test_each_object_counts_once_in_its_room(floor):
     assert sum(frame.sightings[0].count for frame in lap()) > 4 * found.count
     listed = np.array([(each.x, each.y) for each in found.objects])
     assert len(listed) == found.count == len(PLACES)
-    assert np.linalg.norm(PLACES[:, None] - listed, axis=2).min(axis=1).max() < 0.25
+    assert np.linalg.norm(PLACES[:, None] - listed, axis=2).min(axis=1).max() < NEAR
     assert not any(each.moving for each in found.objects)
     names = {room.number: room.name for room in found.rooms}
     order = ['Corridor 1', 'Office 1', 'Corridor 1', 'Kitchen 1', 'Corridor 1']
@@ -166,7 +168,7 @@ def test_objects_found_while_the_localiser_was_wrong_are_put_back():
     found = mapped(frames)
     listed = np.array([(each.x, each.y) for each in found.objects])
     assert counts(found) == BALLS
-    assert np.linalg.norm(PLACES[:, None] - listed, axis=2).min(axis=1).max() < 0.25
+    assert np.linalg.norm(PLACES[:, None] - listed, axis=2).min(axis=1).max() < NEAR
 
 
 def test_a_patrol_whose_depth_is_wrong_leaves_the_earlier_counts():
@@ -337,3 +339,13 @@ def test_what_lies_outside_the_counters_mask_is_not_seen():
     frame, _, count = look(ROUTE[0])
     mask = np.indices(count.grid.shape)[1] < 64
     assert (np.isfinite(sight(frame, replace(count, mask=mask)).view.depth) == mask).all()
+
+
+def test_a_robot_that_is_parked_too_far_away_to_find_small_things_does_not_forget_them():
+    near_sighted = [
+        changed(f, detections=(d := f.sightings[0].detections)[d['depth'] < 3.5]) for f in lap()
+    ]
+    parked = near_sighted[IN_OFFICE[0]]
+    assert len(parked.sightings[0].detections) < len(lap()[IN_OFFICE[0]].sightings[0].detections)
+    before = counts(mapped(near_sighted))['Office']
+    assert counts(mapped(near_sighted, timed([parked] * 200, 1000)))['Office'] >= before - 1 > 10
