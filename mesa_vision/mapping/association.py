@@ -90,7 +90,9 @@ def _scales(rows: Array, time: float) -> Array:
     """
     # A landmark that was found only once has not shown its scatter yet.
     known = rows['time'] > rows['first_time']
-    sums, numbers = (np.bincount(rows['label'], w)[rows['label']] for w in (rows['scatter'] * known, known))
+    sums, numbers = (
+        np.bincount(rows['label'], w)[rows['label']] for w in (rows['scatter'] * known, known)
+    )
     scatter = np.maximum(rows['scatter'] * known, (sums + USUAL_SCATTER) / (numbers + 1))
     least = np.where(time - rows['time'] < STALE, SCALES[0], 1)
     walking = np.isin(rows['label'], rows['label'][rows['moving']])

@@ -221,9 +221,8 @@ def _weigh(
     view, time, places = look.view, look.time, rows['point']
     found = np.bincount(owners, minlength=len(rows)) > 0
     weights = view.weights(places)
-    weights = np.where(weights > 0, weights, view.weights(rows['last']))
     hidden = (weights[owners] == 0) & np.isfinite(points[:, 0])
-    weights[owners[hidden]] = view.weights(points[hidden])
+    weights[owners[hidden]] = view.weights(points[hidden]) / 2
     weights[found] = np.maximum(weights[found], 1e-4)
 
     # Not every miss speaks against a landmark, and some speak more than others.
@@ -247,7 +246,9 @@ def _weigh(
     def summed(values: Array) -> Array:
         return np.bincount(owners, values, len(rows))
 
-    added = weights * look.share * np.where(empty, EMPTY, 1)
+    # On a later visit, a miss says more the more reliably the thing used to be found.
+    surprise = 1 + missed * (ages > MEMORY) * presence(rows) ** 2
+    added = weights * look.share * np.where(empty, EMPTY, surprise)
     rows['views'] += added
     rows['found'] += added * np.minimum(summed(detections['confidence']) / SURE, 1)
     rows['mass'] += added * summed(detections['mass'])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mesa_vision.data.dotted import UNNAMED
-from mesa_vision.mapping.agreement import Agreement, Fault, Verdict
+from mesa_vision.mapping.agreement import LONGEST_PAUSE, Agreement, Fault, Verdict
 from mesa_vision.mapping.grid import Array
 from mesa_vision.mapping.landmarks import FULL_STEP
 from mesa_vision.mapping.layout import Layout
@@ -26,8 +26,6 @@ from mesa_vision.places import visits
 from mesa_vision.places.chain import PERIOD
 
 # In seconds.
-LONGEST_PAUSE = 60.0
-"""A longer gap between two frames ends a visit."""
 LATE = 1.0
 """A camera's stamp that goes back by more than this starts a new recording."""
 RESTART = 300.0
@@ -60,6 +58,8 @@ class Patrol:
         self.store, self._farthest = store, farthest
         self.frames: Counter[str] = Counter()
         """How many frames came: 'all', and those 'posed', 'sighted', 'counted' and 'with depth'."""
+        self.counters: dict[str, str] = {}
+        """The name of each counter that has reported, with its training's warning if it has one."""
         self._why_no_depth = ''
         self._layout: Layout | None = None
         self._time = self._posed_time = store.time
@@ -83,6 +83,12 @@ class Patrol:
     def faults(self) -> list[Fault]:
         """The disagreements that were found among the inputs."""
         return [fault for gate in self._gates.values() for fault in gate.faults]
+
+    @property
+    def advice(self) -> list[str]:
+        """A warning for each counter that was no better than a guess."""
+        pairs = self.counters.items()
+        return [f'The counts of {name} cannot be trusted. {text}' for name, text in pairs if text]
 
     def use_floor(self, layout: Layout) -> None:
         """Bound the rooms by a floor map's layout from now on, or by a newer one."""
@@ -133,6 +139,7 @@ class Patrol:
 
     def notes(self, why_no_pose: str) -> Iterator[str]:
         """What a reader must know to trust the result."""
+        yield from self.advice
         yield from dict.fromkeys(fault.text for fault in self.faults)
         frames, total = self.frames, self.frames['all']
         if frames['posed'] < total:
@@ -188,6 +195,7 @@ class Patrol:
             'bad depth': causes,
         }
         self.frames.update({kind: frame.frames for kind, is_so in kinds.items() if is_so}, taken=1)
+        self.counters |= {each.counter: each.advice for each in frame.sightings if each.counter}
         self._unnamed |= {
             s.counter: None for s in frame.sightings if s.counter and UNNAMED in s.classes
         }

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mesa_vision.data.dotted import UNNAMED
 from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.errors import InputError
 from mesa_vision.mapping.landmarks import confidence, heap_counts, in_heap
@@ -19,7 +20,7 @@ from mesa_vision.mapping.store import Store
 from mesa_vision.mapping.tally import in_rooms, tallies
 from mesa_vision.mapping.track import Votes, add_votes, winner
 
-PAUSE = 5.0
+SAME_VISIT = 5.0
 """Stays in one room that lie at most this many seconds apart are one visit."""
 
 
@@ -56,9 +57,9 @@ def room_map(store: Store, site: Site, divided: Layout | None) -> RoomMap:
     rooms = site.rooms({number: winner(each) for number, each in votes.items()}, furniture)
 
     counts = tallies(store, layout)
-    objects = list(_objects(store, layout))
+    objects = [each for each in _objects(store, layout) if _is_counted(each, counts)]
     heap = store.landmarks.rows[in_heap(store.landmarks.rows)]
-    joined = _joined(in_rooms(visits, layout), counts)
+    joined = whole_visits(in_rooms(visits, layout), counts)
     return replace(
         found,
         layout=layout,
@@ -105,6 +106,12 @@ def _objects(store: Store, layout: Layout) -> Iterator[MappedObject]:
         )
 
 
+def _is_counted(each: MappedObject, counts: dict[int, Tally]) -> bool:
+    """Whether it is not of a class that its room's count has dropped."""
+    tally = counts.get(each.room)
+    return each.label != UNNAMED or not (tally and tally.classes) or UNNAMED in tally.classes
+
+
 def _whole_count(
     counts: dict[int, Tally], objects: list[MappedObject], heap_rooms: np.ndarray, heap: np.ndarray
 ) -> float | None:
@@ -117,7 +124,7 @@ def _whole_count(
     return float(sum(known.values()) + glimpsed) if known else None
 
 
-def _joined(
+def whole_visits(
     visits: list[tuple[RoomVisit, int]], counts: dict[int, Tally]
 ) -> list[tuple[RoomVisit, int]]:
     """Join the stays that a wrong category parted. A room's last visit shows its present count."""
@@ -127,7 +134,7 @@ def _joined(
             number
             and joined
             and joined[-1][1] == number
-            and visit.start - joined[-1][0].end <= PAUSE
+            and visit.start - joined[-1][0].end <= SAME_VISIT
         ):
             first = joined.pop()[0]
             frames = first.frames + visit.frames

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mesa_vision.mapping.grid import Array
@@ -34,11 +36,24 @@ class SeenFloor:
         indices = np.ascontiguousarray(self.cells['key']).view(np.int32).reshape(-1, 2)
         return np.asarray((indices + 0.5) * CELL)
 
-    def add(self, view: PosedView, counter: int, time: float, stamp: float) -> None:
-        """Note what a frame saw for the counter of this number."""
+    def add(
+        self,
+        view: PosedView,
+        counter: int,
+        time: float,
+        stamp: float,
+        outdated: Sequence[int],
+        since: float,
+    ) -> None:
+        """Note what a frame saw for the counter of this number.
+
+        The `outdated` counters lose the cells that were last seen before the time `since`.
+        """
         seen = view.floor()
         at = self.rows_of(np.vstack([seen[:, :2], np.floor(view.position[:2] / CELL)]))
         cells = self.cells
+        for number in outdated:
+            cells['counters'][at[cells['time'][at] < since]] &= ~counter_bit(number)
         cells['time'][at], cells['stamp'][at], cells['driven'][at[-1]] = time, stamp, True
         cells['counters'][at] |= counter_bit(counter)
         for name, there in ('wall', seen[:, 2]), ('furniture', seen[:, 3]):

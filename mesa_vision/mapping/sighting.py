@@ -58,11 +58,11 @@ class DepthView:
     pinhole: tuple[float, float, float, float]
     """fx, fy, cx and cy, in cells."""
 
-    def points(self, step: int = 1) -> Array:
-        """The (rows, columns, 3) points in the optical frame, of every `step`-th cell."""
+    def points(self) -> Array:
+        """The (rows, columns, 3) points in the optical frame."""
         fx, fy, cx, cy = self.pinhole
-        depth = self.depth[::step, ::step]
-        rows, columns = np.indices(depth.shape) * step
+        depth = self.depth
+        rows, columns = np.indices(depth.shape)
         return np.dstack([(columns - cx) / fx * depth, (rows - cy) / fy * depth, depth])
 
 

@@ -202,10 +202,6 @@ class Site:
         self._version = self._file_version()
         self._write_pictures()
 
-    def saved_figures(self) -> dict[int, dict[str, Any]]:
-        """What rooms.json last said of each room, by number."""
-        return {room.number: {key: room[key] for key in FIGURES} for room in self._saved}
-
     def saved_layout(self) -> Layout | None:
         """The rooms of the folder's copy of the floor map or, without one, those of rooms.png."""
         if floor := self._floors.get(self.world_frame):

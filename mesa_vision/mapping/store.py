@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from mesa_vision.data.dotted import UNNAMED
+from mesa_vision.data.sequences.categories import category_key
 from mesa_vision.mapping.grid import Array
 from mesa_vision.mapping.landmarks import Landmarks, Look
 from mesa_vision.mapping.results import RoomVisit, Tally
@@ -37,6 +39,7 @@ class PatrolLog:
     """When it began, on the site's clock."""
     start: float | None = None
     end: float | None = None
+    live: bool = False
     title: str = ''
     counted_by: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -101,7 +104,14 @@ class Store:
         detections['depth'][detections['label'] < 0] = math.nan
         look = Look(view, tuple(looked_for), self.time, stamp, share)
         self.landmarks.add(look, detections, sighting.pictures, rooms_at)
-        self.floor.add(view, list(self.counters).index(key), self.time, stamp)
+
+        # A counter without class names is outdated where a later patrol counts without it. Its
+        # objects are mostly those that now have a name, and would count twice.
+        unnamed = [self.labels.index(UNNAMED)] if UNNAMED in self.labels else None
+        outdated = [n for n, each in enumerate(self.counters.values()) if each == unnamed]
+        self.floor.add(
+            view, list(self.counters).index(key), self.time, stamp, outdated, self.log.time
+        )
 
     def moved(self, motion: Array) -> Store:
         """The store after a 4×4 motion of the whole site, as when it was mapped anew."""
@@ -136,8 +146,7 @@ class Store:
         """Undo what was seen from this time on. What earlier patrols knew of it comes back."""
         before = self.before or Store()
         rows, earlier = self.landmarks.rows, before.landmarks.rows
-        touched = rows['updated'] >= since
-        earlier = earlier[np.isin(earlier['id'], rows['id'][touched]) | (since <= self.log.time)]
+        earlier = earlier[~np.isin(earlier['id'], rows['id'][rows['updated'] < since])]
         kept = (rows['first_time'] < since) & ~np.isin(rows['id'], earlier['id'])
         self.landmarks = Landmarks(np.append(rows[kept], earlier), self.landmarks.pictures)
         cells, earlier = self.floor.cells, before.floor.cells
@@ -147,9 +156,13 @@ class Store:
         self.visits = [replace(v, tally=Tally()) if v.end >= since else v for v in self.visits]
 
     def _label(self, name: str) -> int:
-        """The index of a class, or -1 once a faulty detector has named too many."""
-        if name not in self.labels:
-            if len(self.labels) >= MOST_CLASSES:
-                return -1
-            self.labels.append(name)
-        return self.labels.index(name)
+        """The index of a class, whatever its case, or -1 once a detector has named too many."""
+        if name in self.labels:
+            return self.labels.index(name)
+        keys = [category_key(label) for label in self.labels]
+        if category_key(name) in keys:
+            return keys.index(category_key(name))
+        if len(keys) >= MOST_CLASSES:
+            return -1
+        self.labels.append(name)
+        return len(keys)

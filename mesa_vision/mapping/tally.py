@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,7 +65,10 @@ def tallies(
                 area = np.count_nonzero(layout.numbers == number) * layout.grid.resolution**2
                 seen = len(floor) * CELL**2 / area
             little_mapped = seen < ENOUGH * (other.seen or 1)
-            if tally.count is None or (little_mapped and (other.count or 0) > tally.count):
+            newer = (other.last_seen or 0) > (tally.last_seen or math.inf)
+            outdoes = little_mapped and (other.count or 0) > (tally.count or 0)
+            refutes = newer and (other.low or 0) > (tally.high or 0)
+            if tally.count is None or outdoes or refutes:
                 tally = other
         found[number] = tally
     return found
@@ -127,17 +131,17 @@ def _counts_without_positions(store: Store, layout: Layout) -> dict[int, Tally]:
     for visit, number in in_rooms(store.inherited, layout):
         if number not in found or not visit.tally.lower_bound:
             inherited.setdefault(number, []).append(visit.tally)
-    return found | {number: _joined(parts) for number, parts in inherited.items()}
+    return found | {number: _together(parts) for number, parts in inherited.items()}
 
 
-def _joined(parts: Sequence[Tally]) -> Tally:
-    """The counts of rooms that have since been joined into one."""
+def _together(parts: Sequence[Tally]) -> Tally:
+    """The inherited counts of rooms that have since been joined. They have only one class."""
     if len(parts) == 1:
         return parts[0]
-    first = parts[0]
-    both = total(dict(enumerate(parts)), lower_bound=any(part.lower_bound for part in parts))  # type: ignore[arg-type]
-    classes = dict.fromkeys(first.classes, Estimate(both.count, both.low, both.high))
-    return total(classes, seen=first.seen, lower_bound=both.lower_bound, last_seen=first.last_seen)
+    bound = any(part.lower_bound for part in parts)
+    whole = total({str(number): part for number, part in enumerate(parts)}, lower_bound=bound)
+    classes = dict.fromkeys(parts[0].classes, Estimate(whole.count, whole.low, whole.high))
+    return replace(whole, classes=classes, seen=parts[0].seen)
 
 
 def in_rooms(visits: Iterable[RoomVisit], layout: Layout) -> list[tuple[RoomVisit, int]]:

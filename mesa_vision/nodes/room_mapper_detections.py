@@ -16,7 +16,7 @@ from mesa_vision.camera.detections import TYPES, Box, boxes_of, describes
 from mesa_vision.camera.messages import stamp_ns
 from mesa_vision.errors import InputError
 from mesa_vision.mapping.sighting import Sighting, sight_boxes
-from mesa_vision.nodes.camera_input import CameraInput, Shot
+from mesa_vision.nodes.camera_input import CameraInput, LiveFrame
 from mesa_vision.nodes.camera_settings import CameraSettings
 
 TOPIC = 'detections'
@@ -35,7 +35,7 @@ class DetectorInput:
         self._node, self._classes, self._on_sighting = node, classes, on_sighting
         self._camera = CameraInput(node, CameraSettings.declared_on(node))
         self._subscription: Any = None
-        self._shots: deque[Shot] = deque(maxlen=KEPT_FRAMES)
+        self._frames: deque[LiveFrame] = deque(maxlen=KEPT_FRAMES)
         self._waiting: deque[tuple[float, int, list[Box]]] = deque(maxlen=KEPT_FRAMES)
         self._taken_ns = -PERIOD_NS
         self._problem = ''
@@ -57,13 +57,21 @@ class DetectorInput:
         )
         ours = {(each.node_namespace, each.node_name) for each in counters}
         kinds = [p.topic_type for p in publishers if (p.node_namespace, p.node_name) not in ours]
+        if not self.listening:
+            self._problem = ''
+        if kinds and len(kinds) < len(publishers):
+            # Their messages could not be told apart, and each would miss the other's objects.
+            self._problem, kinds = (
+                f'a counter also publishes on {TOPIC}: give the detector a topic of its own',
+                [],
+            )
         if kinds and not self.listening:
             self._subscribe(kinds[0])
         elif not kinds and self.listening and not self._waiting:
             self._node.destroy_subscription(self._subscription)
-            self._camera.leave(self._on_shot)
-            self._subscription, self._problem = None, ''
-            self._shots.clear()
+            self._camera.leave(self._on_frame)
+            self._subscription = None
+            self._frames.clear()
         self._pair()
 
     def _subscribe(self, kind: str) -> None:
@@ -80,10 +88,10 @@ class DetectorInput:
         self._subscription = self._node.create_subscription(
             message, TOPIC, self._on_boxes, any_publisher
         )
-        self._camera.listen(self._on_shot, wants_depth=lambda: True)
+        self._camera.listen(self._on_frame, wants_depth=lambda: True)
 
-    def _on_shot(self, shot: Shot) -> None:
-        self._shots.append(shot)
+    def _on_frame(self, live: LiveFrame) -> None:
+        self._frames.append(live)
         self._pair()
 
     def _on_boxes(self, message: Any) -> None:
@@ -95,19 +103,19 @@ class DetectorInput:
 
     def _pair(self) -> None:
         """A message may come before its frame, which waits for its depth."""
-        stamps = [shot.frame.stamp_ns or 0 for shot in self._shots] if self._waiting else []
+        stamps = [live.frame.stamp_ns or 0 for live in self._frames] if self._waiting else []
         while self._waiting:
             arrived, stamp, boxes = self._waiting[0]
             overdue = time.monotonic() - arrived > PATIENCE
             if not (overdue or (stamps and stamps[-1] >= stamp)):
                 return
             self._waiting.popleft()
-            frames = zip_longest(self._shots, stamps, stamps[1:])
-            found = [shot for shot, own, following in frames if describes(stamp, own, following)]
+            frames = zip_longest(self._frames, stamps, stamps[1:])
+            found = [live for live, own, following in frames if describes(stamp, own, following)]
             try:
                 if not found:
                     raise InputError('no recent image of the camera has their stamp')
-                shot, self._problem = found[-1], ''
-                self._on_sighting(shot.header, sight_boxes(shot.frame, boxes, self._classes))
+                live, self._problem = found[-1], ''
+                self._on_sighting(live.header, sight_boxes(live.frame, boxes, self._classes))
             except InputError as error:
                 self._problem = f'{TOPIC} are left out: {error}'

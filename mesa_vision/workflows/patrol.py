@@ -49,6 +49,10 @@ _CALENDAR_NS = 10**18
 """Stamps above this tell the date. A simulator's start from 0."""
 
 
+_Extra = tuple[Pose | None, Sighting | None, int]
+"""What goes with a frame through the models: its pose, a detector's sighting, and `frames`."""
+
+
 class _Posed(NamedTuple):
     frame: Frame
     pose: Pose | None
@@ -173,7 +177,7 @@ class PatrolJob:
         if layout and self.world_frame:  # No frame has a pose, but the rooms are known.
             folder.use_floor(layout, self.world_frame)
 
-    def _frames(self, path: Path, poses: Sequence[Poses]) -> Iterator[tuple[Frame, tuple]]:
+    def _frames(self, path: Path, poses: Sequence[Poses]) -> Iterator[tuple[Frame, _Extra]]:
         """The cameras' frames in the order of recording, each with what `_reading` needs."""
         each = [self._camera(path, number, own) for number, own in enumerate(poses)]
         if not any(counter.needs_order for counter in self.counters.values()):
@@ -206,14 +210,18 @@ class PatrolJob:
                 self._details.setdefault(error.kind, str(error))
             yield _Posed(frame, pose, boxes)
 
-    def _sight(self, frame: Frame, extra: tuple, count: Count) -> Sighting:
+    def _sight(self, frame: Frame, extra: _Extra, count: Count) -> Sighting:
         return sight(frame, count, classes=self.classes, with_depth=bool(extra[0]))
 
-    def _reading(self, result: Result[tuple]) -> Reading:
+    def _reading(self, result: Result[_Extra]) -> Reading:
         (pose, detected, frames), frame = result.extra, result.frame
         sightings = [
-            replace(counted.value or Sighting({}, familiar=False), counter=name)
-            for name, counted in zip(self.counters, result.counts)
+            replace(
+                counted.value or Sighting({}, familiar=False),
+                counter=name,
+                advice=counter.training.get('advice', ''),
+            )
+            for (name, counter), counted in zip(self.counters.items(), result.counts)
         ]
         sightings += [detected] if detected else []
         seen = Reading(frame.stamp_ns, pose, None, tuple(sightings), frame.source)
@@ -230,9 +238,6 @@ class PatrolJob:
 
     def _notes(self, patrol: Patrol, inputs: Sequence[Path]) -> Iterator[str]:
         """What the reader must know to trust the result."""
-        for name, counter in self.counters.items():
-            if advice := counter.training.get('advice'):
-                yield f'The counts of {name} cannot be trusted. {advice}'
         yield from patrol.notes(self._why_no_pose())
         known = [*self._detected, *(name for c in self.counters.values() for name in c.classes)]
         for name in self.classes:

@@ -24,10 +24,11 @@ from mesa_vision.mapping.alignment import move_between
 from mesa_vision.mapping.floor_map import read_floor_map
 from mesa_vision.mapping.layout import Layout
 from mesa_vision.mapping.results import Estimate, RoomMap, RoomVisit, Tally
-from mesa_vision.mapping.room_map import layout_of_path, room_map
+from mesa_vision.mapping.room_map import layout_of_path, room_map, whole_visits
 from mesa_vision.mapping.site import OUTPUTS, ROOMS, Site
 from mesa_vision.mapping.store import Store
 from mesa_vision.mapping.store_file import STORE, read_store, write_store
+from mesa_vision.mapping.tally import in_rooms
 from mesa_vision.reports.site import write_site_report
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class SiteFolder:
             self.store.inherited = list(_counts_of_version_0_1(path))
         self.floor = self._saved_layout if self._saved_layout and self._saved_layout.floor else None
         """The rooms of the floor map, before the owner's edits."""
+        self._outdated = ''
         self._appended: tuple[float | None, bytes] = None, b''
 
     def use_world(self, frame: str) -> None:
@@ -83,15 +85,9 @@ class SiteFolder:
         self.floor = layout
 
     def start_afresh(self, why: str) -> None:
-        """What was seen does not fit the present world. Its files are kept in a subfolder."""
-        if (self.path / STORE).exists() or self.store.inherited:
-            aside = next(p for n in count(1) if not (p := self.path / f'earlier_{n}').exists())
-            aside.mkdir()
-            for name in ROOMS, *OUTPUTS, STORE:
-                if (self.path / name).exists():
-                    shutil.copy2(self.path / name, aside)
-            (self.path / STORE).unlink(missing_ok=True)
-            log.warning('starting a new map: %s; the earlier map is in %s', why, aside)
+        """What was seen does not fit the present world. The next save keeps it in a subfolder."""
+        if self.store.visits or self.store.inherited:
+            self._outdated = why
         self.store, self._saved_layout = Store(self.store.world_frame), None
 
     def floor_layout(self) -> Layout | None:
@@ -107,6 +103,7 @@ class SiteFolder:
 
     def save(self, store: Store, *, patrolled: bool) -> RoomMap:
         """Write all files. After a patrol, that includes the store and its rows of the history."""
+        self._keep_outdated()
         if patrolled or store.visits or store.inherited:
             write_store(self.path, store)
         self.site.refresh()
@@ -123,10 +120,28 @@ class SiteFolder:
         self.site.save(found.rooms, figures, **others)
         if patrolled:
             self._add_to_history(found, store.log.time)
-        write_table(self.path / VISITS, VISIT_COLUMNS.split(','), _visit_rows(found))
+        # The mapper begins new patrols by itself, so its table keeps the earlier ones too.
+        earlier = [v for v in store.visits if store.log.live and v.start < store.log.time]
+        numbered = in_rooms(earlier, found.layout) if found.layout else [(v, 0) for v in earlier]
+        rows = _visit_rows(found, [*whole_visits(numbered, {}), *found.visits])
+        write_table(self.path / VISITS, VISIT_COLUMNS.split(','), rows)
         write_site_report(self.path, found)
         record_outputs(self.path)
         return found
+
+    def _keep_outdated(self) -> None:
+        if self._outdated and (self.path / ROOMS).exists():
+            aside = self._unused('earlier_{}')
+            aside.mkdir()
+            for name in ROOMS, *OUTPUTS, STORE:
+                if (self.path / name).exists():
+                    shutil.copy2(self.path / name, aside)
+            (self.path / STORE).unlink(missing_ok=True)
+            log.warning('starting a new map: %s; the earlier map is in %s', self._outdated, aside)
+        self._outdated = ''
+
+    def _unused(self, pattern: str) -> Path:
+        return next(p for n in count(1) if not (p := self.path / pattern.format(n)).exists())
 
     def _earlier_history(self) -> bytes:
         """The file's content, to which rows are only ever added."""
@@ -135,6 +150,7 @@ class SiteFolder:
         header = content.decode('utf-8-sig', 'replace').replace('"', '').lstrip().lower()
         if header and not header.startswith(HISTORY_COLUMNS):
             if may_overwrite():
+                path.rename(self._unused('history_{}.csv'))
                 return b''
             raise InputError(f'{path}: its first line is not {HISTORY_COLUMNS}: {ADVICE}')
         return content if header else b''
@@ -224,13 +240,16 @@ def _history_rows(found: RoomMap) -> Iterator[Sequence[Any]]:
     stamp = stamp_text(None if found.start is None else round(found.start * 1e3) * 10**6)
     for room in found.rooms:
         tally = found.tallies[room.number]
+        carried_over = found.start is not None and not (
+            found.start <= (tally.last_seen or 0) <= (found.end or 0)
+        )
         for label, estimate in tally.classes.items():
-            yield stamp, room.name, label, *_figures(estimate, tally.seen)
+            yield stamp, room.name, label, *_figures(estimate, 0.0 if carried_over else tally.seen)
 
 
-def _visit_rows(found: RoomMap) -> Iterator[Sequence[Any]]:
+def _visit_rows(found: RoomMap, visits: Iterable[tuple[RoomVisit, int]]) -> Iterator[Sequence[Any]]:
     rooms = {room.number: room for room in found.rooms}
-    for visit, number in found.visits:
+    for visit, number in visits:
         room, tally = rooms.get(number), visit.tally
         yield (
             *(stamp_text(stamp) for stamp in (visit.start_ns, visit.end_ns)),

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # In seconds.
 IDLE = 3.0
 """After this long without a frame, those that wait are mapped."""
-PAUSE, LONGEST_PATROL = 600.0, 3600.0
+BREAK, LONGEST_PATROL = 600.0, 3600.0
 """A new patrol begins, in the history and the report, after such a pause or such a long one."""
 AT_ORIGIN = 1.0
 """Metres. Odometry that has just started puts the camera this close to its origin."""
@@ -47,8 +47,7 @@ class LivePatrol:
         self.stamp_ns = 0
         self._folder, self._farthest = SiteFolder(path), farthest
         self._chosen, self._has_map = bool(world_frame), False
-        self._last_frame = -math.inf
-        self._counters: dict[str, str] = {}
+        self._last_frame, self._has_detector = -math.inf, False
         if world_frame:
             self._folder.use_world(world_frame)
         self.patrol = Patrol(self._folder.store, farthest)
@@ -81,7 +80,7 @@ class LivePatrol:
     def warnings(self) -> list[str]:
         """What is wrong now."""
         faults = [fault.text for fault in self.patrol.faults if fault.active]
-        return [*faults, *self._advice(), *[f'no pose: {self.problem}'] * self.unposed]
+        return [*faults, *self.patrol.advice, *[f'no pose: {self.problem}'] * self.unposed]
 
     def save(self) -> Path:
         """Write the folder, and return it. A rooms.json that cannot be read is left alone."""
@@ -90,10 +89,10 @@ class LivePatrol:
 
     def _add(self, frame: Reading) -> None:
         start, stamp = self.patrol.store.log.start, (frame.stamp_ns or 0) / 1e9
-        paused = abs(stamp - self.stamp_ns / 1e9) > PAUSE
+        paused = abs(stamp - self.stamp_ns / 1e9) > BREAK
         if self.patrol.frames and (paused or stamp - (start or 0) > LONGEST_PATROL):
             self._next_patrol()
-        self._counters |= {each.counter: each.advice for each in frame.sightings}
+        self._has_detector |= any(not sighting.counter for sighting in frame.sightings)
         self.patrol.add(frame)
 
     def _next_patrol(self) -> None:
@@ -105,15 +104,12 @@ class LivePatrol:
         self.patrol = Patrol(self._folder.store, self._farthest)
         self._follow_folder()
 
-    def _advice(self) -> list[str]:
-        pairs = self._counters.items()
-        return [f'The counts of {name} cannot be trusted. {text}' for name, text in pairs if text]
-
     def _snapshot(self) -> Store:
         if self.patrol.frames:
             record = self.patrol.store.log
-            record.title, record.counted_by = 'room_mapper', tuple(filter(None, self._counters))
-            record.notes = (*self._advice(), *self.patrol.notes(self.problem))
+            record.live, record.title = True, 'room_mapper'
+            record.counted_by = (*self.patrol.counters, *['detections'] * self._has_detector)
+            record.notes = tuple(self.patrol.notes(self.problem))
         return self.patrol.snapshot()
 
     def _take_edits(self) -> None:

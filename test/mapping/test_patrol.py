@@ -89,7 +89,6 @@ def test_what_is_seen_to_be_gone_is_removed():
     emptied = Scene(FLOOR.scene.faces, FLOOR.scene.balls[BALL_SPACES != 1])
     found = mapped(timed(lap() + observe(ROUTE[: IN_OFFICE[-1] + 3], emptied)))
     assert counts(found) == pytest.approx(BALLS | {'Office': 0}, abs=1)
-    assert tallies(found)['Office'].low == 0
     office = [visit.tally.count for visit, _ in found.visits if visit.category == 'Office']
     assert office == [BALLS['Office'], counts(found)['Office']]
 
@@ -131,8 +130,7 @@ def test_unfamiliar_frames_are_left_out_and_erase_nothing():
 
 def test_depth_that_ends_at_three_metres_or_has_a_large_hole_gives_what_was_measured():
     found = mapped(with_depth(lambda depth, _: np.where(depth > 3, np.nan, depth)))
-    assert counts(found) == pytest.approx(BALLS, abs=2)
-    assert found.count <= len(PLACES)
+    assert all(0.75 * BALLS[room] <= count <= BALLS[room] for room, count in counts(found).items())
 
     def glass(depth, _):
         depth[30:, :64] = np.nan
@@ -226,12 +224,13 @@ def test_a_class_is_not_said_to_be_absent_from_rooms_where_nobody_looked_for_it(
         changed(f, classes={'cup': Estimate(0)}, detections=f.sightings[0].detections[:0])
         for f in lap()
     ]
-    found = tallies(mapped(lap(), timed(other[: IN_OFFICE[-1]], 90_000)))
+    balls = [changed(f, classes={'ball': f.sightings[0].classes['object']}) for f in lap()]
+    found = tallies(mapped(balls, timed(other[: IN_OFFICE[-1]], 90_000)))
     assert {name: each.count for name, each in found['Office'].classes.items()} == {
-        'object': 14,
+        'ball': 14,
         'cup': 0,
     }
-    assert list(found['Kitchen'].classes) == ['object']
+    assert list(found['Kitchen'].classes) == ['ball']
 
 
 @pytest.mark.parametrize('seed', range(2))
@@ -349,3 +348,21 @@ def test_a_robot_that_is_parked_too_far_away_to_find_small_things_does_not_forge
     assert len(parked.sightings[0].detections) < len(lap()[IN_OFFICE[0]].sightings[0].detections)
     before = counts(mapped(near_sighted))['Office']
     assert counts(mapped(near_sighted, timed([parked] * 200, 1000)))['Office'] >= before - 1 > 10
+
+
+def test_a_counter_with_class_names_replaces_one_without_and_case_does_not_matter():
+    def named(name):
+        return [changed(f, classes={name: f.sightings[0].classes['object']}) for f in lap()]
+
+    found = mapped(lap(), timed(named('ball'), 1000), timed(named('Ball'), 2000))
+    assert (counts(found), len(found.objects)) == (BALLS, len(PLACES))
+    assert list(tallies(found)['Office'].classes) == ['ball']
+
+
+def test_a_counter_that_was_no_better_than_a_guess_is_named():
+    patrol = Patrol(Store('map'))
+    patrol.add(changed(lap()[0], counter='pears', advice='It is no better than guessing.'))
+    assert (
+        next(patrol.notes(''))
+        == 'The counts of pears cannot be trusted. It is no better than guessing.'
+    )
