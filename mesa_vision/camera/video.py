@@ -47,8 +47,6 @@ Presented = tuple[Packet, View | None]
 """A packet whose turn it is to be shown, with its view. The view is None if the packet needs
 earlier ones that are missing, or holds half a picture."""
 
-Picture = Presented
-
 
 class _PresentationOrder:
     """Reorders packets from the order of decoding to that of their stamps, with a short delay."""
