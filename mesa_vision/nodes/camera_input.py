@@ -49,7 +49,6 @@ class LiveFrame:
     arrived_at: float
 
 
-Shot = LiveFrame
 Listener = Callable[[LiveFrame], None]
 
 
