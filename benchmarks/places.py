@@ -71,12 +71,12 @@ def floors():
     frames = sequence('tower/train') + sequence('tower/validation')
     views = embedded('tower/train', 'dinov2') + embedded('tower/validation', 'dinov2')
 
-    def trial(taught, left_out):
+    def trial(taught, left_out, step):
         def on_taught_floor(frame):
             return int(frame.area[1:3]) in taught and frame.category != 'Classroom'
 
         lesson = [f for f in frames if on_taught_floor(f) and f.category != left_out]
-        model = train_places([[replace(frame, area=None) for frame in lesson]])
+        model = train_places([[replace(frame, area=None) for frame in lesson[::step]]])
         others = [(f, model.weigh(v)) for f, v in zip(frames, views) if not on_taught_floor(f)]
         stream = model.stream()
         results = [stream.advance(evidence, f.frame.stamp_ns) for f, evidence in others]
@@ -89,8 +89,9 @@ def floors():
         found = unknown['unknown'] / sum(unknown.values())
         return first['share'], second, first['unknown_auroc'], found, false
 
-    def row(name, choices, left_out='Classroom'):
-        *figures, found, false = np.mean([trial(taught, left_out) for taught in choices], axis=0)
+    def row(name, choices, left_out='Classroom', step=1):
+        trials = [trial(taught, left_out, step) for taught in choices]
+        *figures, found, false = np.mean(trials, axis=0)
         return name, left_out, *(f'{x:.3f}' for x in figures), f'{found:.0%}', f'{false:.1%}'
 
     six = [range(3, 9), range(6, 12)]
@@ -101,6 +102,7 @@ def floors():
         ('10', [[10]]),
         ('Each two neighbours', [[floor, floor + 1] for floor in range(3, 11)]),
         ('Each one alone', [[floor] for floor in range(3, 12)]),
+        ('3 to 8, or 6 to 11, every fourth frame', six, 'Classroom', 4),
         ('3 to 8, or 6 to 11', six, 'Stairs'),
         ('3 to 8, or 6 to 11', six, 'Elevator'),
     ]

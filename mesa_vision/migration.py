@@ -132,13 +132,10 @@ def _places_from_1(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays
 def _places_from_2(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Arrays]:
     """Version 2 held its backbone as one array: a graph, or SIFT's codebook.
 
-    Its scores ignored the patches, it had no measures of rivals, and it did not keep where its
-    views came from. With neutral values for what it lacked, it gives the answers that it gave.
+    Its scores ignored the patches, and it did not keep where its views came from. With neutral
+    values for what it lacked, it gives the answers that it gave.
     """
     manifest |= {'patch_weight': 0.0, 'origins': [('', '', None)] * len(arrays.get('taught', ()))}
-    manifest['filter'] = manifest['filter'] | {'novelty': 1.0}
-    arrays['typical'] = np.pad(arrays['typical'], [(0, 0), (0, 2)])
-    arrays['ratios'] = np.insert(arrays['ratios'], [4, 4], 0, axis=1)
     kind, stored = manifest['backbone']['kind'], arrays.pop('backbone')
     if kind == 'dinov2':
         parts = dinov2_weights(stored)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,23 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.backbones.sift import Floats
-from mesa_vision.places.scorer import MEASURES, RIVAL_VIEW
 
 Doubles = NDArray[np.float64]
 
-DINOV2_SLOPES = np.array([4.1, 22.0, 5.6, 0.0, 19.0, -22.0])
-DINOV2_OFFSET = -2.0
-"""The log likelihood ratio of 'unknown' is linear in how far each measure of novelty exceeds what
-is typical. A new kind of room is far from the rivals' views too, and its patches are hardly nearer
-to the best category than to a rival. A doubtful view of a known room is near a rival instead.
-These were fitted by logistic regression, with floors and categories of public data held out."""
-DINOV2_LEAST = np.array([0.09, 0.17, -np.inf, -np.inf, -np.inf, -np.inf])
-"""The least that is typical of another room: a little below the distances between floors that were
-built alike. A drive that keeps to a few spots gives less, and would make other floors unknown."""
-DINOV2_SPREAD = np.array([0.035, 0.03, 0.12, 0.05])
-"""The least standard deviation to expect of each measure that a fitted ratio uses."""
-SMALLEST_SIZE = 8
-"""A category with fewer views than this gets no more benefit of the doubt."""
+WEIGHTS = np.array([1, 1.25, 1.5, 0])
+"""The weight of each measure of novelty with DINOv2, per standard deviation of held-out views."""
+SLOPE, EVEN = 2.5, 1.45
+"""The log likelihood ratio of 'unknown' is SLOPE × (z - EVEN), where z is the weighted sum in its
+own standard deviations. With the default prior, 'unknown' is the likelier from z = 2.15."""
 SHRINKAGE = 10
 """A category's typical novelty counts this many views of the average category beside its own."""
 PENALTY = 2e-3
@@ -46,60 +36,32 @@ class Calibrator:
     A new kind of room may stand out in the way that any one of them describes."""
 
     @classmethod
-    def for_dinov2(
+    def fit(
         cls,
         scores: Floats,
         novelty: Floats,
         classes: NDArray[Any],
-        rivals: Sequence[float],
-        sizes: NDArray[Any],
+        least: Doubles,
+        left_out: list[tuple[Floats, Floats]],
     ) -> Calibrator:
         """Learn from held-out views. Classes beyond the categories are kinds of unknown room.
 
-        `rivals` is each category's mean RIVAL_VIEW in training, which needs nothing held out, and
-        `sizes` its number of distinct views. Few views show little of how a kind of room varies,
-        so another room of that kind may lie further out.
+        `least` holds the lowest mean and deviation of each measure to expect in another room.
+        `left_out` has the scores and novelty of categories that were left out of a fit, to play
+        unknown rooms. Without any, the measures get the fixed WEIGHTS.
         """
-        fitted, centre = cls._fit(scores, novelty, classes, [], DINOV2_SPREAD)
-        typical = np.maximum(fitted.typical, DINOV2_LEAST)
-        typical[:, RIVAL_VIEW] = np.array(rivals) + 1 / np.maximum(sizes, SMALLEST_SIZE)
-        centre[RIVAL_VIEW] = 0
-        fixed = np.append(DINOV2_SLOPES, DINOV2_OFFSET - DINOV2_SLOPES @ centre)
-        return cls(fitted.inverse_temperature, typical, np.array([fixed, *fitted.ratios]))
-
-    @classmethod
-    def learnt(
-        cls,
-        scores: Floats,
-        novelty: Floats,
-        classes: NDArray[Any],
-        left_out: Sequence[tuple[Floats, Floats]],
-        bandwidth: float,
-    ) -> Calibrator:
-        """For any other backbone, categories that were left out of a fit play the unknown rooms."""
-        return cls._fit(scores, novelty, classes, left_out, 0.05 * np.array([bandwidth, 1, 1, 1]))[
-            0
-        ]
-
-    @classmethod
-    def _fit(
-        cls,
-        scores: Floats,
-        novelty: Floats,
-        classes: NDArray[Any],
-        left_out: Sequence[tuple[Floats, Floats]],
-        least_spread: Doubles,
-    ) -> tuple[Calibrator, Doubles]:
-        """Fit a ratio for each kind of unknown room. Also return known rooms' mean excess."""
         categories, best = scores.shape[1], scores.argmax(axis=1)
         known = classes < categories
         typical = _typical(novelty[known], best[known], classes[known], categories)
         excess = novelty - typical[best]
+        spread = np.maximum(excess[known].std(axis=0), least[1])
+        centre = excess[known].mean(axis=0)
         unknowns = [each - typical[its_scores.argmax(axis=1)] for its_scores, each in left_out]
         unknowns += [excess[classes == kind] for kind in np.unique(classes[~known])]
-        ratios = [_fitted_ratio(excess[known], each, least_spread) for each in unknowns]
+        ratios = [] if left_out else [_outlier_ratio(excess[known], centre, spread)]
+        ratios += [_fitted_ratio(excess[known], each, centre, spread) for each in unknowns]
         inverse_temperature = _fit_softmax(scores[known], classes[known])
-        return cls(inverse_temperature, typical, np.array(ratios)), excess[known].mean(axis=0)
+        return cls(inverse_temperature, np.maximum(typical, least[0]), np.array(ratios))
 
     def __call__(self, scores: Floats, novelty: Floats) -> Doubles:
         """For each row, log P(category | known) and then the log of the ratio."""
@@ -137,17 +99,23 @@ def _typical(novelty: Floats, best: NDArray[Any], classes: NDArray[Any], count: 
     return np.asarray(sums / (SHRINKAGE + np.bincount(classes[right], minlength=count))[:, None])
 
 
-def _fitted_ratio(known: Doubles, unknown: Doubles, least_spread: Doubles) -> Doubles:
+def _outlier_ratio(known: Doubles, centre: Doubles, spread: Doubles) -> Doubles:
+    """A ratio that grows as a view stands out from the held-out views of known rooms."""
+    standard = (known - centre) / np.maximum(known.std(axis=0), 1e-9)
+    # Few views may show measures that cancel out by chance: take them as uncorrelated at least.
+    total = max(float((standard @ WEIGHTS).std()), float(np.linalg.norm(WEIGHTS)))
+    slopes = SLOPE * WEIGHTS / spread / total
+    return np.append(slopes, -SLOPE * EVEN - slopes @ centre)
+
+
+def _fitted_ratio(known: Doubles, unknown: Doubles, centre: Doubles, spread: Doubles) -> Doubles:
     """Logistic regression with both sides weighing the same, whose logit is the log ratio.
 
-    No weight may be negative: more novelty never makes a room more familiar. The measures of
-    rivals are left out, since they would learn which category the few examples lie nearest to.
+    No weight may be negative: more novelty never makes a room more familiar.
     """
     from scipy.optimize import minimize
     from scipy.special import expit
 
-    known, unknown = known[:, :RIVAL_VIEW], unknown[:, :RIVAL_VIEW]
-    centre, spread = known.mean(axis=0), np.maximum(known.std(axis=0), least_spread)
     sizes = [len(known), len(unknown)]
     side, weight = np.repeat([-1, 1], sizes), np.repeat(0.5 / np.array(sizes), sizes)
     design = np.column_stack([(np.vstack([known, unknown]) - centre) / spread, np.ones(len(side))])
@@ -160,4 +128,4 @@ def _fitted_ratio(known: Doubles, unknown: Doubles, least_spread: Doubles) -> Do
     bounds = [(0, None)] * len(centre) + [(None, None)]
     theta = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
     slopes = theta[:-1] / spread
-    return np.concatenate([slopes, np.zeros(MEASURES - len(slopes)), [theta[-1] - slopes @ centre]])
+    return np.append(slopes, theta[-1] - slopes @ centre)

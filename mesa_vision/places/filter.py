@@ -18,15 +18,12 @@ SAME_VIEW = 0.1
 class FilterSettings:
     """How far past views count. Neighbouring frames are not independent evidence."""
 
-    seconds: float = 1.0
+    seconds: float = 2.0
     """Views that last this long count as one observation; shorter ones count in proportion."""
     same_view: float = 0.05
     """The cosine distance within which a view is the last one seen again."""
     stray: float = 0.03
     """The share of views that say nothing of the room: a look through a door, a passer-by."""
-    novelty: float = 0.7
-    """Each past observation's likelihood of 'unknown' is multiplied by this. An unusual room of a
-    known kind looks a little new in every view, and that must not add up to certainty."""
 
 
 class ForwardFilter:
@@ -75,7 +72,6 @@ class ForwardFilter:
             return self._past
         seconds = self._lasted + self._unseen
         likelihood = (1 - self.settings.stray) * self._view[1] + self.settings.stray
-        likelihood[-1] *= self.settings.novelty
         belief = self._past * likelihood ** min(seconds / self.settings.seconds, 1)
         return self.chain.advance(_normalised(belief), seconds)
 

@@ -13,7 +13,7 @@ from mesa_vision.backbones.sift import Floats
 from mesa_vision.data.names import natural_key
 from mesa_vision.places.calibration import Calibrator
 from mesa_vision.places.held_out import held_out_results
-from mesa_vision.places.scorer import Scorer, mean_distance
+from mesa_vision.places.scorer import MEASURES, Scorer, mean_distance
 from mesa_vision.places.views import LabelledViews, spaced
 
 Rows = NDArray[np.bool_]
@@ -31,6 +31,10 @@ LOWEST_MEAN = 0.25
 """A category's scores are divided by the root of their held-out mean, or at least of this."""
 MOST_CHECKED = 40
 """The most views of a category with which to check how well its taught rooms are recognised."""
+DINOV2_LEAST = np.array([[0.09, 0.17, -np.inf, -np.inf], [0.035, 0.03, 0.12, 0.05]])
+"""The lowest mean and deviation of each measure of novelty to expect in another room: a little
+below those between floors that were built alike. Held-out views may give less where a drive keeps
+to a few spots, and other floors would then pass for unknown."""
 
 
 def fit_views(
@@ -71,14 +75,12 @@ def fit_views(
 
     tried, scores, novelty = measure(trials)
     if views.patches.size:
-        own = (scorer.distances(views[taught & (classes == n)].whole()) for n in range(count))
-        rivals = [scorer.nearest(distances, n).mean() for n, distances in enumerate(own)]
-        sizes = np.bincount(classes, distinct)[:count]
-        calibrator = Calibrator.for_dinov2(scores, novelty, classes[tried], rivals, sizes)
+        calibrator = Calibrator.fit(scores, novelty, classes[tried], DINOV2_LEAST, [])
     else:  # Nothing is known of this backbone's distances, so learn how new rooms stand out.
+        least = np.array([[-np.inf] * MEASURES, [0.05 * bandwidth, 0.05, 0.05, 0.05]])
         chosen = np.linspace(0, count - 1, min(count, MOST_LEFT_OUT)).astype(int)
         left_out = [measure([(fit(taught & (classes != n)), classes == n)])[1:] for n in chosen]
-        calibrator = Calibrator.learnt(scores, novelty, classes[tried], left_out, bandwidth)
+        calibrator = Calibrator.fit(scores, novelty, classes[tried], least, left_out)
 
     # For the user's table, also try it on stretches of the rooms that it was taught.
     stays = np.unique([*map('{}/{}'.format, classes, views.areas)], return_inverse=True)[1]

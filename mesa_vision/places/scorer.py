@@ -16,21 +16,19 @@ BALANCE = 0.5
 """A view's weight in the fit is (the size of its category) ** -BALANCE."""
 BANK_VIEWS = 120
 """A category keeps as many patches as this many views have, drawn from all its views."""
-CANDIDATES = 3
+CANDIDATES = 2
 """A view's patches are compared with those of this many categories, the best by their embedding."""
 PATCH_WEIGHT = 6.0
 """A category's score falls by this many times the mean distance to its patches."""
 
-MEASURES = 6
-VIEW_DISTANCE, PATCH_DISTANCE, LOW_SCORE, UNKNOWN_SCORE, RIVAL_VIEW, RIVAL_PATCHES = range(MEASURES)
-"""The measures of novelty. Distances are cosine distances. A rival is any category but the best.
+MEASURES = 4
+VIEW_DISTANCE, PATCH_DISTANCE, LOW_SCORE, UNKNOWN_SCORE = range(MEASURES)
+"""The measures of novelty. Distances are cosine distances.
 
 VIEW_DISTANCE    to the nearest taught view
 PATCH_DISTANCE   the mean, over the view's patches, to the nearest patch of its best category
 LOW_SCORE        minus the best category's score by the embedding
 UNKNOWN_SCORE    the score of the views that were labelled 'unknown'
-RIVAL_VIEW       to the nearest view of a rival
-RIVAL_PATCHES    as PATCH_DISTANCE, for the rival whose patches are nearest
 """
 
 
@@ -87,11 +85,10 @@ class Scorer:
         """Each class's score by the embedding alone: about 1 in its own rooms, and 0 in others."""
         return _product(np.exp(-distances / self.bandwidth), self.coefficients)
 
-    def nearest(self, distances: Floats, besides: NDArray[Any] | int = -1) -> Floats:
-        """The distance to the nearest view of any category but, for each row, that of `besides`."""
+    def nearest(self, distances: Floats) -> Floats:
+        """For each row, the distance to the nearest view of any category."""
         known = self.classes < self.coefficients.shape[1] - 1
-        allowed = known & (self.classes != np.reshape(besides, (-1, 1)))
-        return np.asarray(np.where(allowed, distances, 2).min(axis=1))
+        return np.asarray(distances[:, known].min(axis=1))
 
     def measure(self, embeddings: Floats, patches: NDArray[np.int8]) -> tuple[Floats, Floats]:
         """For each view: the categories' scores, and the measures of novelty."""
@@ -106,9 +103,6 @@ class Scorer:
         novelty[:, PATCH_DISTANCE] = by_patches[rows, best]
         novelty[:, LOW_SCORE] = -by_embedding[rows, best]
         novelty[:, UNKNOWN_SCORE] = by_embedding[:, -1]
-        novelty[:, RIVAL_VIEW] = self.nearest(distances, best)
-        by_patches[rows, best] = np.inf
-        novelty[:, RIVAL_PATCHES] = by_patches.min(axis=1)
         return scores, novelty
 
     def _patch_distances(self, patches: NDArray[np.int8], scores: Floats) -> Floats:

@@ -90,7 +90,7 @@ def test_no_network_gives_one_clear_message(tmp_path):
 @pytest.mark.usefixtures('weights')
 def test_other_floors_of_a_real_building(public_data, tmp_path):
     """Thinned for speed. The classroom is left out of training to stand in for an unknown room."""
-    train = list(read_sequence(public_data / 'tower/train'))[::2]
+    train = list(read_sequence(public_data / 'tower/train'))[::4]
     model = train_places([[visit for visit in train if visit.category != 'Classroom']])
     model.save(tmp_path / 'm')
     banks, model = model.scorer.banks, model.load(tmp_path / 'm')

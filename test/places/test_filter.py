@@ -29,8 +29,7 @@ def test_the_filter_equals_a_sum_over_all_paths(seed, steps):
     posteriors = np.random.default_rng(seed).dirichlet(np.ones(4), len(steps) + 1)
     memory, likelihoods = FilterSettings(), posteriors / CHAIN.prior
     emissions = [
-        (((1 - memory.stray) * likelihood + memory.stray) * [1, 1, 1, memory.novelty])
-        ** min(step / memory.seconds, 1)
+        ((1 - memory.stray) * likelihood + memory.stray) ** min(step / memory.seconds, 1)
         for likelihood, step in zip(likelihoods, steps)
     ] + [likelihoods[-1]]
     transitions = [expm(CHAIN.rates * step) for step in steps]

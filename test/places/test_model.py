@@ -124,7 +124,7 @@ def test_damage_to_any_array_is_found_on_opening(model, tmp_path, damage):
     with open_model(tmp_path / 'm', 'places') as (manifest, arrays):
         pass
     for name, array in arrays.items():
-        if name == 'ratios' and damage(array).shape == (1, 7):
+        if name == 'ratios' and damage(array).shape == (1, 5):
             continue  # One ratio is a sound model.
         if name == 'patches' and damage(array).dtype != array.dtype:
             continue  # SIFT gives none, so none is NaN.
