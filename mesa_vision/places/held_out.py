@@ -71,7 +71,8 @@ def held_out_table(results: Mapping[str, Any]) -> Iterator[str]:
         if away is not None:
             shares[1] += f' of {result["held_out_views"]}'
             varied += [name] * (away < 0.5 < (at_home or 0))
-        mistakes = [f'{other} {share:.0%}' for other, share in result['confused_with'].items()]
+        confused = result['confused_with'].items()
+        mistakes = [f'{other} {share:.0%}' for other, share in confused if share > 0.005]
         rows.append((name, str(result['areas']), shares[0], shares[1], ', '.join(mistakes)))
     widths = [max(map(len, column)) for column in zip(*rows)]
     for row in rows if rows[1:] else ():
