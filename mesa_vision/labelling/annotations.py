@@ -28,8 +28,8 @@ from mesa_vision.data.limits import MAX_DOTS
 from mesa_vision.errors import InputError
 from mesa_vision.labelling.frame_folder import FrameFolder
 
-Part = tuple[float, float, float, float]
-Place = tuple[float, float, str]
+Rectangle = tuple[float, float, float, float]
+DotKey = tuple[float, float, str]
 """The x, y and class of a dot, by which an edit refers to it."""
 
 
@@ -52,7 +52,7 @@ class Annotation:
 
     dots: tuple[Dot, ...] = ()
     finished: frozenset[str] = frozenset()
-    part: Part | None = None
+    part: Rectangle | None = None
     suggested_by: str = ''
 
     @cached_property
@@ -100,8 +100,8 @@ class Change:
     Making it twice has the effect of making it once.
     """
 
-    add: tuple[Place, ...] = ()
-    remove: tuple[Place, ...] = ()
+    add: tuple[DotKey, ...] = ()
+    remove: tuple[DotKey, ...] = ()
     finished: dict[str, bool] = field(default_factory=dict)
     part: tuple[float, ...] | None = None
     """An empty tuple stands for the whole frame."""
@@ -118,8 +118,8 @@ class Change:
         if len(dots) > MAX_DOTS:
             raise InputError(f'more than the limit of {MAX_DOTS:,} dots')
         part = before.part if self.part is None else _rectangle(self.part)
-        # Another rectangle may hold objects without dots, so nothing stays finished.
-        finished = dict.fromkeys(before.finished, part == before.part) | self.finished
+        # A rectangle that takes in new ground may hold objects without dots.
+        finished = dict.fromkeys(before.finished, _lies_within(part, before.part)) | self.finished
         return Annotation(
             dots,
             frozenset(label for label, done in finished.items() if done),
@@ -281,7 +281,14 @@ def _columns(dots: Sequence[Dot]) -> tuple[np.ndarray, tuple[str, ...], np.ndarr
     )
 
 
-def _rectangle(edges: tuple[float, ...]) -> Part | None:
+def _lies_within(inner: Rectangle | None, outer: Rectangle | None) -> bool:
+    """None stands for the whole frame."""
+    if inner is None or outer is None:
+        return outer is None
+    return bool((np.subtract(inner, outer) * (1, 1, -1, -1) >= 0).all())
+
+
+def _rectangle(edges: tuple[float, ...]) -> Rectangle | None:
     if not edges:
         return None
     if len(edges) != 4:

@@ -21,7 +21,7 @@ from mesa_vision.data.sequences.categories import is_name
 from mesa_vision.errors import InputError
 from mesa_vision.labelling.annotations import Annotation, Annotations, Change
 from mesa_vision.labelling.frame_folder import is_image_folder, open_frame_folder
-from mesa_vision.labelling.learner import Estimate, Learner, ModelSaver, Proposer
+from mesa_vision.labelling.learner import ModelSaver, Proposal, Proposer, Relearner
 from mesa_vision.labelling.pictures import add_pictures, density_picture
 from mesa_vision.labelling.server import FrameIndex, add_sync, decoded, page_app
 from mesa_vision.workflows.count_data import as_mounted
@@ -68,7 +68,7 @@ def label_counts(
         if is_image_folder(source) and source.resolve() != folder.path.resolve():
             dotted = read_dotted(source, label=folder.labels, required=False)
             annotations.copy_from(as_mounted(dotted, options))
-        learner = Learner(annotations, settings, lambda: proposer.worker.wake())
+        learner = Relearner(annotations, settings, lambda: proposer.worker.wake())
         proposer = Proposer(annotations, learner)
         saver = ModelSaver(annotations, model_file or folder.path / MODEL_NAME, settings)
         workers = learner.worker, proposer.worker, saver.worker
@@ -87,7 +87,11 @@ def label_counts(
 
 
 def _count_app(
-    source: Path, annotations: Annotations, learner: Learner, proposer: Proposer, saver: ModelSaver
+    source: Path,
+    annotations: Annotations,
+    learner: Relearner,
+    proposer: Proposer,
+    saver: ModelSaver,
 ) -> Flask:
     app, folder = page_app('count.html'), annotations.folder
     index = FrameIndex([frame.name for frame in folder.frames])
@@ -104,8 +108,8 @@ def _count_app(
         query, fit = decoded(sent, _Query), learner.fit
         shown, frame = index.indices.get(query.frame), None
         if shown is not None:
-            estimate = proposer.estimate(shown, query.classes)
-            frame = _frame(query.frame, annotations[shown], estimate)
+            proposal = proposer.proposal(shown, query.classes)
+            frame = _frame(query.frame, annotations[shown], proposal)
         return {
             'frame': frame,
             'classes': annotations.classes(),
@@ -122,8 +126,8 @@ def _count_app(
 
     @app.get('/density/<int:number>')
     def density(number: int) -> Response:
-        estimate = proposer.estimates.get(number)
-        classes = estimate.count.classes if estimate and estimate.count else {}
+        proposal = proposer.proposals.get(number)
+        classes = proposal.count.classes if proposal and proposal.count else {}
         found = classes.get(request.args.get('class', ''))
         return abort(404) if found is None else density_picture(found.grid)
 
@@ -152,14 +156,14 @@ def _count_app(
     return app
 
 
-def _frame(name: str, annotation: Annotation, estimate: Estimate | None) -> dict[str, Any]:
+def _frame(name: str, annotation: Annotation, proposal: Proposal | None) -> dict[str, Any]:
     return {
         'name': name,
         'dots': [dot[:3] for dot in annotation.dots],
         'finished': sorted(annotation.finished),
         'part': annotation.part or [],
         'suggestedBy': annotation.suggested_by,
-        'estimate': estimate and _estimate(estimate),
+        'proposal': proposal and _proposal(proposal),
     }
 
 
@@ -172,12 +176,12 @@ def _summary(name: str, annotation: Annotation) -> dict[str, Any]:
     }
 
 
-def _estimate(estimate: Estimate) -> dict[str, Any]:
+def _proposal(proposal: Proposal) -> dict[str, Any]:
     """The rings are the counter's own points. Each has its x, y, class and width."""
-    count, points = estimate.count, estimate.points
+    count, points = proposal.count, proposal.points
     return {
-        'model': id(estimate.fit),
-        'note': count.reason if count else estimate.problem,
+        'model': id(proposal.fit),
+        'note': count.reason if count else proposal.problem,
         'classes': list(count.classes) if count else [],
         'rings': [(round(p.x, 2), round(p.y, 2), p.label, round(p.size, 1)) for p in points],
     }

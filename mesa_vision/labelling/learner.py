@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 MAX_FRAMES = 48
 """The most frames that the quick model learns from. The saved model learns from all."""
-KEPT_ESTIMATES = 8
+KEPT_PROPOSALS = 8
 
 
 class Worker:
@@ -91,20 +91,20 @@ class Worker:
 
 
 @dataclass(frozen=True)
-class Fit:
+class QuickModel:
     """A quick model, and the number of frames that it learnt from."""
 
     model: DensityModel
     frames: int
 
 
-class Learner:
+class Relearner:
     """Learns again whenever the finished frames have changed. `fit` is the latest result."""
 
     def __init__(
         self, annotations: Annotations, settings: Settings, on_fit: Callable[[], None]
     ) -> None:
-        self.fit: Fit | None = None
+        self.fit: QuickModel | None = None
         self.errors: list[dict[str, Any]] = []
         """The cross-validated errors of each class, after each fit."""
         self.download_problem = ''
@@ -141,7 +141,7 @@ class Learner:
             frames = self._annotations.folder.frames
             model = self._trainer.learn([each.dotted(frames[k]) for k, each in lessons.items()])
             self.errors.append(model.validation['classes'])
-            self.fit, self.worker.activity = Fit(model, len(lessons)), ''
+            self.fit, self.worker.activity = QuickModel(model, len(lessons)), ''
             self._on_fit()
         return True
 
@@ -161,10 +161,10 @@ class Learner:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Proposal:
     """What a model makes of a frame, or else why it could not count it."""
 
-    fit: Fit
+    fit: QuickModel
     count: Count | None
     points: Sequence[Point] = ()
     problem: str = ''
@@ -177,8 +177,8 @@ class Proposer:
     Every method returns at once, with what is known by then.
     """
 
-    def __init__(self, annotations: Annotations, learner: Learner) -> None:
-        self.estimates: dict[int, Estimate] = {}
+    def __init__(self, annotations: Annotations, learner: Relearner) -> None:
+        self.proposals: dict[int, Proposal] = {}
         self.worker = Worker(self._step)
         self._annotations, self._frames = annotations, annotations.folder.frames
         self._learner = learner
@@ -188,13 +188,13 @@ class Proposer:
         self._impressions: dict[int, Impression | None] = {}
         self._judged_after: dict[int, int] = {}
 
-    def estimate(self, index: int, classes: Sequence[str]) -> Estimate | None:
-        """The latest estimate of the frame that a page shows. A fresh one follows each fit."""
+    def proposal(self, index: int, classes: Sequence[str]) -> Proposal | None:
+        """The latest proposal of the frame that a page shows. A fresh one follows each fit."""
         self._classes = classes
         if index not in self._shown:
-            self._shown = [index, *self._shown][:KEPT_ESTIMATES]
+            self._shown = [index, *self._shown][:KEPT_PROPOSALS]
         self.worker.wake()
-        return self.estimates.get(index)
+        return self.proposals.get(index)
 
     def next_frame(self, classes: Sequence[str], skipped: Collection[int]) -> int | None:
         """The frame to dot next, or None if all are skipped, or finished for these classes."""
@@ -212,10 +212,10 @@ class Proposer:
 
     def _step(self) -> bool:
         fit, fits, shown = self._learner.fit, len(self._learner.errors), self._shown
-        stale = (k for k in shown if k not in self.estimates or self.estimates[k].fit is not fit)
+        stale = (k for k in shown if k not in self.proposals or self.proposals[k].fit is not fit)
         if fit and (index := next(stale, None)) is not None:
-            kept = {k: each for k, each in self.estimates.items() if k in shown}
-            self.estimates = kept | {index: self._estimate(index, fit)}
+            kept = {k: each for k, each in self.proposals.items() if k in shown}
+            self.proposals = kept | {index: self._proposal(index, fit)}
             return True
         if self._learner.worker.activity == 'learning':  # Picking can wait for the cores.
             return False
@@ -228,14 +228,14 @@ class Proposer:
         self._impressions[oldest] = self._impression(oldest, fit)
         return True
 
-    def _estimate(self, index: int, fit: Fit) -> Estimate:
+    def _proposal(self, index: int, fit: QuickModel) -> Proposal:
         try:
             count = fit.model.stream().update(self._frames[index])
-            return Estimate(fit, count, count.points)
+            return Proposal(fit, count, count.points)
         except Exception as error:  # One frame that cannot be counted must not stop the others.
-            return Estimate(fit, None, problem=str(error) or repr(error))
+            return Proposal(fit, None, problem=str(error) or repr(error))
 
-    def _impression(self, index: int, fit: Fit | None) -> Impression | None:
+    def _impression(self, index: int, fit: QuickModel | None) -> Impression | None:
         try:
             if index not in self._looks:
                 self._looks[index] = appearance(self._frames[index])
@@ -243,7 +243,7 @@ class Proposer:
             return None  # The page gives the cause if the user goes there.
         if not fit:
             return Impression(self._looks[index])
-        count = self._estimate(index, fit).count
+        count = self._proposal(index, fit).count
         return Impression.counted(self._looks[index], count) if count else None
 
 

@@ -104,6 +104,15 @@ def test_with_a_label_the_other_classes_keep_their_dots_and_their_state(tmp_path
     assert counts_by_class(tmp_path, 'chair', 'cup') == [[2, 1], [2, 0]]
 
 
+def test_a_class_stays_finished_in_a_smaller_rectangle_but_not_in_a_larger(tmp_path):
+    write_blobs(tmp_path, [0])
+    (tmp_path / 'frame0.csv').write_text('x,y,label\n9,9,chair\n60,60,chair\n')
+    with opened(tmp_path, labels=['cup']) as annotations:
+        for edge, chairs in (50, 1), (20, 1), (30, None):
+            annotations.change(0, dotting((5, 5), label='cup', part=(0, 0, edge, edge)))
+            assert counts_by_class(tmp_path, 'chair', 'cup') == [[chairs, 1]]
+
+
 def test_a_dot_that_is_moved_keeps_the_size_of_its_box(tmp_path):
     write_blobs(tmp_path, [0])
     (tmp_path / 'frame0.csv').write_text('x,y,object_width,object_height\n9,9,4,6\n')

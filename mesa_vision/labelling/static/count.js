@@ -15,7 +15,7 @@ import {
 /** @typedef {import('./count_frame.js').Dot} Dot */
 /** @typedef {import('./count_frame.js').Frame} Frame */
 /** @typedef {import('./count_frame.js').Change} Change */
-/** @typedef {{ model: number, note: string, classes: string[], rings: Dot[] }} Estimate */
+/** @typedef {{ model: number, note: string, classes: string[], rings: Dot[] }} Proposal */
 
 const ZOOM_STEP = 1.5;
 const RETRY_MS = 2000;
@@ -38,8 +38,8 @@ let label = '';
 let name = '';
 /** @type {Frame | null} Null until its dots have arrived. */
 let frame = null;
-/** @type {Estimate | null} */
-let estimate = null;
+/** @type {Proposal | null} */
+let proposal = null;
 let picture = { loading: new AbortController(), ready: false, problem: '' };
 let densityAddress = '';
 let leaving = false;
@@ -123,10 +123,10 @@ function openClasses() {
 
 /** The model's points for a class, until the user has touched that class in this frame. */
 function ringsOf(each) {
-  if (!frame || !estimate || frame.finished.includes(each)) return [];
+  if (!frame || !proposal || frame.finished.includes(each)) return [];
   const cleared = steps.done.some((step) => step.name === name && ofClass(step.change.remove ?? [], each).length);
   const touched = cleared || ofClass(frame.dots, each, frame.part).length;
-  return touched ? [] : ofClass(estimate.rings, each, frame.part);
+  return touched ? [] : ofClass(proposal.rings, each, frame.part);
 }
 
 /** Whether a dot is still where a model put it, and nobody has accepted it. */
@@ -148,8 +148,8 @@ function render() {
   frame = arrived && ownEdits(connection.edits).reduce(applied, arrived);
   // The rings must not change between a press and its release.
   if (!pointer.pressed) {
-    if (estimate && arrived?.estimate?.model !== estimate.model) lastChange.rings = performance.now();
-    estimate = arrived?.estimate ?? null;
+    if (proposal && arrived?.proposal?.model !== proposal.model) lastChange.rings = performance.now();
+    proposal = arrived?.proposal ?? null;
   }
   if (frame && wantsOpenClass) {
     label = classes.find((each) => openClasses().includes(each)) ?? label;
@@ -172,7 +172,7 @@ function render() {
   scene = { layers, targets: [...dots, ...rings], unsaved, part: frame?.part ?? [], ...shown };
   view.redraw();
   showPanel({
-    data, state, name, frame, estimate, scene, steps, stuck,
+    data, state, name, frame, proposal, scene, steps, stuck,
     ready: ready(),
     online: !connection.failure,
     pictureProblem: picture.problem,
@@ -183,8 +183,8 @@ function render() {
 }
 
 async function loadDensity() {
-  const wanted = shown.showDensity && estimate?.classes.includes(label);
-  const query = new URLSearchParams({ class: label, model: String(estimate?.model) });
+  const wanted = shown.showDensity && proposal?.classes.includes(label);
+  const query = new URLSearchParams({ class: label, model: String(proposal?.model) });
   const address = wanted ? `density/${data.names.indexOf(name)}?${query}` : '';
   if (address === densityAddress) return;
   densityAddress = address;
@@ -200,7 +200,7 @@ function goTo(wanted, toOpenClass = false) {
   if (wanted === name) return;
   name = wanted;
   wantsOpenClass = toOpenClass;
-  estimate = null;
+  proposal = null;
   picture.ready = false;
   history.replaceState(null, '', `#${new URLSearchParams({ frame: name })}`);
   showNotice('');
@@ -301,9 +301,12 @@ function moveDot(dot, point) {
   edit(adopting(ringsOf(label)), { remove: [dot], add: [[x, y, label]] });
 }
 
-/** Another rectangle may hold objects without dots, so the frame has to be finished again. */
+/** A rectangle that takes in new ground may hold objects without dots, so nothing stays finished. */
 function setPart(part) {
-  if (frame) edit({ part, finished: marked(frame.finished, false) });
+  if (!frame) return;
+  const old = frame.part;
+  const shrinks = part.length > 0 && [0, 2].every((k) => inside([part[k], part[k + 1], label], old));
+  edit({ part, finished: marked(frame.finished, shrinks) });
 }
 
 /**
@@ -313,16 +316,21 @@ function setPart(part) {
  */
 function finishing(labels) {
   const { dots = [], part = [], finished = [], suggestedBy = '' } = frame ?? {};
-  const proposed = new Set(estimate?.rings.map(keyOf));
+  const proposed = new Set(proposal?.rings.map(keyOf));
   const unchecked = (dot) => !inside(dot, part) && (isModels(dot) || proposed.has(keyOf(dot)));
   return {
-    remove: dots.filter((dot) => labels.includes(dot[2]) && !finished.includes(dot[2]) && unchecked(dot)),
+    remove: dots.filter((dot) => labels.includes(dot[2]) && !isDone({ finished, suggestedBy }, dot[2]) && unchecked(dot)),
     finished: { ...marked(suggestedBy ? finished : [], false), ...marked(labels, true) },
     suggested_by: '',
   };
 }
 
 function finishAndGoOn(labels, change) {
+  const hidden = frame?.suggestedBy ? frame.finished.filter((each) => !classes.includes(each)) : [];
+  if (hidden.length && !confirm(
+    `The model's dots of ${hidden.join(', ')} in this frame are hidden. If you finish here, training leaves them ` +
+    'out until you accept them too, in a run with a --label for them. Finish all the same?',
+  )) return;
   if (frame && !labels.every((each) => frame && isDone(frame, each))) edit(change, finishing(labels));
   lastChange.frame = performance.now();
   const [next] = openClasses();
@@ -359,8 +367,8 @@ function finishAsEmpty() {
 }
 
 function propose() {
-  if (!frame || !estimate) return;
-  const missing = withoutDotted(ofClass(estimate.rings, label, frame.part), ofClass(frame.dots, label));
+  if (!frame || !proposal) return;
+  const missing = withoutDotted(ofClass(proposal.rings, label, frame.part), ofClass(frame.dots, label));
   if (!missing.length) return showNotice('The model finds nothing that has no dot.');
   edit(adopting(missing), { finished: { [label]: false } });
 }

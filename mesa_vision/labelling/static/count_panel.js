@@ -8,7 +8,7 @@ import { byId, element, inputById, plural, reconcile, setEnabled, setSource, set
 const decimal = (number) => number.toFixed(number < 10 ? 2 : number < 100 ? 1 : 0);
 
 export function showPanel(page) {
-  const { data, state, name, frame, estimate, scene, steps, ready } = page;
+  const { data, state, name, frame, proposal, scene, steps, ready } = page;
   const classes = scene.layers.map((layer) => describeClass(layer, page));
   const current = classes.find((each) => each.current);
   const done = state.started.filter((each) => classes.every(({ label }) => isDone(each, label))).length;
@@ -20,14 +20,14 @@ export function showPanel(page) {
     step: nextStep(page, current, done),
     'finish-text': current.state === 'done' || current.state === 'none' ? 'Go on' : current.rings ? 'Accept' : 'Done',
     hidden: data.hiddenClasses.length ? `Not shown, since no --label names them: ${data.hiddenClasses.join(', ')}` : '',
-    note: estimate?.note ? `About this frame: ${estimate.note}` : '',
+    note: proposal?.note ? `About this frame: ${proposal.note}` : '',
   });
   setEnabled({
     undo: steps.done.length,
     redo: steps.undone.length,
     whole: scene.part.length,
     clear: scene.targets.length,
-    propose: estimate?.classes.includes(current.label),
+    propose: proposal?.classes.includes(current.label),
   });
   byId('finishAll').hidden = classes.length < 2;
   byId('canvas').classList.toggle('loading', !ready);
@@ -56,7 +56,7 @@ function describeClass({ label, colour, current, dots, rings }, { data, state, f
   };
 }
 
-function nextStep({ data, state, frame, estimate, scene, drawsPart, pictureProblem }, current, done) {
+function nextStep({ data, state, frame, proposal, scene, drawsPart, pictureProblem }, current, done) {
   const what = current.label === data.unnamed ? 'object' : `“${current.label}”`;
   const where = scene.part.length ? ' in the rectangle' : '';
   if (document.activeElement === byId('new-class')) {
@@ -78,7 +78,7 @@ function nextStep({ data, state, frame, estimate, scene, drawsPart, pictureProbl
     none: `This is marked as having no ${what}${where}. Enter goes on.`,
   }[current.state] ?? [
     `Click once on every ${what}${where}, or use the arrows and Space. Then press Enter. If there is none, press E.`,
-    coming && !estimate && !current.count ? 'The model will propose rings in a moment.' : '',
+    coming && !proposal && !current.count ? 'The model will propose rings in a moment.' : '',
   ].join(' ');
 }
 
