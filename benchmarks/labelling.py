@@ -135,7 +135,9 @@ def suggest(args):
         images = train[:: len(train) // SUGGESTED]
         folder = suggested_folder(name, images)
         found, true = ([len(i.dots) for i in some] for some in (read_dotted(folder), images))
-        model = train_from_files([folder], folder.with_suffix('.model'), Settings())
+        model = train_from_files(
+            [folder], folder.with_suffix('.model'), Settings(features='dinov2')
+        )
         counts = [count(model, image).total for image in test]
         errors = [mean_error(guess, test) for guess in (counts, np.mean(found), np.mean(true))]
         return name, len(images), sum(found), sum(true), *(f'{error:.1f}' for error in errors)

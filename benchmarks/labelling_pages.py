@@ -40,6 +40,7 @@ def large_picture(driver, folder):
         page.with_view('view.zoom(6)')
         time.sleep(5)  # The full picture arrives.
         yield 'Drawing it enlarged 6 times', f'{page.with_view(REDRAW_MS):.0f} ms'
+        page.press(' ')  # This only shows the cursor.
         start = time.perf_counter()
         page.press(' ')
         page.until_saved()
