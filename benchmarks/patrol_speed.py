@@ -1,4 +1,4 @@
-"""`mesa-vision patrol` with both models, over a 5 Hz bag of 640×480 with depth and poses."""
+"""`mesa-vision patrol` with both models, over a 30 Hz bag of 640×480 with depth and poses."""
 
 import argparse
 import csv
@@ -16,7 +16,9 @@ from benchmarks.measure import print_table
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.demo.robot import tf_message
 
-RATE, USUAL_SECONDS, DISCS = 5, 20, 40
+RATE, USUAL_SECONDS, DISCS = 30, 30, 40
+REPEATS = RATE // patrol_kitchen.RATE
+"""The data set has only every fifth frame of the walk, so each is repeated."""
 FEATURES = 'forest', 'dinov2'
 
 
@@ -25,6 +27,7 @@ def write_walk(path, seconds):
     walk = patrol_kitchen.read_walk()
     discs = patrol_kitchen.scatter(walk, DISCS, np.random.default_rng(0))
     views = [(patrol_kitchen.paint(*view, discs).frame, view[2]) for view in walk]
+    views = [view for view in views for _ in range(REPEATS)]
     frames, transforms = [], []
     for index, (frame, pose) in enumerate(islice(cycle(views + views[::-1]), seconds * RATE), 1):
         stamp = index * 10**9 // RATE
@@ -58,7 +61,7 @@ def rows(counters, lengths):
                 yield features, f'{seconds} s', own, f'{speed:.1f}×', f'{each:.0f}', f'{cores:.1f}'
 
 
-def main(features=FEATURES, seconds=(USUAL_SECONDS, 10 * USUAL_SECONDS)):
+def main(features=FEATURES, seconds=(USUAL_SECONDS,)):
     header = ['Counter', 'Bag', 'Whole command', 'Real time', 'CPU ms a frame', 'Cores busy']
     print_table(header, rows(features, seconds))
 
@@ -66,5 +69,5 @@ def main(features=FEATURES, seconds=(USUAL_SECONDS, 10 * USUAL_SECONDS)):
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
     parser.add_argument('--features', nargs='+', choices=FEATURES)
-    parser.add_argument('--seconds', nargs='+', type=int, help='of each bag, at 11 MB a second')
+    parser.add_argument('--seconds', nargs='+', type=int, help='of each bag, at 65 MB a second')
     main(**vars(parser.parse_args()))
