@@ -31,11 +31,15 @@ class Building:
     floor: Floor
 
 
+def second_floor(seed: int = 0) -> tuple[Floor, np.random.Generator, np.random.Generator]:
+    """The floor to patrol, and the random numbers for the rest of the building and its figures."""
+    rng, large = np.random.default_rng(seed), np.random.default_rng([seed, 1])
+    return with_figures(build_floor(SECOND_FLOOR, rng), large, walked=[2]), rng, large
+
+
 def write_building(out: Path, seed: int = 0, size: tuple[int, int] = SIZE) -> Building:
     """Write both floors into a folder that does not hold them yet."""
-    world, rng = World.inside(out), np.random.default_rng(seed)
-    large = np.random.default_rng([seed, 1])
-    second = with_figures(build_floor(SECOND_FLOOR, rng), large, walked=[2])
+    world, (second, rng, large) = World.inside(out), second_floor(seed)
     poses = route(second)
     write_recording(world, list(film(second, poses, rng, size)), transforms(poses, rng))
     write_floor_map(out / 'second_floor_map.yaml', second.floor_map())

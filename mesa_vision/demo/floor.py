@@ -132,7 +132,9 @@ def build_floor(categories: Sequence[str], rng: np.random.Generator) -> Floor:
 
 
 def with_figures(floor: Floor, rng: np.random.Generator, walked: Collection[int]) -> Floor:
-    """Put a few plants into each space, and someone who paces into those with these indices."""
+    """Put a few plants into each space, and into those with these indices someone who paces
+    across the far end.
+    """
     plants: list[Figure] = []
     walkers = []
     for index, space in enumerate(floor.spaces):
@@ -140,10 +142,9 @@ def with_figures(floor: Floor, rng: np.random.Generator, walked: Collection[int]
         beside = room.aisle - 0.3
         places = [(side * beside, 0, z) for side in (1, -1) for z in np.arange(2, room.length - 1)]
         if index in walked:
-            ends = np.array([(beside, 0, 2), (beside, 0, room.length - 1)])
+            ends = np.array([(-beside, 0, room.length - 0.7), (beside, 0, room.length - 0.7)])
             start, end = ends @ space.turn.T + space.entrance
             walkers.append(Walker(start, end, person_picture(rng)))
-            places = places[len(places) // 2 :]
         free = np.array(places) @ space.turn.T + space.entrance
         doors = np.array([each.entrance for each in floor.spaces[1:]])
         free = free[np.linalg.norm(free[:, None] - doors, axis=2).min(axis=1) > 1.2]

@@ -261,7 +261,14 @@ class Patrol:
             share = min(abs(timed.time - self._mapped_at.get(key, -math.inf)) / FULL_STEP, 1)
             self._mapped_at[key] = timed.time
             view = PosedView(sighting.view, frame.pose.matrix, self._farthest, frame.pose.mount)
-            store.add(sighting, view, stamp, max(share, 0.01), self._rooms_at)
+            store.add(
+                sighting,
+                view,
+                stamp,
+                max(share, 0.01),
+                self._rooms_at,
+                unnamed_in_use=bool(self._unnamed),
+            )
             self._stay.mapped += 1
 
     def _named(self, sighting: Sighting) -> Sighting:

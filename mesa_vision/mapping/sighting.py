@@ -30,8 +30,10 @@ LONG_SIDE = 128
 """Cells along the longer side of a depth view."""
 WIDEST = 2.0
 """The tangent of the widest angle from the axis that is kept of a fisheye's view."""
-FAINTEST = 0.15
+FAINTEST = 0.25
 """A peak of the density with less mass than this is no object."""
+LARGEST = 0.1
+"""The pieces of one object's density lie at most this share of the picture's side apart."""
 NEAR_SURFACE = 0.4
 """An object's depth is this quantile of the depths around its dot. The farther ones are mostly
 background that shows past its edge or through its gaps."""
@@ -155,15 +157,35 @@ def sight_boxes(
 
 
 def _peaks(density: Array, spread: float) -> Array:
-    """Rows of x, y and mass. What is left over beside a whole object is added to that object."""
+    """Rows of x, y and mass, one for each object that the density holds."""
     peaks = find_objects(density, spread)
-    whole = peaks[:, 2] >= 0.5
-    if whole.any() and not whole.all():
-        distances, nearest = cKDTree(peaks[whole, :2]).query(peaks[:, :2])
-        left_over = ~whole & (distances <= REACH * spread)
-        np.add.at(peaks[:, 2], np.flatnonzero(whole)[nearest[left_over]], peaks[left_over, 2])
-        peaks = peaks[~left_over]
+    peaks = peaks[np.argsort(-peaks[:, 2], kind='stable')]
+    peaks = _put_together(peaks, REACH * spread, LARGEST * max(density.shape))
     return np.asarray(peaks[peaks[:, 2] >= FAINTEST])
+
+
+@compiled()
+def _put_together(peaks: Array, near: float, far: float) -> Array:
+    """Add each faint peak to the nearest stronger one that is `near`, or `far` and not yet whole.
+
+    A thing that is much larger than the counter's other classes has its density in pieces.
+    """
+    kept = 0
+    for index in range(len(peaks)):
+        x, y, mass = peaks[index]
+        host, least = -1, math.inf
+        for other in range(kept if mass < 0.5 else 0):
+            distance = math.hypot(peaks[other, 0] - x, peaks[other, 1] - y)
+            if distance < least and distance <= (max(near, far) if peaks[other, 2] < 0.9 else near):
+                host, least = other, distance
+        if host >= 0:
+            peaks[host, 2] += mass
+            peaks[host, 0] += (x - peaks[host, 0]) * mass / peaks[host, 2]
+            peaks[host, 1] += (y - peaks[host, 1]) * mass / peaks[host, 2]
+        elif mass >= FAINTEST / 5:
+            peaks[kept, 0], peaks[kept, 1], peaks[kept, 2] = x, y, mass
+            kept += 1
+    return peaks[:kept]
 
 
 def _placed(

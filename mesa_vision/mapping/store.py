@@ -87,6 +87,8 @@ class Store:
         stamp: float,
         share: float,
         rooms_at: Callable[[Array], Array],
+        *,
+        unnamed_in_use: bool,
     ) -> None:
         """Take one counter's result at the present time, with this share of a frame's weight."""
         labels = np.array([self._label(name) for name in sighting.classes], int)
@@ -107,7 +109,9 @@ class Store:
 
         # A counter without class names is outdated where a later patrol counts without it. Its
         # objects are mostly those that now have a name, and would count twice.
-        unnamed = [self.labels.index(UNNAMED)] if UNNAMED in self.labels else None
+        unnamed = (
+            [self.labels.index(UNNAMED)] if UNNAMED in self.labels and not unnamed_in_use else None
+        )
         outdated = [n for n, each in enumerate(self.counters.values()) if each == unnamed]
         self.floor.add(
             view, list(self.counters).index(key), self.time, stamp, outdated, self.log.time

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mesa_vision.data.dotted import UNNAMED
 from mesa_vision.mapping.grid import Array
 from mesa_vision.mapping.landmarks import confidence, heap_counts, in_heap
 from mesa_vision.mapping.layout import Layout
@@ -114,7 +115,15 @@ def _looked_for(store: Store, floor: Array) -> list[int]:
     """The classes whose counters saw a fair part of these cells. Others are not known to be 0."""
     shares = [np.mean(floor['counters'] & counter_bit(n) > 0) for n in range(len(store.counters))]
     pairs = zip(store.counters.values(), shares)
-    return sorted({n for labels, share in pairs if share >= max(shares) / 3 for n in labels})
+    # One without class names has been replaced if a later patrol took many of its cells.
+    unnamed = [store.labels.index(UNNAMED)] if UNNAMED in store.labels else None
+    fair = (
+        n
+        for labels, share in pairs
+        if share >= max(shares) * (0.75 if labels == unnamed else 1 / 3)
+        for n in labels
+    )
+    return sorted(set(fair))
 
 
 def _counts_without_positions(store: Store, layout: Layout) -> dict[int, Tally]:
