@@ -116,6 +116,12 @@ def _counter_from_2(manifest: Manifest, arrays: Arrays) -> tuple[Manifest, Array
         intervals = [dict(zip(('floor', 'per_doubt', 'per_object', 'shared'), terms))]
     sigma = manifest['sigma'] * manifest['geometry']['scale'] / manifest['geometry']['stride']
     spread = 1.0 if 'dinov2' in manifest['encoders'].values() else min(max(sigma, 1.0), 2.0)
+    guess = manifest['validation'].get('constant_mae')
+    if guess is not None and manifest['validation']['mae'] > 0.9 * guess:
+        manifest['training']['advice'] = (
+            'The model is no better than guessing one number for every image. Train it again to '
+            'be told the likely cause.'
+        )
     label = manifest['training'].get('label') or 'object'
     return {**manifest, 'classes': [label], 'spread': spread, 'intervals': intervals}, arrays
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from mesa_vision.counting.points import REACH, find_points
 from mesa_vision.counting.prepare.truth import resample, rescale_dots
-from mesa_vision.data.dots.marks import UNNAMED as UNNAMED
 
 OK, UNFAMILIAR, NO_VIEW = 'ok', 'unfamiliar', 'no_view'
 SIGMA = 0.2

@@ -24,8 +24,8 @@ from mesa_vision.counting.prepare.scene import (
     MEASURED_FRAMES,
     Maps,
     Prepared,
-    Scene,
     Sequences,
+    TrainingScene,
     dotted_classes,
 )
 from mesa_vision.counting.prepare.truth import resample
@@ -69,7 +69,7 @@ def train_counter(
     The small network also learns from `unlabelled` frames, which DINOv2 counts for it.
     """
     frames, maps = [f for each in sequences for f in each], Maps(roi, perspective, depth_map)
-    scene = Scene(frames, settings, maps, bool(regions), on_round or ignore)
+    scene = TrainingScene(frames, settings, maps, bool(regions), on_round or ignore)
     check_regions(regions or {}, scene.objects.image_size, 'the regions')
     model = _Training(scene, sequences, validation or [], unlabelled, Effort.FULL).model()
     return replace(model, trained_regions=dict(regions or {}))
@@ -97,7 +97,7 @@ class QuickLearner:
         if kept and not rough and classes == dotted_classes(kept.sequences):
             kept.sequences = [list(frames)]
         else:
-            scene = Scene(frames, self.settings, Maps(), False, self.on_round)
+            scene = TrainingScene(frames, self.settings, Maps(), False, self.on_round)
             self._training = kept = _Training(scene, [list(frames)], [], (), Effort.BRIEF)
         return kept.model()
 
@@ -107,7 +107,7 @@ class _Training:
 
     def __init__(
         self,
-        scene: Scene,
+        scene: TrainingScene,
         sequences: Sequences,
         validation: Sequences,
         unlabelled: Iterable[Frame],
@@ -246,7 +246,7 @@ class _Training:
         return [each for each in taught if each]
 
 
-def _calibrated(validation: Validation, prepared: Prepared, scene: Scene) -> DensityModel:
+def _calibrated(validation: Validation, prepared: Prepared, scene: TrainingScene) -> DensityModel:
     """Make a model of a trained encoder, with what its held-out images say can be trusted."""
     trained, data, preparation = validation.trained, validation.data, prepared.preparation
     scores, pictures = validation.scores(prepared.classes), scene.close_looks(preparation)

@@ -15,7 +15,7 @@ from mesa_vision.camera.frame import Frame
 from mesa_vision.counting import augment, tiles, train
 from mesa_vision.counting.encoders.base import softplus
 from mesa_vision.counting.encoders.dinov2 import constants, training
-from mesa_vision.counting.encoders.dinov2.backbone import Backbone
+from mesa_vision.counting.encoders.dinov2.backbone import Tokeniser
 from mesa_vision.counting.encoders.dinov2.head import box_means, new_head
 from mesa_vision.counting.settings import Settings
 from mesa_vision.data.dotted import Dotted
@@ -64,8 +64,8 @@ def test_another_resolution_gives_the_same_count_and_a_mosaic_the_sum(trained):
 
 @pytest.mark.parametrize('width', [9, 36])
 def test_objects_of_another_size_get_a_second_look(trained, width, monkeypatch):
-    sizes, tokens = [], Backbone.tokens
-    monkeypatch.setattr(Backbone, 'tokens', lambda *a: sizes.append(a[1].size) or tokens(*a))
+    sizes, tokens = [], Tokeniser.tokens
+    monkeypatch.setattr(Tokeniser, 'tokens', lambda *a: sizes.append(a[1].size) or tokens(*a))
     image, dots = discs(2, 6, **{**OPTIONS, 'width': width})
     assert trained.count(image).total == pytest.approx(len(dots), abs=1.5)
     first, second = sizes
@@ -162,8 +162,8 @@ def test_auto_uses_the_forest_where_the_download_fails(monkeypatch, caplog):
 
 def test_learning_again_encodes_only_the_new_frame(monkeypatch):
     frames = [Dotted(Frame.of(image), own) for image, own in zip(*scenes(range(8), **OPTIONS))]
-    trainer, encoded, tokens = train.QuickLearner(settings=Settings('dinov2')), [], Backbone.tokens
-    monkeypatch.setattr(Backbone, 'tokens', lambda *given: encoded.append(1) or tokens(*given))
+    trainer, encoded, tokens = train.QuickLearner(settings=Settings('dinov2')), [], Tokeniser.tokens
+    monkeypatch.setattr(Tokeniser, 'tokens', lambda *given: encoded.append(1) or tokens(*given))
     trainer.learn([*frames[:7], replace(frames[7], dots=None)])
     before = len(encoded)
     stream = trainer.learn(frames).stream()

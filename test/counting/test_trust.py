@@ -141,7 +141,8 @@ def test_an_unsure_object_widens_the_interval():
     assert interval.around(2, doubt=0.5) == (1, 3)
 
 
-def test_a_warmer_room_before_a_thermal_camera_is_counted_rightly_or_refused():
+@pytest.mark.parametrize('warmer', [1, 3, 6])
+def test_a_warmer_room_before_a_thermal_camera_is_counted_rightly_or_refused(warmer):
     def thermal(images, degrees):
         return [
             (29500 + 100 * degrees + 2 * image.astype(int)).astype(np.uint16) for image in images
@@ -149,7 +150,7 @@ def test_a_warmer_room_before_a_thermal_camera_is_counted_rightly_or_refused():
 
     images, dots = scenes(range(6))
     counter = DensityCounter('forest').fit(thermal(images, 0), dots)
-    for image in thermal([discs(seed, 4)[0] for seed in range(3)], 6):
+    for image in thermal([discs(seed, 4)[0] for seed in range(3)], warmer):
         count = counter.count(image)
         assert count.status != 'ok' or count.low <= 4 <= count.high
 

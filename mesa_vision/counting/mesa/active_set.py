@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.compiled import compiled
+from mesa_vision.counting.mesa.cells import Doubles
 
-Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
 RIDGE = 1e-12
 """Relative to the diagonal. It keeps the factor regular when a cut depends on others."""

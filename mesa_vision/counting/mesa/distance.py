@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mesa_vision.compiled import compiled
+from mesa_vision.counting.mesa.cells import Doubles
 from mesa_vision.errors import InputError
 
-Doubles = NDArray[np.float64]
 EITHER_SIGN = 0
 
 

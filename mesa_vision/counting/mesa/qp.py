@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.counting.mesa.active_set import minimise_nonnegative
+from mesa_vision.counting.mesa.cells import Doubles
 
-Doubles = NDArray[np.float64]
 PATIENCE = 8
 """Solutions in which a cut may play no part before it is dropped."""
 

@@ -73,7 +73,7 @@ class Prepared:
         return dict(zip(self.classes, np.divide(counts, frames).tolist()))
 
 
-class Scene:
+class TrainingScene:
     """What a few dotted frames show of the camera and the objects, whichever encoder is used."""
 
     def __init__(

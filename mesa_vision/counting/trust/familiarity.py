@@ -45,7 +45,7 @@ CHECKS = {
     'fineness': Check(SIZE, 0.35),
     'shadows': Check(SCENE, 0.5),
     'median': Check(SCENE, 0.5),
-    'level': Check(SCENE, 1.5),
+    'level': Check(SCENE, 0.5),
     'contrast': Check(SCENE, 1.2, 1),
     'blue': Check(SCENE, 0.1),
     'red': Check(SCENE, 0.1),

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_vision.backbones.dinov2 import CHANNELS, PATCH, REPOSITORY, Transformer, Weights
+from mesa_vision.backbones.dinov2 import CHANNELS, PATCH, REPOSITORY, Transformer
 from mesa_vision.backbones.onnx_builder import IMAGENET_DEVIATION, IMAGENET_MEAN
 from mesa_vision.backbones.onnx_runner import Network
-from mesa_vision.counting.encoders.dinov2.constants import LEVELS, TILES, VIEWS, View
+from mesa_vision.counting.encoders.dinov2.constants import LEVELS, TILES, VIEWS, Viewing
 from mesa_vision.counting.prepare.colour import ColourMap, Planes
 from mesa_vision.counting.sample import spans
+from mesa_vision.data.model_file import Arrays
 from mesa_vision.jobs import cores
 
 LEAST_CONTRAST = 0.1
@@ -33,21 +34,21 @@ Tile = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
-class Backbone:
+class Tokeniser:
     kind: str
     """The name of its view."""
-    weights: Weights
+    weights: Arrays
     to_rgb: NDArray[np.float32]
     """An affine map from the planes of intensity and colour to the network's input."""
     network: Network
     """From normalised RGB tiles to their tokens."""
 
     @classmethod
-    def build(cls, kind: str, weights: Weights, to_rgb: NDArray[np.float32]) -> Backbone:
+    def build(cls, kind: str, weights: Arrays, to_rgb: NDArray[np.float32]) -> Tokeniser:
         return cls(kind, weights, to_rgb, Network(partial(_graph, kind, weights), threads=1))
 
     @property
-    def view(self) -> View:
+    def view(self) -> Viewing:
         return VIEWS[self.kind]
 
     def tokens(self, planes: Planes, threads: int | None = None) -> Tokens:
@@ -77,7 +78,7 @@ class Backbone:
 
 
 @dataclass(frozen=True)
-class RememberingBackbone(Backbone):
+class RememberingTokeniser(Tokeniser):
     """Keeps the tokens of the images that it has met most recently, for training."""
 
     kept: dict[bytes, Tokens] = field(default_factory=dict)
@@ -97,8 +98,8 @@ class RememberingBackbone(Backbone):
                 del self.kept[next(iter(self.kept))]
         return tokens
 
-    def forgetful(self) -> Backbone:
-        return Backbone(self.kind, self.weights, self.to_rgb, self.network)
+    def forgetful(self) -> Tokeniser:
+        return Tokeniser(self.kind, self.weights, self.to_rgb, self.network)
 
 
 def rgb_map(colours: ColourMap) -> NDArray[np.float32]:
@@ -110,7 +111,7 @@ def rgb_map(colours: ColourMap) -> NDArray[np.float32]:
     return np.asarray(to_rgb / IMAGENET_DEVIATION[:, None], np.float32)
 
 
-def _graph(kind: str, weights: Weights, on_cpu: bool) -> bytes:
+def _graph(kind: str, weights: Arrays, on_cpu: bool) -> bytes:
     graph, view, outputs = Transformer(weights, quantise=on_cpu), VIEWS[kind], []
     tokens = graph.embed_tile('image', view.tile) if kind == TILES else graph.embed('image')
     for index in range(max(view.depths)):

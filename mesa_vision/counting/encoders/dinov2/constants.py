@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class View(NamedTuple):
+class Viewing(NamedTuple):
     """One way of looking at an image. Saved models depend on the first three fields."""
 
     depths: tuple[int, ...]
@@ -26,9 +26,9 @@ class View(NamedTuple):
 TILES, WHOLE = 'tiles', 'whole'
 VIEWS = {
     # Many small objects need many tokens, which only a few blocks on small tiles make affordable.
-    TILES: View((3, 6), 16, 1.0, 9, 3.0, 130, 1800, 0.0),
+    TILES: Viewing((3, 6), 16, 1.0, 9, 3.0, 130, 1800, 0.0),
     # A few large ones need the whole view and every block. Nobody dots them twice at one spot.
-    WHOLE: View((6, 9, 12), 44, 2.3, 19, 6.0, 300, 1200, 0.4),
+    WHOLE: Viewing((6, 9, 12), 44, 2.3, 19, 6.0, 300, 1200, 0.4),
 }
 
 # The backbone. Saved models depend on these.

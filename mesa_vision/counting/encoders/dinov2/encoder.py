@@ -17,7 +17,7 @@ from mesa_vision.counting.encoders.base import (
     Measures,
     by_confidence,
 )
-from mesa_vision.counting.encoders.dinov2.backbone import Backbone, Tokens
+from mesa_vision.counting.encoders.dinov2.backbone import Tokeniser, Tokens
 from mesa_vision.counting.encoders.dinov2.constants import (
     FAINT_KNOTS,
     FAINT_OBJECTS,
@@ -36,8 +36,8 @@ MATRICES = 'projection', 'patches', 'zoom'
 
 
 @dataclass(frozen=True)
-class Dinov2(Encoder):
-    backbone: Backbone
+class TokenHeads(Encoder):
+    backbone: Tokeniser
     projection: Array
     """An affine map from a token to its principal components. The last row is the offset."""
     heads: Sequence[Head]
@@ -118,15 +118,15 @@ def head_inputs(components: Array, motion: Planes, perspective: NDArray[np.float
     return np.pad(joined, [(1, 1), (1, 1), (0, 0)])
 
 
-def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> Dinov2:
+def restore(arrays: dict[str, NDArray[Any]], planes: int, stride: int) -> TokenHeads:
     """Rebuild a saved encoder, and try it."""
     floats = {
         name: arrays[name].astype(np.float32) for name in ('to_rgb', *MATRICES, *Head._fields)
     }
     kind = WHOLE if arrays['whole'] else TILES
-    backbone = Backbone.build(kind, arrays_under(arrays, 'backbone'), floats['to_rgb'])
+    backbone = Tokeniser.build(kind, arrays_under(arrays, 'backbone'), floats['to_rgb'])
     heads = [Head(*each) for each in zip(*(floats[name] for name in Head._fields))]
-    encoder = Dinov2(backbone, floats['projection'], heads, floats['patches'], floats['zoom'])
+    encoder = TokenHeads(backbone, floats['projection'], heads, floats['patches'], floats['zoom'])
     if stride != STRIDE:
         raise ValueError('the encoder does not fit the rest of the model')
     tried = encoder.encode(

@@ -25,7 +25,7 @@ from mesa_vision.counting.encoders.dinov2.constants import (
     MUON_RATE,
     RATE,
     WINDOW,
-    View,
+    Viewing,
 )
 
 Array = NDArray[np.float32]
@@ -70,7 +70,7 @@ class Head(NamedTuple):
         z = z.transpose(0, 3, 1, 4, 2, 5).reshape(batch, -1, 2 * rows, 2 * columns)
         return z, (mixed, around, hidden)
 
-    def gradients(self, inputs: Array, truth: Array, counted: Array, view: View) -> Head:
+    def gradients(self, inputs: Array, truth: Array, counted: Array, view: Viewing) -> Head:
         """Differentiate the Poisson loss, Σ density - truth · log density, and the box loss.
 
         The latter is the absolute error of the count in a box around each point. Like the MESA
@@ -116,7 +116,7 @@ def new_head(channels: int, width: int, mean_densities: NDArray[Any], random: Ge
 def train_head(
     head: Head,
     lessons: Sequence[Lesson],
-    view: View,
+    view: Viewing,
     steps: int,
     brief: bool,
     random: Generator,

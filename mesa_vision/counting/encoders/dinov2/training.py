@@ -27,9 +27,9 @@ from mesa_vision.counting.encoders.base import (
     by_confidence,
 )
 from mesa_vision.counting.encoders.dinov2 import constants
-from mesa_vision.counting.encoders.dinov2.backbone import RememberingBackbone, Tokens, rgb_map
+from mesa_vision.counting.encoders.dinov2.backbone import RememberingTokeniser, Tokens, rgb_map
 from mesa_vision.counting.encoders.dinov2.constants import COMPONENTS, STORED_PATCHES, TILES, WHOLE
-from mesa_vision.counting.encoders.dinov2.encoder import Dinov2, head_inputs, project, unit
+from mesa_vision.counting.encoders.dinov2.encoder import TokenHeads, head_inputs, project, unit
 from mesa_vision.counting.encoders.dinov2.head import Array, Head, Lesson, new_head, train_head
 from mesa_vision.counting.fitting import Trial, best_trial, mesa_weights
 from mesa_vision.counting.folds import FOLDS, held_out_samples
@@ -101,7 +101,9 @@ def train(data: TrainingSet, effort: Effort) -> Trained:
         rest = replace(data, on_round=on_round, fold=fold)
         weights = mesa_weights(encoded, start, rest, constants.CELL, regularisations)
         own = heads if fold is None else [heads[fold]]
-        return Trial(fold, Dinov2(backbone, projection, own, _patches(usual, rest), zoom), weights)
+        return Trial(
+            fold, TokenHeads(backbone, projection, own, _patches(usual, rest), zoom), weights
+        )
 
     # Count the held-out images, and choose λ by them.
     folds, scored, on = held_out_samples(data, enough=constants.WHOLE_IMAGES)
@@ -111,7 +113,7 @@ def train(data: TrainingSet, effort: Effort) -> Trained:
     best, held_out = best_trial([trials[fold] for fold in folds], scored, data)
 
     _, encoder, weights = trials[None]
-    assert isinstance(encoder, Dinov2)
+    assert isinstance(encoder, TokenHeads)
     if effort is Effort.FULL:  # A brief model counts the same frames again and again.
         encoder = replace(encoder, backbone=backbone.forgetful())
     excess = 1.0 if data.validation else constants.FOLD_EXCESS
@@ -119,18 +121,18 @@ def train(data: TrainingSet, effort: Effort) -> Trained:
     return Trained(regressor, held_out, on, regularisations[best], backbone.view.spread, excess)
 
 
-def _backbone(data: TrainingSet) -> RememberingBackbone:
+def _backbone(data: TrainingSet) -> RememberingTokeniser:
     key = 'dinov2', data.kind
     if key not in data.memory:
         data.on_round(Round('loading DINOv2', 0))
         weights = fetch_weights(max(constants.VIEWS[data.kind].depths))
-        data.memory[key] = RememberingBackbone.build(data.kind, weights, rgb_map(data.colours))
-    backbone: RememberingBackbone = data.memory[key]
+        data.memory[key] = RememberingTokeniser.build(data.kind, weights, rgb_map(data.colours))
+    backbone: RememberingTokeniser = data.memory[key]
     return backbone
 
 
 def _encoded_copies(
-    backbone: RememberingBackbone, data: TrainingSet, effort: Effort
+    backbone: RememberingTokeniser, data: TrainingSet, effort: Effort
 ) -> tuple[Array, list[Copy]]:
     """Make at least one copy of every image. Return the projection of their tokens, and them.
 
@@ -173,7 +175,7 @@ def _encoded_copies(
 
 
 def _whole_images(
-    backbone: RememberingBackbone, projection: Array, data: TrainingSet
+    backbone: RememberingTokeniser, projection: Array, data: TrainingSet
 ) -> list[Copy]:
     samples = spread(data.samples, constants.WHOLE_IMAGES)
 
