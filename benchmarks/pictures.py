@@ -16,9 +16,7 @@ def main():
     floor = build_floor(('Office', 'Kitchen'), random)
     shots = sorted(film(floor, route(floor)[::3], random), key=lambda shot: -len(shot.dots))
     shown = shots.pop(len(shots) // 4)
-    counter = DensityCounter('dinov2').fit(
-        [s.frame for s in shots], [s.dots for s in shots]
-    )
+    counter = DensityCounter('dinov2').fit([s.frame for s in shots], [s.dots for s in shots])
     count, image = counter.count(shown.frame), cv2.cvtColor(shown.frame.left(), cv2.COLOR_BGR2RGB)
     error = count.density() - counter.model_.truth(shown.dots, count.size)[0]
     box = max(worst_boxes(error), key=lambda box: abs(box.excess))
