@@ -24,8 +24,11 @@ LOOK_BACK = 16
 """An image is compared with this many earlier ones, to see if it is a near copy."""
 SAME_PICTURE = 0.7
 """Near copies correlate at least this well where they overlap."""
-SAME_PLACE = 0.6
-"""In near copies, most dots move by less than this share of the gap between neighbours."""
+NEXT_PLACE, SAME_PLACE = 0.65, 0.25
+"""In near copies, most dots move by less than this share of the gap between neighbouring dots.
+
+The first is for an image and the next. Among all other pairs, crowds would meet it by chance.
+"""
 LONGEST_CHAIN = 8
 """Beyond this many images, a group takes only near copies of its first, and not of any member."""
 RUNS = 16
@@ -37,13 +40,15 @@ def split(samples: Sequence[Sample], object_points: float) -> list[Sample]:
 
     A fold is a run of groups, since neighbours in a recording are much alike. With few objects or
     several classes, one run could hold every example of a kind, so shorter runs are dealt out.
+    So they are where the groups differ in size, to keep the folds even.
     Where there are too few groups, each fold is the same upright strip of the scene in every image.
     """
     groups, shifts = _near_copies(samples, object_points)
     samples = [replace(sample, group=group) for sample, group in zip(samples, groups)]
     sizes = np.bincount(groups)
     folds = np.arange(len(sizes)) * FOLDS // len(sizes)
-    if len(samples[0].known) > 1 or np.mean([len(s.dots) for s in samples]) < FEW_OBJECTS:
+    few = np.mean([len(sample.dots) for sample in samples]) < FEW_OBJECTS
+    if few or len(samples[0].known) > 1 or sizes.max() > 1:
         runs = np.arange(len(sizes)) * min(RUNS, len(sizes)) // len(sizes)
         lengths, filled = np.bincount(runs, sizes), np.zeros(FOLDS)
         for run in np.argsort(-lengths, kind='stable'):
@@ -119,7 +124,8 @@ def _near_copies(samples: Sequence[Sample], object_points: float) -> tuple[list[
             if step is None:
                 continue
             step = step * sample.folds.shape[::-1] / THUMBNAIL
-            if _same_objects(samples[other], sample, step, object_points):
+            allowed = NEXT_PLACE if other == index - 1 else SAME_PLACE
+            if _movement(samples[other], sample, step, object_points) < allowed:
                 group, shift = groups[other], shifts[other] + step[0]
                 break
         groups.append(group)
@@ -139,11 +145,11 @@ def _shift_between(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any] | 
     return shift if alike else None
 
 
-def _same_objects(first: Sample, second: Sample, shift: NDArray[Any], object_points: float) -> bool:
-    """Whether most of the dots moved as the picture did. A fixed camera's people do not."""
+def _movement(first: Sample, second: Sample, shift: NDArray[Any], object_points: float) -> float:
+    """Return how far the dots moved beyond the picture's shift, in gaps between neighbours."""
     moved = first.with_dots(first.dots + shift, perspective=first.perspective).dots
     if not len(moved) or not len(second.dots):
-        return len(moved) == len(second.dots)
+        return 0.0 if len(moved) == len(second.dots) else np.inf
     others = cKDTree(second.dots)
     gap = min(np.median(others.query(second.dots, [2])[0]), 3 * object_points)
-    return bool(np.median(others.query(moved)[0]) < SAME_PLACE * gap)
+    return float(np.median(others.query(moved)[0]) / (gap + 1e-9))

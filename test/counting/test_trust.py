@@ -9,6 +9,8 @@ import pytest
 from counting.scenes import discs, scenes
 
 from mesa_vision import DensityCounter, load
+from mesa_vision.counting.folds import split
+from mesa_vision.counting.sample import Sample
 from mesa_vision.counting.trust.interval import Interval
 from mesa_vision.data.dotted import read_dotted
 
@@ -196,3 +198,16 @@ def test_harmed_cells_are_counted_rightly_or_called_unfamiliar(cells, harm):
     counts = [counter.count(harm(image)) for image in images]
     assert sum(c.status == 'ok' and not c.low <= n <= c.high for c, n in zip(counts, truths)) <= 2
     assert sum(counter.count(image).status == 'ok' for image in images) >= 10
+
+
+def test_a_fixed_cameras_frames_are_near_copies_only_if_they_are_close_in_time(public_data):
+    frames = read_dotted(public_data / 'mall')
+
+    def distinct(chosen):
+        samples = [
+            Sample.of(f.frame.left()[None, ..., 1], np.ones((480, 640)), f.dots) for f in chosen
+        ]
+        return len({sample.group for sample in split(samples, 12)})
+
+    assert distinct(frames[0:800:50]) >= 14
+    assert sum(distinct(frames[first : first + 8]) for first in range(0, 800, 200)) <= 16
