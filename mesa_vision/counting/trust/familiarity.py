@@ -52,7 +52,7 @@ CHECKS = {
     # These two come from held-out frames, which look a little stranger than new ones will.
     'distance': Check(SCENE, 0.04, 1, 2.2),
     'faintness': Check(SCENE, 0.1, 1, 2.2),
-    'mean_token': Check(SCENE, 0.8, 1, 2.0),
+    'mean_token': Check(SCENE, 0.6, 1, 2.0),
 }
 
 

@@ -22,6 +22,9 @@ from mesa_vision.counting.encoders.cnn.designs import DESIGNS, PLAIN, PLAIN_LAYE
 from mesa_vision.counting.prepare.colour import Planes
 
 Array = NDArray[np.float32]
+HARMLESS_SHIFT = 0.03
+"""A squared shift of the mean token that light or resampling may cause. Frames of a fixed camera
+shift far less, and without this floor any such change would make them unfamiliar."""
 
 
 class _Graph(GraphBuilder):
@@ -99,7 +102,7 @@ class SmallNetwork(Encoder):
         if self.whitening is not None:
             # The mean token tells scenes apart. Single tokens, once tuned, hardly do.
             shift = tokens.mean(axis=(1, 2)) @ self.whitening[:-1] + self.whitening[-1]
-            measures['mean_token'] = float(np.log(np.square(shift).mean() + 1e-4))
+            measures['mean_token'] = float(np.log(np.square(shift).mean() + HARMLESS_SHIFT))
         return DenseEncoding(by_confidence(logits[None], self.spread) * inside, measures)
 
     def outputs(self, planes: Planes, perspective: Array) -> Array:
