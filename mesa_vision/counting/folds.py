@@ -152,4 +152,7 @@ def _movement(first: Sample, second: Sample, shift: NDArray[Any], object_points:
         return 0.0 if len(moved) == len(second.dots) else np.inf
     others = cKDTree(second.dots)
     gap = min(np.median(others.query(second.dots, [2])[0]), 3 * object_points)
-    return float(np.median(others.query(moved)[0]) / (gap + 1e-9))
+    # Measured one way only, a few dots would always lie near some of a crowd's.
+    staying = second.with_dots(second.dots - shift, perspective=second.perspective).dots + shift
+    back = np.median(cKDTree(moved).query(staying)[0]) if len(staying) else np.inf
+    return float(max(np.median(others.query(moved)[0]), back) / (gap + 1e-9))

@@ -116,9 +116,12 @@ def train(data: TrainingSet, effort: Effort) -> Trained:
     assert isinstance(encoder, TokenHeads)
     if effort is Effort.FULL:  # A brief model counts the same frames again and again.
         encoder = replace(encoder, backbone=backbone.forgetful())
-    excess = 1.0 if data.validation else constants.FOLD_EXCESS
     regressor = Regressor(encoder, weights[best])
-    return Trained(regressor, held_out, on, regularisations[best], backbone.view.spread, excess)
+    trained = Trained(regressor, held_out, on, regularisations[best], backbone.view.spread)
+    if data.validation:
+        return trained
+    # The weights were fitted on these held-out counts, so a gain would undo their bias twice.
+    return replace(trained, excess=constants.FOLD_EXCESS, shares_bias=False)
 
 
 def _backbone(data: TrainingSet) -> RememberingTokeniser:
