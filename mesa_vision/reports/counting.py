@@ -16,7 +16,7 @@ from mesa_vision.data.dotted import Dotted
 from mesa_vision.evaluation.counting import ImageScore, summarise
 from mesa_vision.reports.overlay import class_colour
 from mesa_vision.reports.page import BLUE, GREY, RED, new_plot, report_files, save_plot, write_page
-from mesa_vision.reports.pictures import Picture
+from mesa_vision.reports.pictures import Canvas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -140,7 +140,7 @@ class CountingReport:
             scatter=save_plot(_scatter(self.scores), folder / _SCATTER),
             errors=save_plot(_errors(self.scores), folder / _ERRORS),
             unfamiliar=[
-                (case.score, Picture(image.frame.left(), THUMBNAIL_SIDE).uri())
+                (case.score, Canvas(image.frame.left(), THUMBNAIL_SIDE).uri())
                 for case, image in self._unfamiliar
                 if image.frame.left
             ],
@@ -176,7 +176,7 @@ class CountingReport:
         assert image.frame.left
         assert image.dots is not None
         pixels, score = image.frame.left(), case.score
-        pictures = Picture(pixels), Picture(pixels).with_density(case.density)
+        pictures = Canvas(pixels), Canvas(pixels).with_density(case.density)
         if image.labels and len(self._classes) > 1:
             for index, name in enumerate(self._classes):
                 own = image.dots[[label == name for label in image.labels]]

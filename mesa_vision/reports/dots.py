@@ -15,7 +15,7 @@ from mesa_vision.jobs import Jobs
 from mesa_vision.progress import progress
 from mesa_vision.reports.overlay import class_colour
 from mesa_vision.reports.page import BLUE, new_plot, report_files, save_plot, write_page
-from mesa_vision.reports.pictures import Picture
+from mesa_vision.reports.pictures import Canvas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +68,7 @@ def _draw(classes: Sequence[str], image: Dotted) -> tuple[str, str]:
     assert image.frame.left is not None
     assert image.dots is not None
     try:
-        picture = Picture(image.frame.left()).with_part(image.part)
+        picture = Canvas(image.frame.left()).with_part(image.part)
     except InputError as error:
         return '', str(error)
     if not classes:

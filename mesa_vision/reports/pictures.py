@@ -31,7 +31,7 @@ def stretched(image: Image) -> Image:
     return cv2.normalize(image, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
 
 
-class Picture:
+class Canvas:
     """A copy of an image to draw on. Positions are given in the pixels of the original."""
 
     def __init__(self, image: Image, side: int = SIDE) -> None:
@@ -42,7 +42,7 @@ class Picture:
         self.pixels = to_bgr8(stretched(small))
         self.scale = np.array([width, height]) / size
 
-    def with_dots(self, dots: NDArray[np.floating], fill: Colour = DOT_COLOUR) -> Picture:
+    def with_dots(self, dots: NDArray[np.floating], fill: Colour = DOT_COLOUR) -> Canvas:
         """Mark each dot, the smaller the more there are."""
         room = np.sqrt(self.pixels[..., 0].size / max(1, len(dots)))
         radius = np.clip(room / 8, 1, 5)
@@ -53,12 +53,12 @@ class Picture:
                 cv2.circle(self.pixels, centre, fine, colour, -1, cv2.LINE_AA, _FRACTION_BITS)
         return self
 
-    def with_density(self, density: NDArray[np.floating]) -> Picture:
+    def with_density(self, density: NDArray[np.floating]) -> Canvas:
         """Tint by a density that covers the image."""
         self.pixels = overlay(self.pixels, density)
         return self
 
-    def with_mask(self, mask: NDArray[np.bool_] | None) -> Picture:
+    def with_mask(self, mask: NDArray[np.bool_] | None) -> Canvas:
         """Darken what is not counted."""
         if mask is not None:
             size = self.pixels.shape[1::-1]
@@ -66,7 +66,7 @@ class Picture:
             self.pixels[inside == 0] //= 3
         return self
 
-    def with_part(self, part: tuple[float, float, float, float] | None) -> Picture:
+    def with_part(self, part: tuple[float, float, float, float] | None) -> Canvas:
         """Darken all but a rectangle of (left, top, right, bottom)."""
         if part is None:
             return self
@@ -76,7 +76,7 @@ class Picture:
         inside[top:bottom, left:right] = True
         return self.with_mask(inside)
 
-    def with_box(self, box: Box) -> Picture:
+    def with_box(self, box: Box) -> Canvas:
         """Outline a box, unless it is empty."""
         if box.left == box.right:
             return self
@@ -105,7 +105,7 @@ class ContactSheet:
     def add(self, view: View, caption: str) -> None:
         """Take the next frame. It is decoded only if it is kept."""
         if self._seen % self._stride == 0:
-            self._kept.append((Picture(view(), TILE).pixels, caption))
+            self._kept.append((Canvas(view(), TILE).pixels, caption))
         self._seen += 1
         if len(self._kept) > 8 * ROWS * COLUMNS:
             self._kept, self._stride = self._kept[::2], 2 * self._stride

@@ -21,7 +21,7 @@ from mesa_vision.places.decision import UNKNOWN, Answer
 from mesa_vision.places.explanation import Explanation, TaughtView
 from mesa_vision.places.visits import Visit
 from mesa_vision.reports.page import report_files, save_plot, write_page
-from mesa_vision.reports.pictures import Picture
+from mesa_vision.reports.pictures import Canvas
 from mesa_vision.reports.place_plots import TASKS, confusion_plot, time_line
 
 MISTAKES = 8
@@ -37,7 +37,7 @@ class _Shown:
     """A frame on the page, and why it got its answer."""
 
     name: str = ''
-    picture: Picture | None = None
+    picture: Canvas | None = None
     nearest: Sequence[TaughtView] = ()
     new_share: float | None = None
 
@@ -152,7 +152,7 @@ def _show(labelled: LabelledFrame, explain: Callable[[Frame], Explanation]) -> _
     if view := labelled.frame.left or labelled.frame.right:
         with suppress(InputError):
             image = view()
-            shown.picture, explanation = Picture(image, PICTURE_SIDE), explain(Frame.of(image))
+            shown.picture, explanation = Canvas(image, PICTURE_SIDE), explain(Frame.of(image))
             shown.nearest = explanation.nearest
             if explanation.novelty is not None:
                 pixels = shown.picture.pixels

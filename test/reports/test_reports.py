@@ -17,7 +17,7 @@ from mesa_vision.places.decision import Answer
 from mesa_vision.places.explanation import Explanation, TaughtView
 from mesa_vision.reports.counting import WORST_IMAGES, Case, CountingReport
 from mesa_vision.reports.dots import PICTURES, write_dots_report
-from mesa_vision.reports.pictures import SIDE, Picture
+from mesa_vision.reports.pictures import SIDE, Canvas
 from mesa_vision.reports.places import write_place_report
 
 ODD = '<script>"$\\frac$ & {{ 部屋 }}'
@@ -43,7 +43,7 @@ class Page(HTMLParser):
 
 def test_a_dot_is_drawn_where_it_is_in_a_deep_large_image():
     image = np.zeros((2 * SIDE, 4 * SIDE), np.uint16)
-    uri = Picture(image).with_dots(np.array([[1001.5, 201.5]])).uri()
+    uri = Canvas(image).with_dots(np.array([[1001.5, 201.5]])).uri()
     drawn = cv2.imdecode(np.frombuffer(base64.b64decode(uri.partition(',')[2]), np.uint8), 0)
     assert drawn.shape == (SIDE // 2, SIDE)
     assert np.argwhere(drawn > 100).mean(axis=0) == pytest.approx([50, 250], abs=0.3)
@@ -51,7 +51,7 @@ def test_a_dot_is_drawn_where_it_is_in_a_deep_large_image():
 
 def test_drawing_leaves_the_image_alone():
     image = np.zeros((SIDE, SIDE, 3), np.uint8)
-    Picture(image).with_dots(np.array([[5.0, 5.0]])).with_box(Box(0, 0, 9, 9, 1))
+    Canvas(image).with_dots(np.array([[5.0, 5.0]])).with_box(Box(0, 0, 9, 9, 1))
     assert not image.any()
 
 
