@@ -58,11 +58,13 @@ def one_to_one(
         return owners
     scales = _scales(rows, time)[offered]
     rows, depths = rows[offered], detections['depth']
+    # One outside the picture has no detection of its own, and would swallow a neighbour's.
+    visible = view.weights(rows['point']) > 0
+    scales = np.where(margins[offered] > 0, scales, np.minimum(scales, 1))
 
     # A cost below 1 is a possible match: at the landmark's usual place, or where it was heading.
     costs = _costs(rows['point'], 0.0, scales, view, rays, depths)
     at_edge = ~(view.margins(view.position + rays * depths[:, None]) > EDGE)
-    visible = view.weights(rows['point']) > 0
     # At its second sight, a thing may turn out to be walking.
     young = visible & (rows['time'] == rows['first_time'])
     scales = np.where(young, np.maximum(scales, 1), scales)
