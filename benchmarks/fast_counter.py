@@ -59,16 +59,10 @@ def trained(name, variant='default', draw=0):
         for file in sorted((DATA / name / 'unlabelled').glob('*.jpg')):
             frames.append(Frame(lambda file=file: read_image(file), name=file.name))
         loss = with_mesa_loss(network.poisson_loss) if variant == 'mesa-loss' else None
-        start, learner, weights = time.process_time(), training.mesa_weights, []
-
-        def recorded(encoded, first, *others):
-            fitted = learner(encoded, first, *others)
-            weights[:] = first.tolist(), fitted[-1].tolist()
-            return fitted
-
+        start = time.process_time()
         with (
             patch.object(network, 'poisson_loss', loss or network.poisson_loss),
-            patch.object(training, 'mesa_weights', recorded),
+            patch.object(training, 'mesa_weights', wraps=training.mesa_weights) as learner,
         ):
             model = train_counter(
                 [fit],
@@ -79,7 +73,7 @@ def trained(name, variant='default', draw=0):
         path.parent.mkdir(parents=True, exist_ok=True)
         model.save(path)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        return time.process_time() - start, peak, weights
+        return time.process_time() - start, peak, learner.call_args.args[1].tolist()
 
     seconds, peak, first_weights = remembered('fast_counter', key, train)
     return DensityModel.load(path), seconds, peak, np.array(first_weights, np.float32)
@@ -97,10 +91,10 @@ def row(name, variant, draw, on):
         return counts, np.array([count.total for count in counts]) - truths
 
     counts, errors = counted(model.regressor.weights)
-    before = [abs(counted(weights)[1]).mean() for weights in first_weights]
+    before = abs(counted(first_weights)[1]).mean()
     inside = np.mean([count.low <= truth <= count.high for count, truth in zip(counts, truths)])
     familiar = np.mean([count.status == 'ok' for count in counts])
-    figures = abs(errors).mean(), errors.mean(), *before, model.validation['mae']
+    figures = abs(errors).mean(), errors.mean(), before, model.validation['mae']
     return (
         *(name, variant, draw, model.training['view']),
         *(f'{figure:.2f}' for figure in figures),
@@ -120,18 +114,8 @@ def main():
         help='train: score the training images whose dots were not used, to choose settings',
     )
     args = parser.parse_args()
-    header = [
-        'Data',
-        'Variant',
-        'Draw',
-        'Network',
-        'Error',
-        'Bias',
-        'Before MESA',
-        'Before gain',
-        'Printed',
-    ]
-    header += ['Inside', 'ok', 'CPU, s', 'Peak so far, MB']
+    header = ['Data', 'Variant', 'Draw', 'Network', 'Error', 'Bias', 'Before MESA']
+    header += ['Printed', 'Inside', 'ok', 'CPU, s', 'Peak so far, MB']
     jobs = ((s, v, d) for s in args.sets for v in args.variants for d in range(args.draws))
     print_table(header, (row(*job, args.on) for job in jobs))
 

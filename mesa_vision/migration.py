@@ -60,7 +60,8 @@ def dinov2_weights(graph: NDArray[np.uint8]) -> Arrays:
 
 def _cnn_kernels(graph: NDArray[np.uint8]) -> Arrays:
     """Recover the plain network's convolutions from the graph that an earlier model held."""
-    (parsed, values), kernels = _parsed(graph), {}
+    parsed, values = _parsed(graph)
+    kernels: Arrays = {}
     for index, node in enumerate(node for node in parsed.node if node.op_type == 'Conv'):
         _, kernel, bias = node.input
         kernels |= with_prefix(f'layer{index}', {'kernel': values[kernel], 'bias': values[bias]})
