@@ -40,7 +40,7 @@ def find_points(density: NDArray[np.float32], spread: float) -> NDArray[np.float
     if spread < NARROW:
         # On a grid of twice the size, neighbours that are two points apart still have a peak each.
         fine = np.maximum(cv2.resize(density, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), 0)
-        found = _objects(fine / 4, 2 * spread, 0.6 * spread)
+        found = _objects(np.asarray(fine / 4, np.float32), 2 * spread, 0.6 * spread)
         found = found[(found[:, 3] == 0) | (found[:, 2] > 0.99), :3]
         found[:, :2] = (found[:, :2] + 0.5) / 2 - 0.5
     else:
