@@ -190,7 +190,7 @@ def _enclosure(floor: Array, walls: Array) -> Array:
     for turn in range(4):  # Each sweep looks back along the columns and along one diagonal.
         rows = (np.ascontiguousarray(np.rot90(cells, turn)) for cells in (floor, walls & ~floor))
         counts = np.zeros(np.rot90(floor, turn).shape, np.uint8)
-        straight, slanted = np.zeros((2, counts.shape[1] + 1), np.uint8)
+        straight, slanted = np.zeros((2, len(counts.T) + 1), np.uint8)
         for count, passable, wall in zip(counts, *rows):
             straight[1:] = straight[1:] & passable | wall
             slanted[1:] = slanted[:-1] & passable | wall

@@ -105,9 +105,9 @@ def _estimate(landmarks: Array, margins: Margins) -> Estimate:
     unsure = LOST_WALKER * np.sum(landmarks['moving'] & (landmarks['missing'] > 2))
     false = unsure + float((1 - chances[listed]).sum()) + UNNOTICED * listed.sum()
     missed = unsure + float(chances[~listed].sum()) + UNNOTICED * listed.sum()
-    # Many frames of a heap repeat the same error, so it has the margin of a single frame.
-    of_heap = heap * margins.squares / max(margins.counts, 1e-9) + (HEAP_ERROR * heap) ** 2
-    below, above = (mean + math.sqrt(Z_90**2 * mean + of_heap) for mean in (false, missed))
+    # Many frames repeat a counter's error, so it keeps the margin that it has in a single frame.
+    of_counter = count * margins.squares / max(margins.counts, 1e-9) + (HEAP_ERROR * heap) ** 2
+    below, above = (mean + math.sqrt(Z_90**2 * mean + of_counter) for mean in (false, missed))
     return Estimate(float(count), float(max(count - below, 0)), float(count + above))
 
 

@@ -75,7 +75,7 @@ def test_each_object_counts_once_in_its_room(floor):
     assert [names[number] for _, number in found.visits] == order
     for room in found.rooms:
         tally = found.tallies[room.number]
-        assert tally.low < BALLS[room.category] < tally.high < 1.2 * BALLS[room.category]
+        assert tally.low < BALLS[room.category] < tally.high < 1.35 * BALLS[room.category]
         assert FLOOR.spaces[FLOOR.space_at(np.array(room.goal[:2]))].category == room.category
         assert tally.seen > 0.7 if floor else tally.seen is None
 
