@@ -15,6 +15,7 @@ from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.poses import mounted
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.train import train_counter
+from mesa_vision.data.bags.bag import bag_topics, read_messages
 from mesa_vision.data.bags.writer import write_bag
 from mesa_vision.data.dotted import Dotted
 from mesa_vision.data.sources import read_frames
@@ -213,3 +214,39 @@ def test_two_counters_both_count(command, robot):
     (room,) = rooms_in('out')['rooms']
     assert room['classes']['counter'] == room['classes']['second']
     assert room['count'] == 2 * room['classes']['second']['count'] > 0
+
+
+def test_two_cameras_of_a_bag_each_add_what_they_see(command):
+    """The robot stands between two plants, with a camera that looks at each."""
+    plants = [plant(0, x, np.random.default_rng(0)) for x in (1.5, 7)]
+    for name, yaw in ('front', 0), ('rear', np.pi):
+        frame, boxes = detect(FLOOR.scene, (4, 0, yaw), plants)
+        frames = [replace(frame, frame_id=name, stamp_ns=n * 10**9) for n in (1, 2, 3)]
+        link = [('map', name, planar(4, 0, yaw) @ mounted(*MOUNT))]
+        others = [
+            (topic, each.stamp_ns, message)
+            for each in frames
+            for topic, message in (
+                ('/tf', tf_message(each.stamp_ns, link)),
+                (f'/{name}/boxes', detections_message(each.stamp_ns, boxes)),
+            )
+        ]
+        if name == 'rear':
+            others += [
+                (m.topic, m.recorded_ns, m.msg) for m in read_messages('front', bag_topics('front'))
+            ]
+        write_bag(name, frames, namespace=f'/{name}', others=sorted(others, key=lambda m: m[1]))
+    options = [
+        word
+        for name in ('front', 'rear')
+        for word in (
+            '--camera',
+            f'/{name}/left/image_raw,/{name}/depth/image_raw',
+            '--detections',
+            f'/{name}/boxes',
+        )
+    ]
+    command('patrol', 'rear', *options, '-o', 'out')
+    assert sorted(each['x'] for each in rooms_in('out')['objects']) == pytest.approx(
+        [1.5, 7], abs=0.2
+    )

@@ -34,6 +34,9 @@ def test_each_taught_room_gets_its_category_and_the_library_none_of_them(rooms):
 def test_the_rooms_counts_are_near_the_truth(rooms):
     for room in rooms:
         for label, count in room.counts.items():
-            assert count == pytest.approx(room.true_counts[label], abs=2, rel=0.35), (room.name, label)
+            assert count == pytest.approx(room.true_counts[label], abs=2, rel=0.35), (
+                room.name,
+                label,
+            )
     true = sum(room.true_counts.total() for room in rooms)
     assert sum(sum(room.counts.values()) for room in rooms) == pytest.approx(true, rel=0.15)
