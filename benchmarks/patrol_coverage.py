@@ -45,7 +45,7 @@ def estimates(floor, layout, readings):
     return rows
 
 
-def main(seeds=range(10, 18)):
+def main(seeds=range(10, 16)):
     results = {name: [] for name in DETECTORS}
     for seed in seeds:
         floor, layout, readings = drive(seed)

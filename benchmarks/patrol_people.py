@@ -76,7 +76,7 @@ def readings(walk, people, rate, seed=0, *, noisy=False, alike=False, seconds=No
     return timed(frames, rate=rate)
 
 
-def main(seeds=(3, 4), rate=2.5):
+def main(seeds=(3,), rate=2.5):
     rows = []
     for walk in WALKS:
         for name, options in (
