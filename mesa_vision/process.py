@@ -29,6 +29,8 @@ def prepare_process() -> None:
     # The variable serves the libraries that are yet to load.
     os.environ['OPENBLAS_NUM_THREADS'] = '1'
     threadpool_limits(1, 'blas')
+    # PyTorch's threads would spin too, and train many times slower beside any other busy program.
+    os.environ.setdefault('OMP_WAIT_POLICY', 'PASSIVE')
     # A damaged file gets our message, without the decoders' own.
     os.environ.setdefault('OPENCV_FFMPEG_LOGLEVEL', '-8')
     os.environ.setdefault('OPENCV_LOG_LEVEL', 'SILENT')

@@ -10,6 +10,7 @@ from mesa_vision.data.provenance import allow_overwriting
 
 settings.register_profile('seeded', derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile('seeded')
+os.environ.setdefault('OMP_WAIT_POLICY', 'PASSIVE')  # As `prepare_process` does, for PyTorch.
 
 HAS_ROS = bool(find_spec('rclpy') and find_spec('mesa_vision.msg'))
 collect_ignore = [] if HAS_ROS else ['nodes']

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -59,18 +60,22 @@ def mesa_weights(
     side: int,
     regularisations: Sequence[float],
     windows: Sequence[int] = (),
+    taught: Iterable[tuple[Encoding, Density]] = (),
 ) -> list[Weights]:
     """Return the weights for each λ, with boxes on the edges of cells of `side` points.
 
     An encoder that was trained to give a density brings weights of its own, `start`. λ pulls
     towards those instead of towards 0, so the learner is given what they leave of the truth. One
     box for a whole image says little about thousands of weights, so each window of so many cells
-    may count as an image too.
+    may count as an image too. For `taught` images, a teacher's density stands in for the truth.
     """
     examples: list[list[Example]] = [[] for _ in start]
-    for encoding, sample in encoded:
-        cells, truth = encoding.cells(side), sample.truth(data.sigma, data.settings.leak)
-        for index in np.flatnonzero(sample.known).tolist():
+    for encoding, truth, known in chain(
+        ((x, sample.truth(data.sigma, data.settings.leak), sample.known) for x, sample in encoded),
+        ((x, density.astype(float), np.ones(len(start), bool)) for x, density in taught),
+    ):
+        cells = encoding.cells(side)
+        for index in np.flatnonzero(known).tolist():
             own = cells[index % len(cells)]
             left = pooled(truth[index], side) - own.density(start[index].astype(float))
             examples[index].append(Example(own, left))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting.count import OK, SIGMA
 from mesa_vision.counting.encoders.base import Effort, training_module
+from mesa_vision.counting.encoders.dinov2.constants import WHOLE
 from mesa_vision.counting.folds import split
 from mesa_vision.counting.model import DensityModel
 from mesa_vision.counting.parts import Regions
@@ -160,6 +161,11 @@ class _Training:
                 "For a much faster counter, pip install 'mesa_vision[cnn]' and train again."
             )
             return dinov2
+        # Large objects of varied looks need what DINOv2 knows of the world. Without its teaching
+        # the network fails on new ones, which a few held-out images of the same rooms cannot show.
+        if dinov2.training['view'] == WHOLE and not self._undotted:
+            logger.info('For a much faster counter, also give frames without dots.')
+            return dinov2
         try:
             cnn = self._trained('cnn')
         except DownloadError as problem:
@@ -185,12 +191,12 @@ class _Training:
         return self.models[name]
 
     def _best_scale(self, name: str, scales: Sequence[Scale]) -> Scale:
-        """Where the dots leave the scale open, train briefly at each and compare the errors."""
+        """Where the dots leave the scale open, train briefly at each and compare the worst boxes."""
 
         def error(scale: Scale) -> float:
-            data = self._data(name, scale)[1]
+            prepared, data = self._data(name, scale)
             trained = without_bias(training_module(name).train(data, Effort.BRIEF))
-            return Validation(trained, data).local_error()
+            return float(Validation(trained, data).scores(prepared.classes)['mesa'])
 
         return scales[0] if len(scales) == 1 else min(scales, key=error)
 
@@ -219,13 +225,16 @@ class _Training:
             self.memory,
         )
 
-    def _taught(self, prepared: Prepared) -> list[Taught]:
-        """Have DINOv2 count a varied choice of the frames without dots, for the small network."""
+    @cached_property
+    def _undotted(self) -> list[Frame]:
+        """A varied choice of the frames without dots. In video, single frames are of no use."""
         from mesa_vision.counting.encoders.cnn.unlabelled import varied
 
-        if self.scene.settings.video:  # A frame taken out of its sequence has no motion.
-            return []
-        self.unlabelled = frames = varied(self.unlabelled, self.scene.on_round)
+        return [] if self.scene.settings.video else varied(self.unlabelled, self.scene.on_round)
+
+    def _taught(self, prepared: Prepared) -> list[Taught]:
+        """Have DINOv2 count the frames without dots, for the small network."""
+        frames = self._undotted
         stream = self._trained('dinov2').stream() if frames else None
 
         def teach(index: int, on_round: OnRound) -> Taught | None:

@@ -79,12 +79,12 @@ class Validation:
     def groups(self) -> set[int]:
         return {each.sample.group for each in self.trained.held_out}
 
-    def local_error(self, groups: set[int] | None = None) -> float:
+    def local_error(self, groups: set[int]) -> float:
         """Return the error in the quarters of these images, for each object that they hold.
 
         It varies less by chance than the error of a whole count, so it compares encoders better.
         """
-        used = [groups is None or each.sample.group in groups for each in self.trained.held_out]
+        used = [each.sample.group in groups for each in self.trained.held_out]
         counts, truths = (each[used] for each in self._quarters)
         return float(abs(counts - truths).sum() / (truths.sum() + 1))
 

@@ -135,7 +135,7 @@ def test_the_gradients_are_those_of_the_loss():
     def loss(head):
         density = softplus(head.forward(inputs)[0])
         boxes = abs(box_means(counted * (density - truth), view.box))
-        return np.sum(counted * (density - truth * np.log(density)) + view.box_weight * boxes)
+        return np.sum(counted * (density - truth * np.log(density)) + constants.BOX_WEIGHT * boxes)
 
     for name, gradient in head.gradients(inputs, truth, counted, view)._asdict().items():
         step = 1e-6 * random.normal(size=gradient.shape)

@@ -141,6 +141,22 @@ def test_a_class_that_is_dotted_nowhere_is_learnt_from_the_teacher_alone(trainin
     assert steps == [(index, 200) for index in range(200)]
 
 
+def test_frames_like_a_held_out_image_are_held_out_with_it():
+    dotted = [bright_and_dark(seed) for seed in range(4)]
+    dotted = [replace(each, folds=each.folds + fold) for fold, each in enumerate(dotted)]
+    noise = np.random.default_rng(0).normal(0, 0.2, dotted[0].planes.shape)
+    taught = [(replace(s, planes=s.planes + noise), s.truth(1.0)) for s in dotted[::-1]]
+    kept = unlabelled.outside_fold(taught, dotted, 3)
+    assert len(kept) == 3
+    for (frame, _), (given, _) in zip(kept, taught[1:]):
+        np.testing.assert_array_equal(frame.planes, given.planes)
+
+    strips = [replace(dotted[0], folds=np.tile(np.arange(16, dtype=np.uint8) // 4, (12, 1)))]
+    ((frame, density),) = unlabelled.outside_fold(taught[-1:], strips, 3)
+    assert frame.perspective[:, :12].all() and not frame.perspective[:, 12:].any()
+    assert density[..., :12].any() and not density[..., 12:].any()
+
+
 def test_raising_from_the_listener_cancels_training(training):
     seen = []
 

@@ -74,7 +74,7 @@ PRETRAINED = Design(
     zoom=1.8,
     rate=0.005,
     most_steps=2500,
-    regularisations=(0.08,),
+    regularisations=(0.04,),
 )
 PLAIN = Design(
     'plain',

@@ -31,6 +31,7 @@ from mesa_vision.counting.encoders.cnn.designs import (
 )
 from mesa_vision.counting.encoders.cnn.encoder import Array, SmallNetwork
 from mesa_vision.counting.encoders.cnn.network import Pupil
+from mesa_vision.counting.encoders.cnn.unlabelled import outside_fold
 from mesa_vision.counting.fitting import Trial, best_trial, mesa_weights
 from mesa_vision.counting.folds import held_out_samples
 from mesa_vision.counting.mesa.cells import pooled
@@ -54,6 +55,8 @@ LAST_PART = 0.3
 """Training on with all images takes this share of the steps again, at this share of the rates."""
 COPIES = 16, 128
 """The fewest and the most augmented images that the MESA learner sees."""
+TAUGHT_FRAMES = 48
+"""The most taught frames that it sees too. On its dotted images the network is too sure."""
 LEAST_VARIANCE = 0.05
 """Whitening adds this to the variance along each axis of the standardised tokens."""
 
@@ -93,11 +96,12 @@ def train(data: TrainingSet, effort: Effort) -> Trained:
     def learn(without: int | None, rounds: range, peak: float) -> Trial:
         """The learning rates rise to their peak, and fall to 0 over the last two thirds."""
         rest = data.without_fold(without, data.on_round)
-        for k, batch in zip(range(len(rounds)), Crops(design, rest, taught, sigma, planes)):
+        others = outside_fold(taught, data.samples, without)
+        for k, batch in zip(range(len(rounds)), Crops(design, rest, others, sigma, planes)):
             data.on_round(Round('network', rounds[k], total=steps + more))
             pace = min((k + 1) / WARM_UP_STEPS, 1, 1.5 * (1 - k / len(rounds)))
             pupil.step(batch, peak * pace)
-        return Trial(without, *_fitted(pupil, rest, taught, sigma))
+        return Trial(without, *_fitted(pupil, rest, others, sigma))
 
     trial = learn(fold, range(steps), 1.0)
     best, held_out = best_trial([trial], scored, data)
@@ -150,7 +154,13 @@ def _fitted(
             data.on_round(Round('features', index))
             yield encoder.encode(image.tile(), image.perspective), image
 
-    weights = mesa_weights(encoded(), start, data, data.cell_side, design.regularisations)
+    by_teacher = (
+        (encoder.encode(frame.tile(), frame.perspective), density)
+        for frame, density in spread(taught, TAUGHT_FRAMES)
+    )
+    weights = mesa_weights(
+        encoded(), start, data, data.cell_side, design.regularisations, taught=by_teacher
+    )
     if design is PRETRAINED:
         seen = [*spread(data.samples, 32), *(sample for sample, _ in spread(taught, 16))]
         encoder = replace(encoder, whitening=_whitening(encoder, seen))

@@ -1,10 +1,12 @@
-"""Choose a varied sample from any number of frames without dots, in one pass."""
+"""Choose which frames without dots to learn from, by how alike their thumbnails are."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ from mesa_vision.camera.frame import Frame, Image
 from mesa_vision.camera.pixels import resized
 from mesa_vision.counting.prepare.preparation import left_image, naming
 from mesa_vision.counting.progress import OnRound, Round, ignore
+from mesa_vision.counting.sample import Sample, Taught
 from mesa_vision.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -62,6 +65,28 @@ def varied(frames: Iterable[Frame], on_round: OnRound = ignore) -> list[Frame]:
             distances[gone] = distances[:, gone] = distances[end].copy()
             distances[gone, gone] = np.inf
             kept.pop()
+    return kept
+
+
+def outside_fold(
+    taught: Sequence[Taught], dotted: Sequence[Sample], fold: int | None
+) -> Sequence[Taught]:
+    """Hold out of each taught frame what the fold holds out of the dotted image most like it.
+
+    The teacher has learnt from every dot. Through the frames next to a held-out image, it would
+    hand that image's dots on to the network, whose error there would then look far too small.
+    """
+    if fold is None or not taught:
+        return taught
+    thumbnails = np.array([_thumbnail(each.planes[0].astype(np.float32)) for each in dotted])
+    kept = []
+    for frame, density in taught:
+        own = _thumbnail(frame.planes[0].astype(np.float32))
+        nearest = dotted[int(np.argmax(thumbnails @ own))]
+        folds = cv2.resize(nearest.folds, frame.folds.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        rest = replace(frame, folds=folds).without_fold(fold)
+        if rest.perspective.any():
+            kept.append((rest, density * (folds != fold)))
     return kept
 
 

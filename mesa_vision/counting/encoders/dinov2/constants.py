@@ -14,11 +14,8 @@ class Viewing(NamedTuple):
     """The σ of the heads' target, in points."""
     box: int
     """The side of the loss's boxes, in points."""
-    box_weight: float
-    """The weight of the error in those boxes, beside the Poisson loss."""
-    brief_steps: int
     fewest_steps: int
-    """The steps of a brief training, and the fewest of a full one."""
+    """The fewest steps of a full training."""
     dropout: float
     """The share of a head's inputs that each step hides."""
 
@@ -26,9 +23,9 @@ class Viewing(NamedTuple):
 TILES, WHOLE = 'tiles', 'whole'
 VIEWS = {
     # Many small objects need many tokens, which only a few blocks on small tiles make affordable.
-    TILES: Viewing((3, 6), 16, 1.0, 9, 3.0, 130, 1800, 0.0),
+    TILES: Viewing((3, 6), 16, 1.0, 9, 1800, 0.0),
     # A few large ones need the whole view and every block. Nobody dots them twice at one spot.
-    WHOLE: Viewing((6, 9, 12), 44, 2.3, 19, 6.0, 300, 1200, 0.4),
+    WHOLE: Viewing((6, 9, 12), 44, 2.3, 19, 1200, 0.2),
 }
 
 # The backbone. Saved models depend on these.
@@ -69,7 +66,9 @@ MOST_STEPS = 4000
 """The steps grow with the root of the number of dots, up to this many."""
 BATCH, WINDOW = 6, 12
 """Each step takes this many windows, of this many tokens a side."""
-BRIEF_BATCH = 3
+BRIEF_BATCH, BRIEF_STEPS = 3, 300
+BOX_WEIGHT = 3.0
+"""The weight of the error in boxes, beside the Poisson loss. At twice this, rare classes fade."""
 RATE, DECAY = 0.005, 1.0
 MUON_RATE = 14
 """The learning rate of the orthogonalised updates, as a multiple of Adam's."""

@@ -20,6 +20,7 @@ from scipy.special import expit
 from mesa_vision.counting.encoders.base import softplus
 from mesa_vision.counting.encoders.dinov2.constants import (
     BATCH,
+    BOX_WEIGHT,
     BRIEF_BATCH,
     DECAY,
     MUON_RATE,
@@ -81,7 +82,7 @@ class Head(NamedTuple):
         z = np.maximum(z, -30)
         density = softplus(z)
         by_boxes = box_means(np.sign(box_means(counted * (density - truth), view.box)), view.box)
-        by_z = counted * (1 - truth / density + view.box_weight * by_boxes) * expit(z)
+        by_z = counted * (1 - truth / density + BOX_WEIGHT * by_boxes) * expit(z)
         by_z = by_z.reshape(batch, -1, rows, 2, columns, 2).transpose(0, 2, 4, 1, 3, 5)
         by_z = by_z.reshape(len(hidden), -1)
         by_hidden = (by_z @ self.output.T) * (hidden > 0)

@@ -209,7 +209,7 @@ def _head(
     width = constants.WIDTH * (2 if full and data.dots > constants.MANY_DOTS else 1)
     head = new_head(copies[0].inputs.shape[2], width, means / max(1, len(lessons)), random)
     steps = int(np.clip(45 * data.dots**0.5, view.fewest_steps, constants.MOST_STEPS))
-    steps = steps if full else view.brief_steps
+    steps = steps if full else constants.BRIEF_STEPS
 
     def report(step: int) -> None:
         on_round(Round('training the heads', fold * steps + step, total=FOLDS * steps))
