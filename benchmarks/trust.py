@@ -15,7 +15,6 @@ from benchmarks.photographs import (
     exposed,
     held_back,
     holds,
-    resized,
     share,
     zoomed,
 )
@@ -41,6 +40,11 @@ def smeared(image, dots):
     return np.hstack([cv2.GaussianBlur(image, (0, 0), half / 50)[:, :half], image[:, half:]]), dots
 
 
+def tinted(share):
+    factors = np.array([1 + share, 1, 1 - share])
+    return lambda image, dots: (np.clip(image * factors, 0, 255).astype(np.uint8), dots)
+
+
 def harms(name):
     """Give each way of harming a frame. One from another set holds none of the right objects."""
     random = np.random.default_rng(0)
@@ -58,6 +62,11 @@ def harms(name):
         'half covered': covered(0.5),
         'half smeared': smeared,
         'a little closer': zoomed(1.15),
+        'much closer': zoomed(2.5),
+        'much farther': zoomed(0.4),
+        'shaken': lambda i, dots: (cv2.blur(i, (i.shape[1] // 40, 1)), dots),
+        'tinted': tinted(0.35),
+        'a little overexposed': exposed(1.3),
     }
 
 
@@ -108,10 +117,6 @@ def at_one_scale(model):
     return replace(model, texture=None, familiarity=None)
 
 
-def cast(image, dots):
-    return np.clip(image * np.array([1.1, 1, 0.9]), 0, 255).astype(np.uint8), dots
-
-
 def grey(image, dots):
     return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR), dots
 
@@ -127,11 +132,10 @@ def correction_rows():
     for correction, ablated, counter, title, change in [
         ('Exposure', without_preparing('exposure'), cells, 'gain 0.6', exposed(0.6)),
         ('Exposure', without_preparing('exposure'), mall, 'gain 0.25', exposed(0.25)),
-        ('White balance', without_preparing('balance'), marrow, 'a cast of 10%', cast),
+        ('White balance', without_preparing('balance'), marrow, 'a cast of 10%', tinted(0.1)),
         ('Overexposed variant', without_variant(BURNT_OUT), cells, 'gain 1.25', exposed(1.25)),
         ('Grey variant', without_variant(GREY), marrow, 'grey', grey),
         ('Texture', at_one_scale, cells, 'a quarter cut out', quarter),
-        ('Texture', at_one_scale, cells, 'twice the resolution', resized(2)),
         ('Second look', at_one_scale, mall, 'a quarter cut out', quarter),
         ('Second look', at_one_scale, mall, 'zoom 0.6', MALL_CHANGES['zoom 0.6']),
         ('Second look', at_one_scale, mall, 'zoom 1.6', MALL_CHANGES['zoom 1.6']),

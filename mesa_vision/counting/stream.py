@@ -19,7 +19,7 @@ from mesa_vision.counting.prepare.scale import first_zoom, second_zoom
 from mesa_vision.counting.prepare.statistics import MANY_POINTS
 from mesa_vision.counting.tiles import tiled_densities
 from mesa_vision.counting.trust.blank import is_blank, why_no_view
-from mesa_vision.counting.trust.familiarity import NO_COLOUR, measures_of
+from mesa_vision.counting.trust.familiarity import LIGHT, NO_COLOUR, measures_of
 from mesa_vision.counting.trust.interval import doubt_in
 from mesa_vision.data.regions import check_regions
 from mesa_vision.errors import InputError, NoView
@@ -90,12 +90,17 @@ class CountStream:
                 raise InputError(
                     'this image is grey, but the model tells its objects by their colour'
                 )
-        elif BURNT_OUT in model.variants and model.familiarity:
-            saturated = picture.statistics.saturated(picture.white)
-            if saturated > model.familiarity.highest('saturated') + NEWLY_SATURATED:
-                regressor = model.variants[BURNT_OUT]
+        elif self._burnt_out(picture):
+            regressor = model.variants[BURNT_OUT]
         (density,), measures = tiled_densities(regressor.encoder, [regressor.weights], working)
         return _Look(density, working.depth, measures)
+
+    def _burnt_out(self, picture: Picture) -> bool:
+        """Whether a picture is for the model's variant for overexposed frames, if it has one."""
+        if BURNT_OUT not in self.model.variants or not self.model.familiarity:
+            return False
+        usual = self.model.familiarity.highest('saturated')
+        return picture.statistics.saturated(picture.white) > usual + NEWLY_SATURATED
 
     def _unlikeness(self, picture: Picture, measures: Measures) -> tuple[float, str]:
         familiarity, preparation = self.model.familiarity, self.model.preparation
@@ -105,8 +110,11 @@ class CountStream:
             if reason:  # In a sparse scene, the few pixels sampled may have hit or missed things.
                 closer = preparation.picture(picture.image, picture.zoom, MANY_POINTS)
                 unlikeness, reason = familiarity.judge(measures_of(closer) | measures)
+        # The variants can count these frames, but the interval was measured on ordinary ones.
         if picture.grey and preparation.colours.colour:
             return max(unlikeness, 1.01), NO_COLOUR
+        if self._burnt_out(picture):
+            return max(unlikeness, 1.01), LIGHT
         return unlikeness, reason
 
     def _count(

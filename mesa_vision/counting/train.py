@@ -191,7 +191,7 @@ class _Training:
         return self.models[name]
 
     def _best_scale(self, name: str, scales: Sequence[Scale]) -> Scale:
-        """Where the dots leave the scale open, train briefly at each and compare the worst boxes."""
+        """Where the dots leave the scale open, train briefly at each and compare the errors."""
 
         def error(scale: Scale) -> float:
             prepared, data = self._data(name, scale)

@@ -165,7 +165,8 @@ def test_a_listener_hears_each_round_and_can_cancel():
 
     with pytest.raises(InterruptedError):
         DensityCounter().fit(*scenes(range(2)), validation=scenes([5]), on_round=listen)
-    assert [done.index for done in heard if done.stage == 'cuts'] == [1, 2, 3]
+    # The forest and its variants learn side by side, so a round may be heard from several.
+    assert {done.index for done in heard if done.stage == 'cuts'} == {1, 2, 3}
 
 
 @pytest.mark.parametrize(

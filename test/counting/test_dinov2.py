@@ -1,4 +1,4 @@
-"""The DINOv2 encoder, and how `auto` chooses between it and the forest."""
+"""The DINOv2 encoder, and how `auto` chooses between it and the others."""
 
 import subprocess
 import sys
@@ -161,6 +161,31 @@ def test_auto_uses_the_forest_where_the_download_fails(monkeypatch, caplog):
     assert 'cannot download it' in caplog.text
     with pytest.raises(InputError, match='cannot download it'):
         DensityCounter('dinov2').fit(*scenes(range(4)))
+
+
+@pytest.mark.parametrize(
+    ('view', 'undotted', 'clearly_worse', 'tried', 'kept'),
+    [
+        ('tiles', 0, np.inf, True, 'cnn'),
+        ('whole', 0, np.inf, False, 'dinov2'),
+        ('whole', 4, 0, True, 'dinov2'),
+    ],
+)
+def test_auto_tries_the_small_network(monkeypatch, view, undotted, clearly_worse, tried, kept):
+    pytest.importorskip('torch')
+    from mesa_vision.counting.encoders.cnn import training as small
+
+    monkeypatch.setattr(train, 'find_spec', lambda name: True)
+    monkeypatch.setattr(train, 'CLEARLY_WORSE', clearly_worse)
+    monkeypatch.setattr(train.TrainingScene, '_plain_ground', lambda scene: [])
+    monkeypatch.setattr(training, 'scales', lambda _: [training.Scale(1.0, constants.STRIDE, view)])
+    monkeypatch.setattr(constants, 'COPIES', 16)
+    monkeypatch.setattr(constants, 'MOST_STEPS', 30)
+    monkeypatch.setattr(small, 'FEWEST_STEPS', 10)
+    monkeypatch.setattr(small, 'STEPS_PER_ROOT_DOT', 0)
+    images, dots = scenes(range(4 + undotted), **OPTIONS)
+    found = DensityCounter().fit(images[:4], dots[:4], unlabelled=images[4:]).model_.training
+    assert (found['features'], 'cnn errs' in found['why']) == (kept, tried)
 
 
 def test_learning_again_encodes_only_the_new_frame(monkeypatch):

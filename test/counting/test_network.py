@@ -153,8 +153,10 @@ def test_frames_like_a_held_out_image_are_held_out_with_it():
 
     strips = [replace(dotted[0], folds=np.tile(np.arange(16, dtype=np.uint8) // 4, (12, 1)))]
     ((frame, density),) = unlabelled.outside_fold(taught[-1:], strips, 3)
-    assert frame.perspective[:, :12].all() and not frame.perspective[:, 12:].any()
-    assert density[..., :12].any() and not density[..., 12:].any()
+    assert frame.perspective[:, :12].all()
+    assert not frame.perspective[:, 12:].any()
+    assert density[..., :12].any()
+    assert not density[..., 12:].any()
 
 
 def test_raising_from_the_listener_cancels_training(training):

@@ -87,3 +87,4 @@ def test_cells_at_another_exposure(public_data):
     assert error(counter, dim, dots[8:]) < 0.035
     # Clipping destroys part of each cell. Without the variant for it, the error is over 10%.
     assert error(counter, burnt_out, dots[8:]) < 0.07
+    assert np.mean([counter.count(image).status == 'ok' for image in burnt_out]) < 0.3

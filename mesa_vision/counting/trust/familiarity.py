@@ -36,22 +36,16 @@ CHECKS = {
     'gain': Check(LIGHT, 1.05),
     'saturated': Check(LIGHT, 0.25, 1),
     'noise': Check(NOISE, 0.7, 1),
-    'sharpness': Check(BLUR, 0.55, -1),
     'detail': Check(BLUR, 0.2, -1, 2.5),
     'dullest': Check(HIDDEN, 0.7, -1, 2.5),
     'coarseness': Check(SIZE, 0.05, 0, 2.5),
     'stretch': Check(SIZE, 0.15, 0, 3),
     'zoom': Check(SIZE, 0.4),
-    'fineness': Check(SIZE, 0.35),
     'shadows': Check(SCENE, 0.5),
-    'median': Check(SCENE, 0.5),
     'level': Check(SCENE, 0.5),
-    'contrast': Check(SCENE, 1.2, 1),
-    'blue': Check(SCENE, 0.1),
     'red': Check(SCENE, 0.1),
     # These two come from held-out frames, which look a little stranger than new ones will.
     'distance': Check(SCENE, 0.04, 1, 2.2),
-    'faintness': Check(SCENE, 0.1, 1, 2.2),
     'mean_token': Check(SCENE, 0.6, 1, 2.0),
 }
 
@@ -61,7 +55,6 @@ def measures_of(picture: Picture) -> Measures:
     statistics, white = picture.statistics, picture.white * picture.gain
     across, down = (statistics.variogram / white**2 + 1e-6).tolist()
     noise = statistics.noise / white
-    near, middle, far = ((across[k] + down[k]) / 2 - noise**2 for k in (1, 2, 3))
     bands = statistics.bands / white**2 + 1e-6
     halves = bands[::2] + bands[1::2]
     # Only lengthwise does a band's variogram stay clear of the edge of whatever covers it.
@@ -70,20 +63,15 @@ def measures_of(picture: Picture) -> Measures:
         'gain': math.log(picture.gain),
         'saturated': statistics.saturated(picture.white),
         'noise': math.log(noise + 1.5 / 255),
-        'sharpness': math.log(min(across[0] / across[2], down[0] / down[2])),
         'detail': math.log((halves[..., 0].sum(axis=1) / halves[..., 3].sum(axis=1)).min()),
         'dullest': math.log(lengthwise.min()),
         'stretch': math.log(across[1] / down[1]),
         'shadows': math.log(max(statistics.levels[0], 0) / white + 0.04),
-        'median': math.log(max(statistics.levels[2], 0) / white + 0.04),
         'level': picture.level,
-        'contrast': math.log(max(middle, 1e-5)),
     }
-    if min(near, far) > noise**2:  # Else it is nearly all noise.
-        measures['fineness'] = math.log(near / far)
     if not picture.grey:
         blue, green, red = (max(level, 0) / white + 0.02 for level in statistics.colour.tolist())
-        measures |= {'blue': blue / (blue + green + red), 'red': red / (blue + green + red)}
+        measures['red'] = red / (blue + green + red)
     return measures
 
 
@@ -114,8 +102,6 @@ class Familiarity:
         if sparse and 'dullest' in means:
             noise = max(math.exp(means['noise']) - 1.5 / 255, 0)
             means['dullest'], spreads['dullest'] = math.log(noise**2 + 1e-6), spreads['noise']
-        if 'zoom' in means:  # An encoder's own judgement of size replaces the texture's.
-            means.pop('fineness', None), spreads.pop('fineness', None)
         return cls(means, spreads)
 
     def highest(self, name: str) -> float:

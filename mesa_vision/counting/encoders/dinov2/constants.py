@@ -81,7 +81,5 @@ WHOLE_IMAGES, WHOLE_WEIGHT = 32, 2
 """The most unchanged images that the learner sees, and how often each counts beside a crop."""
 STORED_PATCHES = 1600
 QUERIED_PATCHES = 300
-FAINT_KNOTS, FAINT_OBJECTS = 3, 3
-"""The responses that count as faint, and the count below which their share says little."""
 FOLD_EXCESS = 1.25
 """One head, taught by three folds, errs about this many times as much as the mean of all four."""

@@ -19,8 +19,6 @@ from mesa_vision.counting.encoders.base import (
 )
 from mesa_vision.counting.encoders.dinov2.backbone import Tokeniser, Tokens
 from mesa_vision.counting.encoders.dinov2.constants import (
-    FAINT_KNOTS,
-    FAINT_OBJECTS,
     QUERIED_PATCHES,
     REACH,
     STRIDE,
@@ -59,7 +57,7 @@ class TokenHeads(Encoder):
         rows, columns = perspective.shape
         outputs = np.array([head(inputs)[:, :rows, :columns] for head in self.heads])
         values = by_confidence(outputs, self.backbone.view.spread) * (perspective > 0)
-        return DenseEncoding(values, self._measures(components, values.sum(axis=0)))
+        return DenseEncoding(values, self._measures(components, values))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {
@@ -71,7 +69,7 @@ class TokenHeads(Encoder):
         }
 
     def _measures(self, components: Array, values: Array) -> Measures:
-        density = pooled(values.sum(axis=0), 2)
+        density = pooled(values.sum(axis=(0, 1)), 2)
         flat = components.reshape(-1, components.shape[2])
         some = unit(
             flat[np.linspace(0, len(flat) - 1, min(len(flat), QUERIED_PATCHES)).astype(int)]
@@ -79,8 +77,7 @@ class TokenHeads(Encoder):
         distance = 1 - (some @ self.patches.T).max(axis=1).mean()
         # Only objects tell their size. With next to none, the answer stays near 0.
         zoom = density.ravel() @ (flat @ self.zoom[:-1] + self.zoom[-1]) / (density.sum() + 0.5)
-        faintness = values[:FAINT_KNOTS].sum() / (density.sum() + FAINT_OBJECTS)
-        return {'distance': float(distance), 'zoom': float(zoom), 'faintness': float(faintness)}
+        return {'distance': float(distance), 'zoom': float(zoom)}
 
 
 def project(tokens: Tokens, projection: Array) -> Array:
