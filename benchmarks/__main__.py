@@ -23,6 +23,7 @@ LONG = {
     'table1': ['table1'],
     'photographs': ['photographs'],
     'trust': ['trust'],
+    'classes': ['classes'],
     'labelling': ['labelling'],
     'labelling_pages': ['labelling_pages'],
     'figure3': ['figure3'],

@@ -9,12 +9,18 @@ import numpy as np
 from benchmarks.baselines import density, detection, morphology, regression
 from benchmarks.measure import print_table, remembered
 from benchmarks.protocols import DRAWS, VGG_SIZES, pick, vgg_draw, vgg_indices
+from mesa_vision.counting.mesa.qp import DenseProgram
 
 BASELINES = {
     'regression': regression,
     'detection': detection,
     'morphology': morphology,
     'as-written': density,
+}
+# Each undoes one choice that the paper leaves open, to show what it is worth.
+DEPARTURES = {
+    'wide-bins': ('as written, but with bins of 4 pixels', {'bin_sizes': [4]}),
+    'signed': ('as written, but with weights of either sign', {'program': DenseProgram}),
 }
 DENSITY = {
     'density-count': ('`--features sift`, validated by count', 'count'),
@@ -23,10 +29,10 @@ DENSITY = {
 RUNS = list(product(VGG_SIZES, range(DRAWS)))
 
 
-def baseline_errors(baseline):
+def baseline_errors(baseline, **options):
     """Return a baseline's rows, each with the error of every run."""
     splits = [vgg_indices(n, draw) for n, draw in RUNS]
-    return baseline.evaluate(*pick('vgg_cells', range(200)), splits)
+    return baseline.evaluate(*pick('vgg_cells', range(200)), splits, **options)
 
 
 def density_error(validate_by, n, draw):
@@ -45,6 +51,10 @@ def rows(methods):
         if method in BASELINES:
             compute = partial(baseline_errors, BASELINES[method])
             yield from remembered('table1', method, compute).items()
+        elif method in DEPARTURES:
+            name, options = DEPARTURES[method]
+            compute = partial(baseline_errors, density, **options)
+            yield name, remembered('table1', method, compute)[density.ROWS[1]]
         else:
             name, validate_by = DENSITY[method]
             runs = {f'{method}-{n}-{d}': partial(density_error, validate_by, n, d) for n, d in RUNS}
@@ -59,7 +69,7 @@ def cells(errors):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    methods = [*BASELINES, *DENSITY]
+    methods = [*BASELINES, *DEPARTURES, *DENSITY]
     parser.add_argument('--rows', nargs='+', choices=methods, default=methods)
     table = ([name, *cells(errors)] for name, errors in rows(parser.parse_args().rows))
     print_table(['Method', *(f'N = {n}' for n in VGG_SIZES)], table)

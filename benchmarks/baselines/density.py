@@ -8,6 +8,8 @@ length however faint the gradients, and weights that may not be negative. Their 
 wide. The paper says only "about the size of the cell", so validation may also choose 2.
 """
 
+from itertools import chain
+
 import numpy as np
 
 from benchmarks.baselines.selection import CODEBOOK_IMAGES, error_of_best, errors, grey, untested
@@ -41,15 +43,14 @@ class NonNegativeProgram(DenseProgram):
         return weights, slacks
 
 
-def evaluate(images, dots, splits):
+def evaluate(images, dots, splits, bin_sizes=BIN_SIZES, program=NonNegativeProgram):
     """Return the test error of each split, with the bins and λ chosen in both ways."""
     known = untested(images, splits)[:CODEBOOK_IMAGES]
-    encodings = [encode(images, known, bin_size) for bin_size in BIN_SIZES]
+    encodings = [encode(images, known, bin_size) for bin_size in bin_sizes]
     by_count, by_mesa = [], []
     for fit, validation, test in splits:
-        counts, distances = zip(
-            *(tried for words in encodings for tried in trials(words, dots, fit, validation))
-        )
+        tried = (trials(words, dots, fit, validation, program) for words in encodings)
+        counts, distances = zip(*chain(*tried))
         by_count.append(error_of_best(counts, dots, validation, test))
         by_mesa.append(float(errors(counts, dots, test)[np.argmin(distances)]))
     return dict(zip(ROWS, (by_count, by_mesa)))
@@ -67,12 +68,12 @@ def encode(images, known, bin_size):
     return [nearest_words(describe(image, 1), codebook).astype(np.uint8) for image in images]
 
 
-def trials(words, dots, fit, validation):
+def trials(words, dots, fit, validation, program):
     """For each λ, yield every image's count, and the MESA distance on the validation images."""
     truths = {i: dot_density(dots[i], words[i].shape, 0) for i in (*fit, *validation)}
     pixels = [SparseCells.pool(words[i][None], WORDS, np.ones(words[i].shape), 1) for i in fit]
     learner = Learner([Example(cells, truths[i]) for cells, i in zip(pixels, fit)])
-    learner.program = NonNegativeProgram(WORDS, len(learner.groups) + 1)
+    learner.program = program(WORDS, len(learner.groups) + 1)
     histograms = np.array([np.bincount(each.ravel(), minlength=WORDS) for each in words])
     for regularisation in REGULARISATIONS:
         weights = learner.fit(regularisation / len(fit))
