@@ -19,7 +19,7 @@ from mesa_vision.demo.robot import tf_message
 RATE, USUAL_SECONDS, DISCS = 30, 30, 40
 REPEATS = RATE // patrol_kitchen.RATE
 """The data set has only every fifth frame of the walk, so each is repeated."""
-FEATURES = 'forest', 'dinov2'
+FEATURES = 'forest', 'dinov2', 'cnn'
 
 
 def write_walk(path, seconds):
