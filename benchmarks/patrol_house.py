@@ -75,7 +75,7 @@ def score(walk, sightings, order=slice(None)):
     return pairs, len(listed) - pairs, count, f'{each:.1f}'
 
 
-def main(model=None, counter=True):
+def main(model=None, counter=True, seed=0):
     walk = read_walk()
     sources = {'True dots': detected(walk)}
     sources['True dots, spoilt'] = detected(walk, np.random.default_rng(10))
@@ -84,7 +84,7 @@ def main(model=None, counter=True):
         model = (
             DensityModel.load(model)
             if model
-            else train_counter([training], None, Settings(features='dinov2'))
+            else train_counter([training], None, Settings(features='dinov2', seed=seed))
         )
         stream = model.stream()
         sources['Counter'] = [sight(each.frame, stream.update(each.frame)) for each, _ in walk]
@@ -100,4 +100,5 @@ if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--model', type=Path, help='a counter, instead of training one')
     parser.add_argument('--no-counter', dest='counter', action='store_false')
+    parser.add_argument('--seed', type=int, default=0, help="of the counter's training")
     main(**vars(parser.parse_args()))
