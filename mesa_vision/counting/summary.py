@@ -9,8 +9,8 @@ import numpy as np
 
 from mesa_vision.counting.encoders.base import Trained
 from mesa_vision.counting.sample import Sample, TrainingSet
+from mesa_vision.counting.trust.interval import FEWEST_IMAGES
 
-FEW_IMAGES = 4
 USEFUL = 0.9
 """A model must err less than this share of what a constant guess does."""
 DOUBLED = 0.25
@@ -33,7 +33,7 @@ def in_words(training: Mapping[str, Any], validation: Mapping[str, Any]) -> str:
         lines += [f'  {name}: {_errors(scores)}' for name, scores in classes.items()]
     if 'advice' in training:
         lines.append(training['advice'])
-    if validation['images'] < FEW_IMAGES:
+    if validation['images'] < FEWEST_IMAGES:
         lines.append(
             'So few images give only a rough error: confirm it with `count evaluate` on others.'
         )

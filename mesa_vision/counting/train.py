@@ -185,7 +185,9 @@ class _Training:
             if name not in self.scales:
                 self.scales[name] = self._best_scale(name, module.scales(self.scene.objects))
             prepared, data = self._data(name, self.scales[name])
-            validation = Validation(without_bias(module.train(data, self.effort)), data)
+            trained = without_bias(module.train(data, self.effort))
+            teacher = self.validations.get('dinov2') if name == 'cnn' else None
+            validation = Validation(trained, data, teacher)
             self.models[name] = _calibrated(validation, prepared, self.scene)
             self.validations[name] = validation
         return self.models[name]

@@ -65,6 +65,8 @@ class Validation:
 
     trained: Trained
     data: TrainingSet
+    teacher: Validation | None = None
+    """That of DINOv2 on the same images, if this is the small network's."""
 
     def scores(self, classes: Sequence[str]) -> dict[str, Any]:
         """Return the errors of the total and of each class, with those of a constant guess.
@@ -108,6 +110,9 @@ class Validation:
             intervals[-1] = Interval(
                 *np.sum([astuple(each) for each in intervals[:-1]], 0).tolist()
             )
+        # A few images may all be easy by chance, so they cannot show that it beats its teacher.
+        if self.teacher and len(self.teacher.groups) > len(self.groups):
+            return list(map(Interval.at_least, intervals, self.teacher.intervals()))
         return intervals
 
     @cached_property

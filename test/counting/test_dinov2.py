@@ -18,6 +18,7 @@ from mesa_vision.counting.encoders.dinov2 import constants, training
 from mesa_vision.counting.encoders.dinov2.backbone import Tokeniser
 from mesa_vision.counting.encoders.dinov2.head import box_means, new_head
 from mesa_vision.counting.settings import Settings
+from mesa_vision.counting.summary import in_words
 from mesa_vision.data.dotted import Dotted
 from mesa_vision.errors import DownloadError
 
@@ -186,6 +187,33 @@ def test_auto_tries_the_small_network(monkeypatch, view, undotted, clearly_worse
     images, dots = scenes(range(4 + undotted), **OPTIONS)
     found = DensityCounter().fit(images[:4], dots[:4], unlabelled=images[4:]).model_.training
     assert (found['features'], 'cnn errs' in found['why']) == (kept, tried)
+
+
+def test_a_few_lucky_images_do_not_narrow_the_small_networks_interval(monkeypatch):
+    pytest.importorskip('torch')
+    from mesa_vision.counting.encoders.cnn import training as small
+
+    def lucky(data, effort, real=small.train):
+        trained = real(data, effort)
+        exact = [each._replace(density=each.sample.truth(1.0)) for each in trained.held_out]
+        return replace(trained, held_out=exact)
+
+    tiles = [training.Scale(1.0, constants.STRIDE, 'tiles')]
+    monkeypatch.setattr(training, 'scales', lambda _: tiles)
+    monkeypatch.setattr(small, 'train', lucky)
+    monkeypatch.setattr(train.TrainingScene, '_plain_ground', lambda scene: [])
+    monkeypatch.setattr(constants, 'COPIES', 16)
+    monkeypatch.setattr(constants, 'MOST_STEPS', 30)
+    monkeypatch.setattr(small, 'FEWEST_STEPS', 10)
+    monkeypatch.setattr(small, 'STEPS_PER_ROOT_DOT', 0)
+    images, dots = scenes(range(10), **OPTIONS)
+    teacher = DensityCounter('dinov2').fit(images[:8], dots[:8]).model_
+    pupil = DensityCounter('cnn').fit(images[:8], dots[:8], unlabelled=images[8:]).model_
+    assert pupil.validation['mae'] < 0.01
+    assert 'only a rough error' in in_words(pupil.training, pupil.validation)
+    width = teacher.intervals[0].half_width(6, 1)
+    assert width > 0.1
+    assert pupil.intervals[0].half_width(6, 1) == pytest.approx(width, rel=0.05)
 
 
 def test_learning_again_encodes_only_the_new_frame(monkeypatch):

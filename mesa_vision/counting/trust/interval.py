@@ -75,6 +75,10 @@ class Interval:
             factor = max(factor, UNTESTED)
         return cls(*(term * factor**2 for term in astuple(unit)))
 
+    def at_least(self, other: Interval) -> Interval:
+        """Return an interval that is nowhere narrower than this one or the other."""
+        return Interval(*map(max, astuple(self), astuple(other)))
+
     def half_width(self, count: Any, doubt: Any) -> Any:
         own = self.per_doubt * doubt + self.per_object * count
         return (self.floor + own + self.shared * count**2) ** 0.5
