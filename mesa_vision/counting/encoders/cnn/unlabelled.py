@@ -84,7 +84,7 @@ def outside_fold(
         own = _thumbnail(frame.planes[0].astype(np.float32))
         nearest = dotted[int(np.argmax(thumbnails @ own))]
         folds = cv2.resize(nearest.folds, frame.folds.shape[::-1], interpolation=cv2.INTER_NEAREST)
-        rest = replace(frame, folds=folds).without_fold(fold)
+        rest = replace(frame, folds=np.asarray(folds, np.uint8)).without_fold(fold)
         if rest.perspective.any():
             kept.append((rest, density * (folds != fold)))
     return kept
