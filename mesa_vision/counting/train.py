@@ -123,12 +123,16 @@ class _Training:
 
     def model(self) -> DensityModel:
         """Train the encoder that the settings name, or the best one for `auto`."""
-        self.models.clear()
-        if self.scene.settings.features != 'auto':
-            return self._trained(self.scene.settings.features)
-        model, why = self._best()
-        model.training['why'] = why
-        return model
+        try:
+            if self.scene.settings.features != 'auto':
+                return self._trained(self.scene.settings.features)
+            model, why = self._best()
+            model.training['why'] = why
+            return model
+        finally:
+            # A validation refers back to this object, so it would keep every image in memory.
+            self.validations.clear()
+            self.models.clear()
 
     def _best(self) -> tuple[DensityModel, str]:
         """Take the fastest encoder that is good enough, and say why.

@@ -1,3 +1,4 @@
+import gc
 import pickle
 
 import cv2
@@ -11,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 from mesa_vision import DensityCounter, InputError
 from mesa_vision.camera.frame import Frame
 from mesa_vision.counting import tiles
+from mesa_vision.counting.sample import Sample
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.train import train_counter
 from mesa_vision.data.dotted import Dotted, read_dotted
@@ -29,6 +31,19 @@ def test_one_image_is_enough(options):
     counter = DensityCounter(**{'features': 'forest', **options}).fit([image], [dots])
     assert counter.validation_['on'] == 'cross-validated strips'
     assert error(counter, *scenes(NEW)) < 0.15
+
+
+def test_training_frees_its_images_without_waiting_for_the_garbage_collector():
+    def samples():
+        return sum(type(each) is Sample for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = samples()
+        DensityCounter('forest').fit(*scenes(range(2)))
+        assert samples() == before
+    finally:
+        gc.enable()
 
 
 def test_the_density_lies_on_the_objects_and_sums_to_the_count(counter):
