@@ -28,7 +28,7 @@ def find_objects(density: NDArray[np.float32], spread: float) -> NDArray[np.floa
     blob of mass 2 gives two objects, and two close bumps of 0.5 give one. A mass below 1 is read
     as the probability that the object is there.
     """
-    return _objects(density, spread, 0.6 * spread)[:, :3]
+    return np.vstack(_take_objects(density.copy(), spread, 0.6 * spread))
 
 
 def find_points(density: NDArray[np.float32], spread: float) -> NDArray[np.float64]:
@@ -39,9 +39,9 @@ def find_points(density: NDArray[np.float32], spread: float) -> NDArray[np.float
     """
     if spread < NARROW:
         # On a grid of twice the size, neighbours that are two points apart still have a peak each.
-        fine = np.maximum(cv2.resize(density, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), 0)
-        found = _objects(np.asarray(fine / 4, np.float32), 2 * spread, 0.6 * spread)
-        found = found[(found[:, 3] == 0) | (found[:, 2] > 0.99), :3]
+        fine = cv2.resize(density / 4, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        at_peaks, on_slopes = _take_objects(np.maximum(fine, 0, out=fine), 2 * spread, 0.6 * spread)
+        found = np.vstack([at_peaks, on_slopes[on_slopes[:, 2] > 0.99]])
         found[:, :2] = (found[:, :2] + 0.5) / 2 - 0.5
     else:
         found = find_objects(density, spread)
@@ -49,14 +49,17 @@ def find_points(density: NDArray[np.float32], spread: float) -> NDArray[np.float
     return found[np.argsort(-found[:, 2], kind='stable')]
 
 
-def _objects(density: NDArray[np.float32], spread: float, blur: float) -> NDArray[np.float64]:
-    """Return x, y and mass, and a 1 for the objects that began on a slope and not at a peak."""
-    smooth = cv2.GaussianBlur(density, (0, 0), blur)
-    seeds = np.flatnonzero(smooth > FAINTEST / (2 * np.pi * spread**2))
-    on_a_slope = (smooth < cv2.dilate(smooth, np.ones((3, 3), np.uint8))).ravel()
-    seeds = seeds[np.lexsort([-smooth.ravel()[seeds], on_a_slope[seeds]])]
-    steps = _steps_within(REACH * spread)
-    return np.asarray(_gather(density.astype(np.float64), seeds, on_a_slope, steps))
+def _take_objects(left: NDArray[Any], spread: float, blur: float) -> list[NDArray[np.float64]]:
+    """Take out of `left` the objects that begin at a peak, and then those that begin on a slope."""
+    smooth = cv2.GaussianBlur(left, (0, 0), blur)
+    at_a_peak = smooth >= cv2.dilate(smooth, np.ones((3, 3), np.uint8))
+    bright, found = smooth > FAINTEST / (2 * np.pi * spread**2), []
+    for starts in at_a_peak, ~at_a_peak:
+        # The peaks empty most of the slopes, which leaves few seeds to sort.
+        seeds = np.flatnonzero(starts & bright & (left > 0))
+        seeds = seeds[np.argsort(-smooth.ravel()[seeds], kind='stable')]
+        found.append(_gather(left, seeds, _steps_within(REACH * spread)))
+    return found
 
 
 @lru_cache(16)
@@ -68,10 +71,10 @@ def _steps_within(radius: float) -> NDArray[np.int64]:
 
 
 @compiled()
-def _gather(left: Any, seeds: Any, on_a_slope: Any, steps: Any) -> Any:
+def _gather(left: Any, seeds: Any, steps: Any) -> Any:
     """Take each seed's mass out of `left`, and return the centre and the amount of each take."""
     rows, columns = left.shape
-    objects, found = np.empty((len(seeds), 4)), 0
+    objects, found = np.empty((len(seeds), 3)), 0
     for seed in seeds:
         row, column = seed // columns, seed % columns
         if left[row, column] <= 0:
@@ -89,6 +92,6 @@ def _gather(left: Any, seeds: Any, on_a_slope: Any, steps: Any) -> Any:
                     break
         if mass > 0:
             objects[found, 0], objects[found, 1] = sum_x / weight, sum_y / weight
-            objects[found, 2], objects[found, 3] = min(mass, 1.0), on_a_slope[seed]
+            objects[found, 2] = min(mass, 1.0)
             found += 1
     return objects[:found].copy()
