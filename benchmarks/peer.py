@@ -72,7 +72,7 @@ def draw_rows():
     """The peer on every pixel takes minutes a draw, so only the sampled one is repeated."""
     errors = [
         (
-            error(DensityCounter().fit(*fit, validation), *test),
+            error(DensityCounter().fit(*fit, validation=validation), *test),
             error(PixelForest().fit(*fit, POINTS), *test),
         )
         for fit, validation, test in (vgg_draw(8, draw) for draw in range(DRAWS))

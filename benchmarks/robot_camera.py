@@ -1,13 +1,11 @@
 """A Bayer stereo or an RGB-D camera for the topic benchmarks, which also times the answers."""
 
 import itertools
-import math
 import time
 from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import TransformStamped
-from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
@@ -17,8 +15,6 @@ from mesa_vision.camera.messages import fill_image, stamp_ns, stamped
 from mesa_vision.camera.poses import sample_of
 
 DAMAGE = [('step', 0), ('encoding', 'nonsense'), ('height', 4096), ('width', 0)]
-RADIUS, SPEED = 2.0, 0.5
-"""Of the circle that the robot drives, in metres and metres a second."""
 
 
 def bayer_message(image):
@@ -27,16 +23,6 @@ def bayer_message(image):
     mosaic[::2, ::2], mosaic[1::2, 1::2] = image[::2, ::2, 2], image[1::2, 1::2, 0]
     msg = fill_image(Image(), mosaic)
     msg.encoding = 'bayer_rggb8'
-    return msg
-
-
-def odometry(stamp):
-    """Where the robot is on its circle at this time."""
-    msg, yaw = Odometry(child_frame_id='base_link'), stamp / 1e9 * SPEED / RADIUS
-    stamped(msg.header, stamp).frame_id = 'odom'
-    position, orientation = msg.pose.pose.position, msg.pose.pose.orientation
-    position.x, position.y = RADIUS * math.sin(yaw), -RADIUS * math.cos(yaw)
-    orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
     return msg
 
 
@@ -50,10 +36,7 @@ def transform(stamp, pose):
 
 
 class RobotCamera(Node):
-    """Sends its frames in a loop, stamped with the time of sending plus `offset_ns`.
-
-    Without a pose for each frame, the robot drives in a circle.
-    """
+    """Sends its frames and any poses in a loop, stamped with the time now plus `offset_ns`."""
 
     def __init__(self, frames, topics, poses=()):
         super().__init__('camera')
@@ -66,7 +49,6 @@ class RobotCamera(Node):
         self._policies = itertools.cycle(
             [ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT]
         )
-        self._odometry = self.create_publisher(Odometry, 'odom', 10)
         self._tf, self._poses = self.create_publisher(TFMessage, '/tf', 100), itertools.cycle(poses)
         self._drivers = []
         self.restart()
@@ -98,9 +80,7 @@ class RobotCamera(Node):
                 setattr(msg, field, whole)
             else:
                 publisher.publish(msg)
-        if (pose := next(self._poses, None)) is None:
-            self._odometry.publish(odometry(stamp))
-        else:
+        if (pose := next(self._poses, None)) is not None:
             self._tf.publish(transform(stamp, pose))
         return stamp
 

@@ -85,26 +85,20 @@ def stream(processes, rate, duration, topics=RESULTS, stereo=True, walk=None):
         return rate, *delivery(camera, stamps), f'{cores:.2f}', f'{megabytes:.0f}'
 
 
-def mapping(counter, rate, duration, walk=None):
-    """The counter gives each frame its depth, and room_mapper fuses them while the robot drives."""
+def mapping(counter, rate, duration):
+    """Both nodes see an RGB-D walk, and room_mapper fuses the counts.
+
+    `counter` is an encoder, which is trained once on the walk's discs, or else a model file.
+    """
+    model = robot_models.kitchen(counter) if counter in FEATURES else Path(counter).resolve()
     with tempfile.TemporaryDirectory() as folder:
-        mapper = 'room_mapper', {'output': folder} | ({} if walk else {'mount': '0 0 1 0 0 0'})
+        processes = [*vision(model), ('room_mapper', {'output': folder})]
         topics = RESULTS | {'density/sighting': Sighting}
-        row = stream([*vision(counter), mapper], rate, duration, topics, walk=walk)
+        row = stream(processes, rate, duration, topics, walk=robot_models.kitchen_walk())
         rooms = json.loads(Path(folder, 'rooms.json').read_text())['rooms']
     if not any(room['count'] and not room['lower_bound'] for room in rooms):
         print('room_mapper fused no counts, so the next row flatters it', file=sys.stderr)
-    return row
-
-
-def stereo_mapping(features, duration):
-    return mapping(robot_models.mall(features), 10, duration)
-
-
-def rgbd_mapping(counter, rate, duration):
-    """`counter` is an encoder, which is trained once on the walk's discs, or else a model file."""
-    model = robot_models.kitchen(counter) if counter in FEATURES else Path(counter).resolve()
-    return counter, *mapping(model, rate, duration, robot_models.kitchen_walk())
+    return counter, *row
 
 
 def delivery(camera, stamps):
@@ -141,8 +135,10 @@ STREAMS = {
     'one-camera': ('Forest, one camera', partial(forest, 20, stereo=False)),
     'two-processes': ('Forest, two processes', lambda duration: stream(apart(), 10, duration)),
     'rviz': ('Forest, depth and every rviz output', every_output),
-    'forest-mapping': ('Forest, depth and `room_mapper`', partial(stereo_mapping, 'forest')),
-    'dinov2-mapping': ('`dinov2`, depth and `room_mapper`', partial(stereo_mapping, 'dinov2')),
+    'dinov2': (
+        '`dinov2`',
+        lambda duration: stream(vision(robot_models.mall('dinov2')), 10, duration),
+    ),
 }
 RGBD_RATES = {'rgbd-15': 15, 'rgbd-30': 30}
 
@@ -225,7 +221,7 @@ def main():
         measured = ((name, *measure(args.seconds)) for name, measure in streams)
         print_table(['1360×1024 Bayer stereo', *columns], measured)
     if rates := [RGBD_RATES[row] for row in args.rows if row in RGBD_RATES]:
-        measured = (rgbd_mapping(args.counter, rate, args.seconds) for rate in rates)
+        measured = (mapping(args.counter, rate, args.seconds) for rate in rates)
         print_table(['640×480 RGB-D and `room_mapper`', *columns], measured)
     if 'paused' in args.rows:
         print_table(['Cores while paused'], [[paused(args.seconds)]])
