@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from mesa_vision.data.dotted import UNNAMED
 from mesa_vision.mapping.grid import Array
@@ -104,11 +105,23 @@ def _estimate(landmarks: Array, margins: Margins) -> Estimate:
     # The numbers of false and of missed objects are sums of rare events, so about Poisson.
     unsure = LOST_WALKER * np.sum(landmarks['moving'] & (landmarks['missing'] > 2))
     false = unsure + float((1 - chances[listed]).sum()) + UNNOTICED * listed.sum()
+    false += _doubles(landmarks[~heaped][listed])
     missed = unsure + float(chances[~listed].sum()) + UNNOTICED * listed.sum()
     # Many frames repeat a counter's error, so it keeps the margin that it has in a single frame.
     of_counter = count * margins.squares / max(margins.counts, 1e-9) + (HEAP_ERROR * heap) ** 2
     below, above = (mean + math.sqrt(Z_90**2 * mean + of_counter) for mean in (false, missed))
     return Estimate(float(count), float(max(count - below, 0)), float(count + above))
+
+
+def _doubles(objects: Array) -> float:
+    """The expected number of objects that only repeat their nearest neighbour.
+
+    Where detections scatter as far as the neighbour, the two may be one thing that was placed
+    differently from frame to frame. Then one of the two is false, so each has half that chance.
+    """
+    still = objects[~objects['moving']]
+    distances = cKDTree(still['point']).query(still['point'], [2])[0][:, 0]
+    return float(np.exp(-0.5 * np.square(distances / (still['scatter'] + 1e-3))).sum() / 2)
 
 
 def _looked_for(store: Store, floor: Array) -> list[int]:

@@ -22,7 +22,7 @@ from hall import (
     timed,
 )
 
-from benchmarks import patrol_people
+from benchmarks import patrol_house, patrol_people
 from benchmarks.patrol_scenes import detect, patrolled, spoilt
 from mesa_vision.camera.frame import Frame
 from mesa_vision.camera.mounting import arranged
@@ -37,7 +37,9 @@ from mesa_vision.mapping.patrol import Patrol
 from mesa_vision.mapping.results import Estimate
 from mesa_vision.mapping.room_map import find
 from mesa_vision.mapping.sighting import sight, sight_boxes
+from mesa_vision.mapping.stay import Reading
 from mesa_vision.mapping.store import Store
+from mesa_vision.mapping.tally import total
 
 SPACES = np.array([FLOOR.space_at(pose[:2]) for pose in ROUTE])
 IN_OFFICE, IN_KITCHEN = np.flatnonzero(SPACES == 1), np.flatnonzero(SPACES == 2)
@@ -78,6 +80,16 @@ def test_each_object_counts_once_in_its_room(floor):
         assert tally.low < BALLS[room.category] < tally.high < 1.35 * BALLS[room.category]
         assert FLOOR.spaces[FLOOR.space_at(np.array(room.goal[:2]))].category == room.category
         assert tally.seen > 0.7 if floor else tally.seen is None
+
+
+def test_the_interval_allows_for_neighbours_that_vague_dots_list_twice(public_data):
+    random, frames = np.random.default_rng(0), []
+    for dotted, pose in patrol_house.read_walk():
+        dots = np.clip(dotted.dots + random.normal(0, 12, dotted.dots.shape), 0, 511)
+        sightings = patrol_house.detected([(replace(dotted, dots=dots), pose)])
+        frames.append(Reading(None, pose, None, tuple(sightings)))
+    tally = total(patrolled(timed(frames, rate=2)).tallies)
+    assert 25 < tally.low < 33 < tally.high
 
 
 @pytest.mark.parametrize('twice', [lambda: 2 * lap(), lambda: timed(2 * lap())])
