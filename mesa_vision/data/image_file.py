@@ -7,12 +7,14 @@ import io
 import logging
 import re
 import struct
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import cv2
 import numpy as np
+import PIL.Image
 
 from mesa_vision.camera.frame import Image
 from mesa_vision.camera.jpeg import decode_jpeg
@@ -33,6 +35,7 @@ _SIGNATURES = {
     'Heif': rb'....ftyp(hei|hev|mif|msf)',
 }
 _ORIENTATION = 274
+_PILLOW_LIMIT = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ def read_header(path: Path) -> Header:
                 header = _tiff_header(path, file)
             else:
                 header = _heif_header(file) if name == 'Heif' else _pillow_header(path, name, file)
+        except PIL.Image.DecompressionBombError as error:
+            raise InputError(f'{path}: over the limit of {MAX_PIXELS:,} pixels') from error
         except (EOFError, OSError, RuntimeError, struct.error) as error:
             raise InputError(f'{path}: damaged image: {error}') from error
     if header.width * header.height > MAX_PIXELS:
@@ -71,17 +76,24 @@ def read_header(path: Path) -> Header:
 
 
 def _open_pillow(name: str, file: IO[bytes]) -> Any:
-    """Pillow's reader of one format. Image.open would apply a lower limit of its own on pixels."""
-    return getattr(importlib.import_module(f'PIL.{name}ImagePlugin'), f'{name}ImageFile')(file)
+    """Pillow's reader of one format, opened under our limit on pixels and not Pillow's lower one.
+
+    That limit belongs to the whole process, so it is put back for the program that uses us.
+    """
+    reader = getattr(importlib.import_module(f'PIL.{name}ImagePlugin'), f'{name}ImageFile')
+    with _PILLOW_LIMIT:
+        usual, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            return reader(file)
+        finally:
+            PIL.Image.MAX_IMAGE_PIXELS = usual
 
 
 def _pillow_header(path: Path, name: str, file: IO[bytes]) -> Header:
-    from PIL.Image import Exif
-
     image = _open_pillow(name, file)
     if (frames := getattr(image, 'n_frames', 1)) > 1:
         raise InputError(f'{path}: an animation of {frames} frames: save it as images or a video')
-    exif = Exif()
+    exif = PIL.Image.Exif()
     try:
         exif.load(image.info.get('exif') or b'')
         orientation = exif.get(_ORIENTATION)

@@ -5,7 +5,9 @@ import tracemalloc
 import zipfile
 import zlib
 
+import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from data.annotation_samples import cells, mat, put
 
@@ -28,6 +30,12 @@ def png(side, pixels=b''):
     return b'\x89PNG\r\n\x1a\n' + b''.join(map(chunk, chunks))
 
 
+def jpeg(width, height):
+    """A small JPEG whose header declares another size."""
+    content = cv2.imencode('.jpg', np.zeros((24, 40), np.uint8))[1].tobytes()
+    return content.replace(struct.pack('>BHH', 8, 24, 40), struct.pack('>BHH', 8, height, width))
+
+
 def zip_bomb():
     file = io.BytesIO()
     with zipfile.ZipFile(file, 'w') as archive:
@@ -47,6 +55,7 @@ def huge_cell_array():
 
 CASES = {
     'pixels.png': (read_image, lambda: png(50_000), 'limit of 200,000,000 pixels'),
+    'pixels.jpg': (read_image, lambda: jpeg(50_000, 50_000), 'limit of 200,000,000 pixels'),
     'rows.csv': (read_marks, lambda: 'x,y\n' + '1,1\n' * (MAX_DOTS + 1), 'limit of 1,000,000'),
     'rows.txt': (read_marks, lambda: '0 0 0 0 0\n' * (MAX_DOTS + 1), 'limit of 1,000,000'),
     'values.json': (read_marks, lambda: '[' + '[1,1],' * MAX_DOTS + '1]', 'limit of 3,000,000'),
@@ -86,3 +95,10 @@ def test_a_huge_annotation_file_is_not_read(tmp_path):
 def test_an_image_of_over_a_hundred_million_pixels_is_read(tmp_path):
     path = put(tmp_path, 'a.png', png(10_400, bytes(10_400 * (1 + 10_400 // 8))))
     assert image_size(path) == np.shape(read_image(path)) == (10_400, 10_400)
+
+
+@pytest.mark.filterwarnings('error')
+def test_the_largest_phone_photograph_passes_and_pillow_keeps_its_own_limit(tmp_path):
+    usual = PIL.Image.MAX_IMAGE_PIXELS
+    assert image_size(put(tmp_path, 'a.jpg', jpeg(16_320, 12_240))) == (16_320, 12_240)
+    assert usual == PIL.Image.MAX_IMAGE_PIXELS
