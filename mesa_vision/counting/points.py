@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import cv2
@@ -19,6 +21,8 @@ LEAST_CONFIDENCE = 0.35
 """Fainter objects add to a count, but are not listed among its points."""
 NARROW = 1.5
 """Densities with a smaller σ than this, in points, are those of small objects that lie close."""
+TILE = 512
+"""A larger density is searched in squares with this side, which fit in the processor's cache."""
 
 
 def find_objects(density: NDArray[np.float32], spread: float) -> NDArray[np.float64]:
@@ -32,21 +36,35 @@ def find_objects(density: NDArray[np.float32], spread: float) -> NDArray[np.floa
 
 
 def find_points(density: NDArray[np.float32], spread: float) -> NDArray[np.float64]:
-    """Return those of the objects that are worth showing, the surest first.
+    """Return those of the objects that are worth showing, the surest first."""
+    # Neighbours compete for mass, so each tile is searched together with a margin around it.
+    margin, parts = math.ceil(8 * REACH * spread), []
+    for y, x in product(*(range(0, length, TILE) for length in density.shape)):
+        top, left = max(y - margin, 0), max(x - margin, 0)
+        found = _distinct_objects(
+            density[top : y + TILE + margin, left : x + TILE + margin], spread
+        )
+        found[:, :2] += left, top
+        parts.append(found[((found[:, :2] + 0.5) // TILE * TILE == (x, y)).all(axis=1)])
+    found = np.vstack(parts)
+    found = found[found[:, 2] >= LEAST_CONFIDENCE]
+    return found[np.argsort(-found[:, 2], kind='stable')]
+
+
+def _distinct_objects(density: NDArray[np.float32], spread: float) -> NDArray[np.float64]:
+    """Return the objects, without what is only left over from a small one.
 
     A small object that is larger than those of training has a mass above 1. What is left on its
     slope adds to the count, but is no second point unless it is a whole object.
     """
-    if spread < NARROW:
-        # On a grid of twice the size, neighbours that are two points apart still have a peak each.
-        fine = cv2.resize(density / 4, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-        at_peaks, on_slopes = _take_objects(np.maximum(fine, 0, out=fine), 2 * spread, 0.6 * spread)
-        found = np.vstack([at_peaks, on_slopes[on_slopes[:, 2] > 0.99]])
-        found[:, :2] = (found[:, :2] + 0.5) / 2 - 0.5
-    else:
-        found = find_objects(density, spread)
-    found = found[found[:, 2] >= LEAST_CONFIDENCE]
-    return found[np.argsort(-found[:, 2], kind='stable')]
+    if spread >= NARROW:
+        return find_objects(density, spread)
+    # On a grid of twice the size, neighbours that are two points apart still have a peak each.
+    fine = cv2.resize(density / 4, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    at_peaks, on_slopes = _take_objects(np.maximum(fine, 0, out=fine), 2 * spread, 0.6 * spread)
+    found = np.vstack([at_peaks, on_slopes[on_slopes[:, 2] > 0.99]])
+    found[:, :2] = (found[:, :2] + 0.5) / 2 - 0.5
+    return found
 
 
 def _take_objects(left: NDArray[Any], spread: float, blur: float) -> list[NDArray[np.float64]]:

@@ -6,7 +6,7 @@ import pytest
 from counting.scenes import discs, scenes, two_kinds
 
 from mesa_vision import DensityCounter, Frame, InputError, load
-from mesa_vision.counting.points import find_objects
+from mesa_vision.counting.points import TILE, find_objects, find_points
 from mesa_vision.counting.prepare.truth import dot_density
 from mesa_vision.counting.settings import Settings
 from mesa_vision.counting.train import train_counter
@@ -100,6 +100,17 @@ def masses(dots, weights, sigma=2.0):
 def test_an_object_has_the_place_and_the_mass_of_its_blob():
     found = masses([(10.3, 20), (45, 11.6)], [1, 0.6])
     assert np.ravel(found) == pytest.approx([10.3, 20, 1, 45, 11.6, 0.6], abs=0.05)
+
+
+@pytest.mark.parametrize('sigma', [1.0, 2.0])
+def test_objects_on_the_seams_of_a_large_density_are_each_found_once(sigma):
+    across = TILE + np.linspace(-3, 3, 40)
+    seam = np.column_stack([across, 12 * np.arange(1, 41)])
+    dots = np.vstack([seam, seam[:, ::-1], [(TILE - 0.5, TILE - 0.5), (TILE + 50, TILE + 20)]])
+    density = dot_density(dots, (TILE + 40, TILE + 70), sigma).astype(np.float32)
+    found = find_points(density, sigma)
+    assert len(found) == len(dots)
+    assert np.linalg.norm(dots[:, None] - found[:, :2], axis=2).min(axis=1).max() < 0.3
 
 
 def test_a_double_blob_is_two_objects_and_two_close_halves_are_one():
