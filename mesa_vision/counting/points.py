@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_vision.compiled import compiled
+from mesa_vision.counting.sample import spans
 
 REACH = 3.0
 """An object gathers its mass from at most this many standard deviations around its peak."""
@@ -22,7 +23,7 @@ LEAST_CONFIDENCE = 0.35
 NARROW = 1.5
 """Densities with a smaller σ than this, in points, are those of small objects that lie close."""
 TILE = 512
-"""A larger density is searched in squares with this side, which fit in the processor's cache."""
+"""A larger density is searched in tiles of at most this side, to bound the memory."""
 
 
 def find_objects(density: NDArray[np.float32], spread: float) -> NDArray[np.float64]:
@@ -39,13 +40,12 @@ def find_points(density: NDArray[np.float32], spread: float) -> NDArray[np.float
     """Return those of the objects that are worth showing, the surest first."""
     # Neighbours compete for mass, so each tile is searched together with a margin around it.
     margin, parts = math.ceil(8 * REACH * spread), []
-    for y, x in product(*(range(0, length, TILE) for length in density.shape)):
-        top, left = max(y - margin, 0), max(x - margin, 0)
-        found = _distinct_objects(
-            density[top : y + TILE + margin, left : x + TILE + margin], spread
-        )
-        found[:, :2] += left, top
-        parts.append(found[((found[:, :2] + 0.5) // TILE * TILE == (x, y)).all(axis=1)])
+    for (top, bottom), (left, right) in product(*(spans(length, TILE) for length in density.shape)):
+        y, x = max(top - margin, 0), max(left - margin, 0)
+        found = _distinct_objects(density[y : bottom + margin, x : right + margin], spread)
+        found[:, :2] += x, y
+        places = found[:, :2] + 0.5
+        parts.append(found[((places >= (left, top)) & (places < (right, bottom))).all(axis=1)])
     found = np.vstack(parts)
     found = found[found[:, 2] >= LEAST_CONFIDENCE]
     return found[np.argsort(-found[:, 2], kind='stable')]

@@ -107,7 +107,7 @@ def test_objects_on_the_seams_of_a_large_density_are_each_found_once(sigma):
     across = TILE + np.linspace(-3, 3, 40)
     seam = np.column_stack([across, 12 * np.arange(1, 41)])
     dots = np.vstack([seam, seam[:, ::-1], [(TILE - 0.5, TILE - 0.5), (TILE + 50, TILE + 20)]])
-    density = dot_density(dots, (TILE + 40, TILE + 70), sigma).astype(np.float32)
+    density = dot_density(dots, (2 * TILE, 2 * TILE), sigma).astype(np.float32)
     found = find_points(density, sigma)
     assert len(found) == len(dots)
     assert np.linalg.norm(dots[:, None] - found[:, :2], axis=2).min(axis=1).max() < 0.3
